@@ -1,0 +1,34 @@
+"""What does differential privacy do to recommendations, and to whom? See README.md."""
+
+from snakemake.utils import min_version
+
+min_version("9.27")
+
+# --configfile would be merged into the default, which would leak the default's settings.
+if not workflow.overwrite_configfiles:
+
+    configfile: "config.yaml" if os.path.exists("config.yaml") else workflow.source_path("config.yaml")
+
+
+include: "workflow/rules/common.smk"
+include: "workflow/rules/data.smk"
+include: "workflow/rules/models.smk"
+include: "workflow/rules/results.smk"
+
+
+rule all:
+    default_target: True
+    input:
+        ancient([output for job in plan.jobs() if job.rule != "download" for output in job.outputs]),
+
+
+onstart:
+    launch.started(plan)
+
+
+onsuccess:
+    print(f"Results: {plan.folder.absolute()}")
+
+
+onerror:
+    print(launch.describe_failure(plan), file=sys.stderr)

@@ -1,0 +1,1 @@
+"""What does differential privacy do to recommendations, and to whom?"""

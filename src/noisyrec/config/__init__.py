@@ -1,0 +1,1 @@
+"""What a study may ask for, and the check of what it does ask for."""

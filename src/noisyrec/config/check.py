@@ -1,0 +1,85 @@
+"""The check that a config passes before any job starts."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from noisyrec.config import recbole
+from noisyrec.config.datasets import DATASETS
+from noisyrec.config.names import MECHANISMS, MODELS, PROTOCOLS
+from noisyrec.config.resolve import data_file
+from noisyrec.config.schema import Config
+from noisyrec.config.validate import validate
+from noisyrec.errors import UserError, nearest, unknown
+
+
+def check_config(values: Mapping[str, Any], files: Sequence[Path]) -> Config:
+    """Check the merged `values` of `files`. The first file names a study that has no name."""
+    for file in files:
+        _refuse_repeated_keys(yaml.compose(file.read_bytes()), file)
+    # A heading whose lines are all commented out reads as null.
+    given = {key: value for key, value in values.items() if value is not None or key == "epsilons"}
+    try:
+        config = validate(Config, {"study": files[0].stem} | given)
+        _check_names(config)
+        _check_hyperparameters(config)
+        for dataset in config.datasets:
+            data_file(config, dataset)
+    except UserError as error:
+        raise UserError(f"{' + '.join(map(str, files))}: {error}") from None
+    return config
+
+
+def _refuse_repeated_keys(node: yaml.Node | None, file: Path) -> None:
+    """YAML would keep the last of them, and say nothing."""
+    if isinstance(node, yaml.MappingNode):
+        seen = set()
+        for key, value in node.value:
+            if key.value in seen:
+                line = key.start_mark.line + 1
+                raise UserError(
+                    f"{file}, line {line}: {key.value!r} is given twice. Merge the two."
+                )
+            seen.add(key.value)
+            _refuse_repeated_keys(value, file)
+
+
+def _check_names(config: Config) -> None:
+    for name, source in config.sources.items():
+        # Unused, it would leave the dataset that was meant with its default file and filters.
+        if name not in {*DATASETS, *config.datasets}:
+            meant = nearest(name, set(config.datasets) & DATASETS.keys() - config.sources.keys())
+            if meant or source.path is None:
+                raise UserError(f"sources: {unknown('dataset', name, _datasets(config, name))}")
+        if name in MODELS:
+            raise UserError(f"sources: {name!r} is a model's name. Call the dataset otherwise.")
+    for name, reason in recbole.REFUSED.items():
+        if recbole.PREFIX + name in config.models:
+            raise UserError(f"models: {recbole.PREFIX}{name} cannot run here: {reason}.")
+    _require("datasets", "dataset", config.datasets, _datasets(config))
+    _require("protocols", "protocol", config.protocols, PROTOCOLS)
+    _require("models", "model", config.models, MODELS)
+    _require("mechanisms", "mechanism", config.mechanisms, MECHANISMS)
+
+
+def _datasets(config: Config, but: str | None = None) -> list[str]:
+    return [name for name in DATASETS | config.sources if name != but]
+
+
+def _require(place: str, kind: str, names: Iterable[str], valid: Collection[str]) -> None:
+    for name in names:
+        if name not in valid:
+            raise UserError(f"{place}: {unknown(kind, name, valid)}")
+
+
+def _check_hyperparameters(config: Config) -> None:
+    heading = "hyperparameters"
+    _require(heading, "model or dataset", config.hyperparameters, [*MODELS, *_datasets(config)])
+    for name, entry in config.hyperparameters.items():
+        place = [heading] if name in MODELS else [heading, name]
+        by_model = {name: entry} if name in MODELS else entry
+        _require(".".join(place), "model", by_model, MODELS)
+        for model, values in by_model.items():
+            validate(MODELS[model].settings(), values, [*place, model], key="hyperparameter")

@@ -1,0 +1,21 @@
+"""Failures that the user can fix, which are shown without a traceback."""
+
+from collections.abc import Collection, Iterable
+from difflib import get_close_matches
+
+
+class UserError(Exception):
+    """The message names the place and the fix."""
+
+
+def nearest(name: object, valid: Iterable[str]) -> str | None:
+    by_folded = {option.casefold(): option for option in valid}
+    close = get_close_matches(str(name).casefold(), by_folded, n=1)
+    return by_folded[close[0]] if close else None
+
+
+def unknown(kind: str, name: object, valid: Collection[str]) -> str:
+    """Say that `name` is not among `valid`, and which valid name is nearest."""
+    close = nearest(name, valid)
+    hint = f"Did you mean {close!r}?" if close else f"Valid: {', '.join(valid)}."
+    return f"unknown {kind} {name!r}. {hint}"

@@ -1,0 +1,136 @@
+"""The heavy operations on a CPU, where the profile showed torch far from the machine's limit."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from noisyrec.kernels import loops
+from noisyrec.kernels.portable import Kernels
+from noisyrec.kernels.rows import Rows
+from noisyrec.kernels.simd import LANES
+from noisyrec.parallel import Workers, spans
+
+# A dense product is cut into panels this long, which threads share.
+PANEL = 4096
+# A table of up to this many rows, LANES wide, stays close to the L2 cache.
+CACHED_ROWS = 1 << 14
+_NOTHING = np.empty((0, 0), np.float32)
+
+
+class CpuKernels(Kernels):
+    block_cells = 1 << 19
+
+    def __init__(self, threads: int = 1) -> None:
+        super().__init__(torch.device("cpu"))
+        torch.set_num_threads(1)
+        # Adam's moments of rare items decay into denormals, which are many times slower.
+        torch.set_flush_denormal(True)
+        self.workers = Workers(threads)
+
+    def matmul(self, left: Tensor, right: Tensor, out: Tensor, add: bool = False) -> Tensor:
+        # NumPy's OpenBLAS is up to 1.6 times as fast as torch's MKL on AMD processors.
+        a, b, c = left.numpy(), right.numpy(), out.numpy()
+
+        def multiply(rows: slice, columns: slice) -> None:
+            with np.errstate(all="ignore"):  # The training loop reports a loss that is not finite.
+                if add:
+                    c[rows, columns] += a[rows] @ b[:, columns]
+                else:
+                    np.matmul(a[rows], b[:, columns], out=c[rows, columns])
+
+        if c.shape[0] > c.shape[1]:
+            self.workers.map(lambda rows: multiply(rows, slice(None)), spans(c.shape[0], PANEL))
+        else:
+            self.workers.map(lambda part: multiply(slice(None), part), spans(c.shape[1], PANEL))
+        return out
+
+    def product(
+        self,
+        matrix: Rows,
+        table: Tensor,
+        out: Tensor,
+        plus: Tensor | None = None,
+        needed: Tensor | None = None,
+    ) -> Tensor:
+        wanted = np.full(len(out), needed is None)
+        if needed is not None:
+            wanted[needed.numpy()] = True
+        csr, added = _csr(matrix), _NOTHING if plus is None else plus.numpy()
+
+        def multiply(panel: Tensor, offset: int) -> None:
+            loops.product(csr, panel.numpy(), out.numpy(), offset, added, wanted)
+
+        if len(table) <= CACHED_ROWS and len(matrix.columns) >= 16 * max(len(table), len(out)):
+            self._by_panel(table, lambda lanes, panel: multiply(panel, lanes.start))
+        else:
+            multiply(table, 0)
+        return out
+
+    def add_transposed_product(self, matrix: Rows, table: Tensor, out: Tensor) -> None:
+        loops.add_transposed_product(_csr(matrix), table.numpy(), out.numpy())
+
+    def round_trip(self, matrix: Rows, transposed: Rows, table: Tensor) -> Tensor:
+        out = torch.empty_like(table)
+
+        def multiply(lanes: slice, panel: Tensor) -> None:
+            result = torch.zeros_like(panel)
+            loops.round_trip(_csr(matrix), panel.numpy(), result.numpy())
+            out[:, lanes] = result
+
+        self._by_panel(table, multiply)
+        return out
+
+    def _by_panel(self, table: Tensor, work: Callable[[slice, Tensor], None]) -> None:
+        """Pack a few columns at a time, so that the rows read at random stay in the cache."""
+        panels = spans(table.shape[1], LANES)
+        self.workers.map(lambda lanes: work(lanes, table[:, lanes].contiguous()), panels)
+
+    def positives_loss(
+        self,
+        positives: Rows,
+        batch: Tensor,
+        users: Tensor,
+        items: Tensor,
+        curvature: float,
+        item_gradient: Tensor,
+    ) -> tuple[Tensor, Tensor]:
+        user_gradient = torch.empty_like(users)
+        loss = loops.positives_loss(
+            _csr(positives),
+            batch.numpy(),
+            users.numpy(),
+            items.numpy(),
+            curvature,
+            user_gradient.numpy(),
+            item_gradient.numpy(),
+        )
+        return torch.tensor(loss), user_gradient
+
+    def bpr_loss(self, vectors: Tensor, triples: Tensor, scale: float, gradient: Tensor) -> Tensor:
+        return torch.tensor(
+            loops.bpr_loss(vectors.numpy(), triples.numpy(), scale, gradient.numpy())
+        )
+
+    def norm_loss(self, vectors: Tensor, groups: Tensor, weight: float, gradient: Tensor) -> Tensor:
+        return torch.tensor(
+            loops.norm_loss(vectors.numpy(), groups.numpy(), weight, gradient.numpy())
+        )
+
+    def adam(self, state: Tensor, gradient: Tensor, rate: float, step: int) -> None:
+        arrays = [*state.numpy(), gradient.numpy()]
+        self.workers.map(
+            lambda part: loops.adam(*(array[part] for array in arrays), rate, step),
+            spans(len(gradient), 1 << 20),
+        )
+
+    def top_items(self, scores: Tensor, masked: Rows, users: slice, top: Tensor) -> None:
+        loops.top_items(scores.numpy(), _csr(masked), users.start, top.numpy())
+
+    def hits(self, top: Tensor, relevant: Rows) -> Tensor:
+        return torch.from_numpy(loops.hits(top.numpy(), _csr(relevant)))
+
+
+def _csr(matrix: Rows) -> loops.Csr:
+    return matrix.starts.numpy(), matrix.columns.numpy(), matrix.weights.numpy()

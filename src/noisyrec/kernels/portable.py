@@ -1,0 +1,129 @@
+"""Every heavy operation in plain torch. A GPU runs this, and it defines what the CPU must give."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import embedding_bag
+
+from noisyrec.kernels.rows import Rows
+from noisyrec.parallel import spans
+
+BETA1, BETA2, ADAM_EPSILON = 0.9, 0.999, 1e-8
+BPR_GAMMA = 1e-10
+ENTRIES_AT_ONCE = 1 << 17
+
+
+class Kernels:
+    # Scores held at once while validating.
+    block_cells = 1 << 26
+
+    def __init__(self, device: torch.device) -> None:
+        self.device = device
+
+    def matmul(self, left: Tensor, right: Tensor, out: Tensor, add: bool = False) -> Tensor:
+        """`out = left @ right`, or `out += left @ right`."""
+        return out.addmm_(left, right) if add else torch.mm(left, right, out=out)
+
+    def product(
+        self,
+        matrix: Rows,
+        table: Tensor,
+        out: Tensor,
+        plus: Tensor | None = None,
+        needed: Tensor | None = None,
+    ) -> Tensor:
+        """`out = matrix @ table + plus`. Rows that are not in `needed` may stay unwritten."""
+        result = _sparse_product(matrix, table)
+        return out.copy_(result) if plus is None else torch.add(result, plus, out=out)
+
+    def add_transposed_product(self, matrix: Rows, table: Tensor, out: Tensor) -> None:
+        """`out += matrix.T @ table`."""
+        owners = matrix.owners()
+        for entries in spans(len(owners), ENTRIES_AT_ONCE):
+            weighted = table[owners[entries]].mul_(matrix.weights[entries, None])
+            out.index_add_(0, matrix.columns[entries], weighted)
+
+    def round_trip(self, matrix: Rows, transposed: Rows, table: Tensor) -> Tensor:
+        """`matrix.T @ matrix @ table`."""
+        return _sparse_product(transposed, _sparse_product(matrix, table))
+
+    def positives_loss(
+        self,
+        positives: Rows,
+        batch: Tensor,
+        users: Tensor,
+        items: Tensor,
+        curvature: float,
+        item_gradient: Tensor,
+    ) -> tuple[Tensor, Tensor]:
+        """Sum `curvature s^2 - 2 s` over the batch's positives, with `s = users[b] . items[i]`.
+
+        Returns the sum and its gradient by `users`, and adds its gradient by `items`.
+        """
+        rows = positives.take(batch)
+        owners = rows.owners()
+        scores = torch.empty_like(rows.weights)
+        for entries in spans(len(owners), ENTRIES_AT_ONCE):
+            scores[entries] = (users[owners[entries]] * items[rows.columns[entries]]).sum(1)
+        slopes = Rows(rows.starts, rows.columns, 2 * curvature * scores - 2)
+        self.add_transposed_product(slopes, users, item_gradient)
+        return (scores * (curvature * scores - 2)).sum(), _sparse_product(slopes, items)
+
+    def bpr_loss(self, vectors: Tensor, triples: Tensor, scale: float, gradient: Tensor) -> Tensor:
+        """Mean of `-ln(gamma + sigmoid(scale u . (p - n)))`; adds its gradient by `vectors`.
+
+        `triples` holds three rows of indices into `vectors`: users, positives and negatives.
+        """
+        user, positive, negative = vectors[triples]
+        difference = positive - negative
+        chance = torch.sigmoid(scale * (user * difference).sum(1, keepdim=True))
+        slope = chance * (chance - 1) / (BPR_GAMMA + chance) * (scale / len(user))
+        pull = slope * user
+        gradient.index_add_(0, triples.flatten(), torch.cat([slope * difference, pull, -pull]))
+        return -torch.log(BPR_GAMMA + chance).mean()
+
+    def norm_loss(self, vectors: Tensor, groups: Tensor, weight: float, gradient: Tensor) -> Tensor:
+        """`weight` x the sum of the Frobenius norms of `vectors[group]`; adds its gradient."""
+        chosen = vectors[groups]
+        norms = torch.linalg.vector_norm(chosen, dim=(1, 2), keepdim=True)
+        gradient.index_add_(0, groups.flatten(), (chosen * (weight / norms)).flatten(0, 1))
+        return weight * norms.sum()
+
+    def adam(self, state: Tensor, gradient: Tensor, rate: float, step: int) -> None:
+        """One step on `state`, whose rows are the values and their two moments."""
+        values, mean, square = state
+        mean.lerp_(gradient, 1 - BETA1)
+        square.mul_(BETA2).addcmul_(gradient, gradient, value=1 - BETA2)
+        spread = square.div(1 - BETA2**step).sqrt_().add_(ADAM_EPSILON)
+        values.addcdiv_(mean, spread, value=-rate / (1 - BETA1**step))
+
+    def top_items(self, scores: Tensor, masked: Rows, users: slice, top: Tensor) -> None:
+        """Put the best unmasked items of a block of users into `top[users]`, padded with -1.
+
+        Ties go to the lower index. `scores` is overwritten. `top` comes in holding the last
+        answer, or -1, which an implementation may use as a hint.
+        """
+        rows = masked.span(users)
+        scores[rows.owners(), rows.columns] = -torch.inf
+        scores.nan_to_num_(nan=-torch.inf, neginf=-torch.inf)
+        # torch.topk breaks ties at will; max returns the first of equal values.
+        for rank in range(top.shape[1]):
+            best, items = scores.max(dim=1)
+            top[users, rank] = torch.where(best > -torch.inf, items, -1)
+            scores.scatter_(1, items[:, None], -torch.inf)
+
+    def hits(self, top: Tensor, relevant: Rows) -> Tensor:
+        """How many of each user's `relevant` items are in `top`."""
+        owners = relevant.owners()
+        found = (top[owners] == relevant.columns[:, None]).any(1)
+        return torch.zeros_like(relevant.starts[1:]).index_add_(0, owners, found.int())
+
+
+def _sparse_product(matrix: Rows, table: Tensor) -> Tensor:
+    return embedding_bag(
+        matrix.columns,
+        table,
+        matrix.starts,
+        mode="sum",
+        per_sample_weights=matrix.weights,
+        include_last_offset=True,
+    )

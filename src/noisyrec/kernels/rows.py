@@ -1,0 +1,47 @@
+"""A sparse matrix on a torch device."""
+
+from dataclasses import dataclass
+
+import torch
+from scipy.sparse import csr_array
+from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Rows:
+    """CSR: row r has `columns[starts[r]:starts[r + 1]]`, ascending, and their `weights`."""
+
+    starts: Tensor
+    columns: Tensor
+    weights: Tensor
+
+    @classmethod
+    def of(cls, matrix: csr_array, device: torch.device) -> "Rows":
+        matrix = matrix.sorted_indices()
+        return cls(
+            torch.tensor(matrix.indptr, dtype=torch.int32, device=device),
+            torch.tensor(matrix.indices, dtype=torch.int32, device=device),
+            torch.tensor(matrix.data, dtype=torch.float32, device=device),
+        )
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    def lengths(self) -> Tensor:
+        return self.starts.diff()
+
+    def owners(self) -> Tensor:
+        """The row of each entry."""
+        return torch.repeat_interleave(self.lengths(), output_size=len(self.columns))
+
+    def take(self, rows: Tensor) -> "Rows":
+        lengths = self.lengths()[rows]
+        starts = torch.nn.functional.pad(lengths.cumsum(0, dtype=torch.int32), (1, 0))
+        entries = torch.repeat_interleave(self.starts[rows] - starts[:-1], lengths)
+        entries += torch.arange(len(entries), dtype=torch.int32, device=entries.device)
+        return Rows(starts, self.columns[entries], self.weights[entries])
+
+    def span(self, rows: slice) -> "Rows":
+        starts = self.starts[rows.start : rows.stop + 1]
+        entries = slice(int(starts[0]), int(starts[-1]))
+        return Rows(starts - starts[0], self.columns[entries], self.weights[entries])

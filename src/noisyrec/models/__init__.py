@@ -1,0 +1,1 @@
+"""Recommenders. Only the modules that train need torch."""

@@ -1,0 +1,1 @@
+"""RecBole's own general recommenders, as a second engine."""

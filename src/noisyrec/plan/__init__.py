@@ -1,0 +1,1 @@
+"""From a config to the jobs that compute it, and the cache that holds their results."""

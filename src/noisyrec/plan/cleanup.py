@@ -1,0 +1,29 @@
+"""Freeing the disk of cached steps that no study uses."""
+
+import json
+import shutil
+from pathlib import Path
+
+from noisyrec.plan import locking
+from noisyrec.plan.job import CACHE, RESULTS
+from noisyrec.plan.status import last_plans
+
+
+def clean(dry_run: bool) -> dict[Path, int]:
+    """Remove the unused steps, and return their sizes in bytes.
+
+    A study uses the steps behind its stored results, and those of the run it last started.
+    """
+    with locking.alone():
+        used = {job.folder for plan in last_plans() for job in plan.jobs()}
+        for record in RESULTS.glob("*/provenance.json"):
+            used.update(json.loads(record.read_text())["steps"])
+        unused = {
+            folder: sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
+            for folder in sorted(CACHE.glob("*/*"))
+            if folder.is_dir() and str(folder) not in used
+        }
+        if not dry_run:
+            for folder in unused:
+                shutil.rmtree(folder)
+    return unused

@@ -1,0 +1,60 @@
+"""What happens around a run: before its first job, and after its last."""
+
+import os
+import shutil
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from noisyrec import units
+from noisyrec.config.check import check_config
+from noisyrec.errors import UserError
+from noisyrec.plan import locking
+from noisyrec.plan.grid import plan_study
+from noisyrec.plan.job import CACHE, ERROR, digest
+from noisyrec.plan.plan import Plan
+from noisyrec.plan.status import LAST_PLAN, failures
+
+# Set for the jobs of a run, which a cluster starts by reading the Snakefile again.
+FROZEN_PLAN = "NOISYREC_PLAN"
+FAILURES_SHOWN = 5
+
+
+def prepare(values: Mapping[str, Any], files: Sequence[str | Path], trains_here: bool) -> Plan:
+    """Check the config and plan the study, in the process that the user started."""
+    config = check_config(values, [Path(file) for file in files])
+    if config.device == "cuda" and trains_here:
+        units.load("noisyrec.kernels.select:require_gpu")()
+    # Snakemake's locks outlive a killed run; ours do not, and so tell when those are stale.
+    with suppress(UserError), locking.alone():
+        shutil.rmtree(".snakemake/locks", ignore_errors=True)
+    locking.join()
+    return plan_study(config)
+
+
+def frozen_plan() -> Plan | None:
+    """The plan as it was when the run started, whatever has been edited since."""
+    path = os.environ.get(FROZEN_PLAN)
+    return Plan.load(Path(path)) if path else None
+
+
+def started(plan: Plan) -> None:
+    frozen = (CACHE / "plans" / f"{digest(plan.to_json())}.json").absolute()
+    plan.save(frozen)
+    os.environ[FROZEN_PLAN] = str(frozen)
+    plan.save(plan.folder / LAST_PLAN)
+    for job in plan.jobs():
+        (Path(job.folder) / ERROR).unlink(missing_ok=True)
+
+
+def describe_failure(plan: Plan) -> str:
+    """Repeated at the end, because a cluster job's own output never reaches the terminal."""
+    lines = failures(plan)
+    if len(lines) > FAILURES_SHOWN:
+        lines[FAILURES_SHOWN:] = [
+            f"... and {len(lines) - FAILURES_SHOWN} more: see `noisyrec status`."
+        ]
+    if (plan.folder / "summary.parquet").exists() and not plan.jobs("aggregate")[0].is_done():
+        lines.append(f"The results in {plan.folder} are still those of an earlier run.")
+    return "\n".join(lines)

@@ -1,0 +1,3 @@
+def run(task, **kw):
+    (task.out / "tables").mkdir()
+    (task.out / "figures").mkdir()

@@ -1,0 +1,1 @@
+"""Epochs, validation, early stopping and checkpoints, for any engine."""

@@ -1,0 +1,17 @@
+# Müllner, Lex, Schedl and Kowald, "The Impact of Differential Privacy on Recommendation
+# Accuracy and Popularity Bias", ECIR 2024: its MovieLens 1M part, 120 trainings.
+datasets: [ml-1m]
+protocols: [holdout]
+models: [ENMF, LightGCN, MultVAE]
+mechanisms: [one-bit]
+epsilons: [5, 4, 3, 2, 1, 0.1, 0.01]
+seeds: [0, 1, 2, 3, 4]
+k: 10
+training: {epochs: 5000, patience: 50}
+
+# The paper's Table 2. These are also the dataset's presets.
+hyperparameters:
+  ml-1m:
+    ENMF: {learning_rate: 0.01, dropout_prob: 0.1, embedding_size: 32, negative_weight: 0.25}
+    LightGCN: {learning_rate: 0.0001, embedding_size: 128, n_layers: 1, reg_weight: 0.0001}
+    MultVAE: {learning_rate: 0.01, dropout_prob: 0.5, latent_dimension: 64, mlp_hidden_size: [800]}

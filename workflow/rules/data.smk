@@ -1,0 +1,59 @@
+"""From a ratings file to the rows that models train on."""
+
+for download in plan.jobs("download"):
+
+    rule:
+        name:
+            f"download_{download.digest}"
+        output:
+            download.outputs,
+        log:
+            download.log,
+        # Compute nodes often have no network.
+        localrule: True
+        conda:
+            ENVIRONMENT
+        params:
+            job=download,
+        script:
+            "../scripts/job.py"
+
+
+rule preprocess:
+    input:
+        inputs_of("preprocess"),
+    output:
+        outputs_of("preprocess"),
+    log:
+        log_of("preprocess"),
+    conda:
+        ENVIRONMENT
+    threads: threads_of("preprocess")
+    resources:
+        mem_mb=need("preprocess", "mem_mb"),
+        runtime=need("preprocess", "runtime"),
+    params:
+        job=job_of("preprocess"),
+    script:
+        "../scripts/job.py"
+
+
+rule perturb:
+    input:
+        inputs_of("perturb"),
+    output:
+        outputs_of("perturb"),
+    log:
+        log_of("perturb"),
+    group:
+        "perturbations"
+    conda:
+        ENVIRONMENT
+    threads: threads_of("perturb")
+    resources:
+        mem_mb=need("perturb", "mem_mb"),
+        runtime=need("perturb", "runtime"),
+    params:
+        job=job_of("perturb"),
+    script:
+        "../scripts/job.py"
