@@ -21,10 +21,10 @@ REFUSED = {
     "NCL": "it clusters with faiss, which RecBole does not install, in a training loop of its own",
     "RaCT": "it trains in three separate runs that hand files to each other",
 }
-# These name files that the cache cannot follow, or need timestamps.
+# These name files that the cache cannot follow, or need timestamps or ratings.
 _WITHHELD = {
     *("mf_pretrain_path", "mlp_pretrain_path", "use_pretrain", "pretrain_path"),
-    *("pre_model_path", "train_method", "time-aware"),
+    *("pre_model_path", "train_method", "time-aware", "inter_matrix_type"),
 }
 
 
@@ -65,7 +65,7 @@ def _kind(default: object) -> Any:
     if isinstance(default, bool):
         return bool
     if isinstance(default, list):
-        return list[_kind(default[0]) if default else Whole]  # type: ignore[misc,index]
+        return list[_kind(default[0]) if default else Whole]  # type: ignore[misc]
     if isinstance(default, int):
         # Some whole defaults, such as SimpleX's negative_weight, are weights.
         return Annotated[AnyReal, AfterValidator(lambda x: int(x) if x.is_integer() else x)]

@@ -23,27 +23,27 @@ def select_positives(
     Pruning counts every rating, low ones too, and repeats until nothing changes.
     """
 
-    def number(query: str, *parameters: float) -> float:
+    def count(query: str, *parameters: float) -> int:
         return database.execute(query, parameters).fetchall()[0][0]
 
-    account: dict[str, float | None] = {"rows_read": (read := number("SELECT count(*) FROM raw"))}
+    account: dict[str, float | None] = {"rows_read": (read := count("SELECT count(*) FROM raw"))}
     database.execute(
         'CREATE TABLE scores AS SELECT "user", item, favg(rating) AS rating FROM raw GROUP BY ALL'
     )
-    left = number("SELECT count(*) FROM scores")
+    left = count("SELECT count(*) FROM scores")
     account["repeats_merged"] = read - left
     if threshold == "mean":
         ratings = database.sql("SELECT rating FROM scores").fetchnumpy()["rating"]
         threshold = math.fsum(ratings) / len(ratings)  # Exact, so the same in any order.
 
     minimums = {"user": min_user_interactions, "item": min_item_interactions}
-    pruned = dict[str, float].fromkeys(minimums, 0)
+    pruned = dict.fromkeys(minimums, 0)
     before = None
     while left != before:
         before = left
         for side, minimum in minimums.items():
             rare = f'SELECT "{side}" FROM scores GROUP BY ALL HAVING count(*) < ?'
-            removed = number(f'DELETE FROM scores WHERE "{side}" IN ({rare})', minimum)
+            removed = count(f'DELETE FROM scores WHERE "{side}" IN ({rare})', minimum)
             pruned[side] += removed
             left -= removed
             if not left:
@@ -52,7 +52,7 @@ def select_positives(
 
     cut = None if threshold == "none" else float(threshold)
     lowest = -math.inf if cut is None else cut - TOLERANCE * abs(cut)
-    below = number("DELETE FROM scores WHERE rating < ?", lowest)
+    below = count("DELETE FROM scores WHERE rating < ?", lowest)
     if below == left:
         raise UserError(f"no rating reaches the threshold of {cut:g}. Lower `threshold`.")
     account |= {"threshold": cut, "rows_below_threshold": below}

@@ -1,0 +1,92 @@
+"""RecBole 1.2.0's config and datasets, built from our matrices, with every workaround it needs."""
+
+import logging
+import tempfile
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import chdir, contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from recbole.config import Config
+from recbole.data import create_dataset
+from scipy.sparse import csr_array, dok_matrix
+
+from noisyrec.data.matrix import pairs
+
+DATASET = "rows"
+# These train on batches of users; RecBole would still build a negative sampler for them.
+WITHOUT_NEGATIVES = {
+    *("CDAE", "DiffRec", "ENMF", "LDiffRec", "MacridVAE", "MultiDAE", "MultiVAE", "RecVAE"),
+    *("ADMMSLIM", "EASE", "ItemKNN", "NCEPLRec", "Random", "SLIMElastic"),
+}
+
+
+def _update(matrix: dok_matrix, entries: Mapping[tuple[int, int], float]) -> None:
+    matrix._dict.update(entries)
+
+
+# The graph models call this private method, which SciPy removed.
+dok_matrix._update = _update
+# RecBole calls many things that torch, pandas and SciPy have deprecated.
+warnings.filterwarnings("ignore", module=r"recbole\.")
+logging.getLogger().setLevel(logging.ERROR)
+
+
+class PlainConfig(Config):
+    def compatibility_settings(self) -> None:
+        """The original also reads aliases that NumPy 2 removed. The models need these two."""
+        np.float, np.int = float, int  # type: ignore[attr-defined]
+
+    def _load_cmd_line(self) -> dict[str, Any]:
+        """The original takes settings from sys.argv."""
+        return {}
+
+    def _convert_config_dict(self, values: dict[str, Any]) -> dict[str, Any]:
+        """The original passes every text to eval."""
+        return values
+
+    def _init_device(self) -> None:
+        """The original overwrites CUDA_VISIBLE_DEVICES, and so the scheduler's choice of card."""
+        self.final_config_dict |= {"single_spec": True, "local_rank": 0}
+
+
+@contextmanager
+def scratch_folder() -> Iterator[None]:
+    """RecBole reads datasets from files, and writes saved/ and log_tensorboard/ where it runs."""
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, chdir(folder):
+        yield
+
+
+def configure(name: str, settings: Mapping[str, Any], device: torch.device, seed: int) -> Config:
+    fixed = {
+        "device": device,
+        "use_gpu": device.type == "cuda",
+        "seed": seed,
+        "data_path": ".",
+        "load_col": {"inter": ["user_id", "item_id"]},
+        "show_progress": False,
+    }
+    negatives = {"train_neg_sample_args": None} if name in WITHOUT_NEGATIVES else {}
+    return PlainConfig(name, DATASET, config_dict={**settings, **fixed, **negatives})
+
+
+def datasets(config: Config, *parts: csr_array) -> list[Any]:
+    """One RecBole dataset per matrix, in which our number n is n + 1: its 0 is the padding.
+
+    RecBole sees numbers only, since it would read the id `NA` as missing. It numbers ids as it
+    meets them, so a first file that is then dropped lists them all in order.
+    """
+    n_users, n_items = parts[0].shape
+    steps = np.arange(max(n_users, n_items))
+    in_order = np.minimum(steps, n_users - 1), np.minimum(steps, n_items - 1)
+    files = {"ids": in_order} | {f"part{at}": pairs(part) for at, part in enumerate(parts)}
+    config["benchmark_filename"] = list(files)
+    with scratch_folder():
+        Path(DATASET).mkdir()
+        for name, columns in files.items():
+            path, header = f"{DATASET}/{DATASET}.{name}.inter", "user_id:token\titem_id:token"
+            np.savetxt(path, np.column_stack(columns), "%d", "\t", header=header, comments="")
+        return create_dataset(config).build()[1:]

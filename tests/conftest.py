@@ -1,0 +1,24 @@
+import pytest
+import torch
+from hypothesis import settings
+
+from noisyrec.kernels.cpu import CpuKernels
+from noisyrec.kernels.portable import Kernels
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
+        pytest.skip("no CUDA card")
+
+
+@pytest.fixture(
+    scope="session", params=["compiled", "portable", pytest.param("cuda", marks=pytest.mark.gpu)]
+)
+def kernels(request):
+    """`portable` is the code that a GPU runs, here on the CPU."""
+    if request.param == "compiled":
+        return CpuKernels()
+    return Kernels(torch.device("cuda" if request.param == "cuda" else "cpu"))

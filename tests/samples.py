@@ -1,0 +1,52 @@
+"""Small data for tests, and the real data where it is at hand."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from scipy.sparse import csr_array
+
+from noisyrec import units
+from noisyrec.config.names import MODELS
+
+ROOT = Path(__file__).parents[1]
+REAL_DATA = Path(os.environ.get("NOISYREC_TEST_DATA", ROOT.parent / "shared" / "data"))
+
+
+def real_data(name):
+    if not (REAL_DATA / name).is_dir():
+        pytest.skip(f"{name} may not be redistributed; put a copy in {REAL_DATA / name}")
+    return REAL_DATA / name
+
+
+def matrix(dense):
+    return csr_array(np.asarray(dense, dtype=np.float32))
+
+
+def random_rows(n_users, n_items, density=0.2, seed=0):
+    return matrix(np.random.default_rng(seed).random((n_users, n_items)) < density)
+
+
+def two_tastes(n_users=60, n_items=60, seed=0):
+    """Even users like only even items, odd users only odd ones: training and validation rows."""
+    draws = np.random.default_rng(seed).random((n_users, n_items))
+    liked = np.add.outer(np.arange(n_users), np.arange(n_items)) % 2 == 0
+    return matrix(liked & (draws < 0.7)), matrix(liked & (draws > 0.85))
+
+
+def boolean_matrices(max_users=8, max_items=12):
+    shapes = st.tuples(st.integers(1, max_users), st.integers(1, max_items))
+    return shapes.flatmap(lambda shape: arrays(bool, shape))
+
+
+def build_learner(model, rows, kernels, seed=0, **settings):
+    entry = MODELS[model]
+    values = entry.settings()(**settings).model_dump()
+    return units.load(entry.learner)(rows, kernels, seed, **values, **entry.arguments)
+
+
+def all_scores(learner):
+    return np.concatenate([block.cpu().numpy().copy() for _, block in learner.score_blocks()])

@@ -1,0 +1,153 @@
+"""What every model must do, on either engine."""
+
+import os
+
+import numpy as np
+import pytest
+import torch
+from recbole.data.utils import create_samplers, get_dataloader
+from samples import all_scores, build_learner, matrix, random_rows, two_tastes
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from noisyrec import units
+from noisyrec.config import recbole
+from noisyrec.config.names import MODELS
+from noisyrec.errors import UserError
+from noisyrec.kernels import cpu
+from noisyrec.kernels.cpu import CpuKernels
+from noisyrec.models.recbole.setup import configure, datasets
+from noisyrec.training.loop import best_epoch, fit
+from noisyrec.training.validation import Validation
+
+QUICK = {
+    "ENMF": {"embedding_size": 2, "dropout_prob": 0.1, "learning_rate": 0.05},
+    "LightGCN": {"embedding_size": 8, "learning_rate": 0.02},
+    "MultVAE": {"mlp_hidden_size": [16], "latent_dimension": 4, "learning_rate": 0.02},
+}
+# Defaults that are too large for 60 items, or for a quick test.
+SMALLER = {"NCEPLRec": {"rank": 8}, "ItemKNN": {"k": 10}, "DGCF": {"train_batch_size": 128}}
+
+
+def train(model, rows, valid, kernels, checkpoint, epochs, seed=0, **settings):
+    learner = build_learner(model, rows, kernels, seed, **settings)
+    validation = Validation(rows, valid, kernels)
+    curve = fit(learner, validation, checkpoint, epochs=epochs, patience=100, checkpoint_seconds=0)
+    return learner, curve
+
+
+def stored_scores(model, learner, path, n_users):
+    learner.save_kept(path)
+    return units.load(MODELS[model].scorer).load(path).scores(slice(0, n_users))
+
+
+@pytest.mark.parametrize("model", QUICK)
+def test_finds_planted_tastes_and_stores_its_best_epoch(model, kernels, tmp_path):
+    rows, valid = two_tastes()
+    learner, curve = train(model, rows, valid, kernels, tmp_path / "checkpoint", 60, **QUICK[model])
+    assert best_epoch(curve).valid_recall > 0.9  # Chance is 0.26.
+    scores = torch.tensor(
+        stored_scores(model, learner, tmp_path / "model", 60), device=kernels.device
+    )
+    recall = Validation(rows, valid, kernels).recall([(slice(0, 60), scores)])
+    assert recall == pytest.approx(best_epoch(curve).valid_recall)
+
+
+@pytest.mark.parametrize("model", QUICK)
+@pytest.mark.parametrize(
+    "dense",
+    [np.zeros((3, 4)), np.ones((3, 4)), np.tri(5, 4, -1)],
+    ids=["no rows", "every row", "both"],
+)
+def test_copes_with_empty_and_full_users(model, dense, kernels):
+    learner = build_learner(model, matrix(dense), kernels, **QUICK[model])
+    assert np.isfinite([learner.train_epoch(), learner.train_epoch()]).all()
+    scores = all_scores(learner)
+    assert scores.shape == dense.shape
+    assert np.isfinite(scores).all()
+
+
+@pytest.mark.parametrize("model", QUICK)
+def test_only_the_seed_changes_the_result_not_the_threads(model, monkeypatch):
+    monkeypatch.setattr(cpu, "PANEL", 16)
+    rows = random_rows(90, 120, density=0.3)
+
+    def scores(seed, threads):
+        learner = build_learner(model, rows, CpuKernels(threads), seed)
+        for _ in range(3):
+            learner.train_epoch()
+        return all_scores(learner)
+
+    assert np.array_equal(scores(1, threads=1), scores(1, threads=3))
+    assert not np.array_equal(scores(1, threads=1), scores(2, threads=1))
+
+
+class LargestTensor(TorchDispatchMode):
+    cells = 0
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        result = function(*args, **(kwargs or {}))
+        if isinstance(result, torch.Tensor):
+            self.cells = max(self.cells, result.numel())
+        return result
+
+
+@pytest.mark.parametrize("model", QUICK)
+def test_one_huge_profile_makes_no_users_by_items_tensor(model):
+    size = 8000
+    rows = matrix(np.eye(1)).tolil()
+    rows.resize(size, size)
+    rows[0, 1:] = 1
+    rows.setdiag(1)
+    rows, kernels = rows.tocsr(), CpuKernels()
+    with LargestTensor() as largest:
+        learner = build_learner(model, rows, kernels, **QUICK[model])
+        learner.train_epoch()
+        Validation(rows, rows, kernels).recall(learner.score_blocks())
+    assert size < largest.cells < size * size / 7
+
+
+@pytest.mark.parametrize("model", [*QUICK, *(recbole.PREFIX + name for name in recbole.RUNNABLE)])
+def test_a_resumed_training_ends_like_an_unbroken_one(model, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    rows, valid = two_tastes(n_users=24)
+    settings = QUICK.get(model) or SMALLER.get(model.removeprefix(recbole.PREFIX), {})
+
+    def run(name, epochs):
+        learner, curve = train(
+            model, rows, valid, CpuKernels(), tmp_path / name, epochs, **settings
+        )
+        return stored_scores(model, learner, tmp_path / "model", 24), [point[:3] for point in curve]
+
+    unbroken, curve = run("unbroken", 3)
+    run("broken", 2)  # Leaves the checkpoint of epoch 1.
+    resumed, resumed_curve = run("broken", 3)
+    assert unbroken.shape == rows.shape
+    assert np.isfinite(unbroken).all()
+    assert resumed_curve == curve
+    assert np.array_equal(resumed, unbroken)
+    assert set(os.listdir()) <= {"unbroken", "broken", "model"}  # noqa: PTH208
+
+
+def test_every_general_recommender_of_recbole_is_run_or_refused():
+    modules = (recbole.package_folder() / "model" / "general_recommender").glob("[a-z]*.py")
+    listed = [name.lower() for name in (*recbole.RUNNABLE, *recbole.REFUSED)]
+    assert sorted(listed) == sorted(module.stem for module in modules)
+
+
+def test_validation_recall_is_that_of_recboles_evaluator():
+    rows, valid, kernels = random_rows(40, 90), random_rows(40, 90, 0.05, seed=1), CpuKernels()
+    assert rows.multiply(valid).nnz  # As when the mechanism adds a validation item as a fake.
+    learner = build_learner("recbole.BPR", rows, kernels)
+    learner.train_epoch()
+    config = configure("BPR", {}, torch.device("cpu"), 0)
+    parts = datasets(config, rows, valid, valid)
+    loader = get_dataloader(config, "valid")(
+        config, parts[1], create_samplers(config, parts[0], parts)[1]
+    )
+    expected = learner.trainer.evaluate(loader, load_best_model=False)["recall@10"]
+    assert round(Validation(rows, valid, kernels).recall(learner.score_blocks()), 4) == expected > 0
+
+
+def test_recbole_names_the_user_it_cannot_sample_for():
+    with pytest.raises(UserError, match="a user has every item"):
+        build_learner("recbole.BPR", matrix(np.tri(4)), CpuKernels())

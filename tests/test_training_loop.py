@@ -1,0 +1,77 @@
+import logging
+import math
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from recbole.utils import early_stopping
+
+from noisyrec.errors import UserError
+from noisyrec.training import loop
+
+
+class Scripted:
+    """Both a learner and its validation, with the recalls fixed in advance."""
+
+    closed_form = False
+
+    def __init__(self, recalls, losses=None):
+        self.recalls, self.losses, self.epoch, self.kept = recalls, losses or {}, 0, None
+
+    def train_epoch(self):
+        self.epoch += 1
+        return self.losses.get(self.epoch, 1.0)
+
+    def score_blocks(self):
+        return []
+
+    def recall(self, blocks):
+        return self.recalls[self.epoch - 1]
+
+    def keep(self):
+        self.kept = self.epoch
+
+
+def fit(script, folder, patience):
+    epochs = len(script.recalls)
+    return loop.fit(
+        script,
+        script,
+        folder / "none",
+        epochs=epochs,
+        patience=patience,
+        checkpoint_seconds=math.inf,
+    )
+
+
+def test_a_tie_at_four_decimals_counts_as_an_improvement(tmp_path):
+    script = Scripted([0.1, 0.20004, 0.15, 0.19996, 0.1, 0.1, 0.1, 0.9])
+    assert len(fit(script, tmp_path, patience=2)) == 7
+    assert script.kept == 4
+
+
+@given(st.lists(st.sampled_from([0, 0.1, 0.10004, 0.10006, 0.2]), min_size=1), st.integers(0, 3))
+def test_stops_where_recbole_stops(tmp_path_factory, recalls, patience):
+    best, waited = -math.inf, 0
+    for epoch, recall in enumerate(recalls, 1):
+        best, waited, stop, improved = early_stopping(round(recall, 4), best, waited, patience)
+        if improved:
+            kept = epoch
+        if stop:
+            break
+    script = Scripted(recalls)
+    assert len(fit(script, tmp_path_factory.getbasetemp(), patience)) == epoch
+    assert script.kept == kept
+
+
+@pytest.mark.parametrize(("loss", "word"), [(math.nan, "NaN"), (-math.inf, "infinite")])
+def test_a_loss_that_is_not_finite_fails(tmp_path, loss, word):
+    with pytest.raises(UserError, match=f"the loss became {word} in epoch 2"):
+        fit(Scripted([0.1] * 5, {2: loss}), tmp_path, patience=5)
+
+
+def test_progress_shows_the_epoch_and_the_best_recall(tmp_path, caplog, monkeypatch):
+    monkeypatch.setattr(loop, "PROGRESS_SECONDS", 0)
+    with caplog.at_level(logging.INFO, loop.log.name):
+        fit(Scripted([0.1, 0.3, 0.2]), tmp_path, patience=5)
+    assert "epoch 3, loss 1, best validation Recall@10 0.3000 (epoch 2)" in caplog.messages
