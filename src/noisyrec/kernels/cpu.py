@@ -1,5 +1,7 @@
 """The heavy operations on a CPU, where the profile showed torch far from the machine's limit."""
 
+import math
+import threading
 from collections.abc import Callable
 
 import numpy as np
@@ -16,6 +18,7 @@ from noisyrec.parallel import Workers, spans
 PANEL = 4096
 # A table of up to this many rows, LANES wide, stays close to the L2 cache.
 CACHED_ROWS = 1 << 14
+HUGE_PAGE = 1 << 19  # in floats
 _NOTHING = np.empty((0, 0), np.float32)
 
 
@@ -28,6 +31,11 @@ class CpuKernels(Kernels):
         # Adam's moments of rare items decay into denormals, which are many times slower.
         torch.set_flush_denormal(True)
         self.workers = Workers(threads)
+        self._local = threading.local()
+
+    def empty(self, *shape: int) -> Tensor:
+        size = math.prod(shape)
+        return super().empty(*shape) if size < HUGE_PAGE else _on_huge_pages(size).view(shape)
 
     def matmul(self, left: Tensor, right: Tensor, out: Tensor, add: bool = False) -> Tensor:
         # NumPy's OpenBLAS is up to 1.6 times as fast as torch's MKL on AMD processors.
@@ -84,8 +92,16 @@ class CpuKernels(Kernels):
 
     def _by_panel(self, table: Tensor, work: Callable[[slice, Tensor], None]) -> None:
         """Pack a few columns at a time, so that the rows read at random stay in the cache."""
-        panels = spans(table.shape[1], LANES)
-        self.workers.map(lambda lanes: work(lanes, table[:, lanes].contiguous()), panels)
+
+        def packed(lanes: slice) -> None:
+            shape = len(table), lanes.stop - lanes.start
+            if len(getattr(self._local, "panel", ())) < math.prod(shape):
+                self._local.panel = _on_huge_pages(len(table) * LANES)
+            panel = self._local.panel[: math.prod(shape)].view(shape)
+            loops.pack(table.numpy(), lanes.start, panel.numpy())
+            work(lanes, panel)
+
+        self.workers.map(packed, spans(table.shape[1], LANES))
 
     def positives_loss(
         self,
@@ -118,6 +134,9 @@ class CpuKernels(Kernels):
             loops.norm_loss(vectors.numpy(), groups.numpy(), weight, gradient.numpy())
         )
 
+    def clear_rows(self, table: Tensor, rows: Tensor) -> None:
+        loops.clear_rows(table.numpy(), rows.numpy())
+
     def adam(self, state: Tensor, gradient: Tensor, rate: float, step: int) -> None:
         arrays = [*state.numpy(), gradient.numpy()]
         self.workers.map(
@@ -130,6 +149,13 @@ class CpuKernels(Kernels):
 
     def hits(self, top: Tensor, relevant: Rows) -> Tensor:
         return torch.from_numpy(loops.hits(top.numpy(), _csr(relevant)))
+
+
+def _on_huge_pages(size: int) -> Tensor:
+    """NumPy asks Linux for them and torch does not. They spare page faults and TLB misses."""
+    floats = np.empty(size + 2 * HUGE_PAGE, np.float32)
+    start = -(floats.ctypes.data // floats.itemsize) % HUGE_PAGE
+    return torch.from_numpy(floats[start : start + size])
 
 
 def _csr(matrix: Rows) -> loops.Csr:

@@ -21,3 +21,8 @@ def kernel(function: Callable[..., Any]) -> Any:
         return numba.njit(function, cache=True, nogil=True, fastmath=flags, error_model="numpy")
     finally:
         numba.config.CACHE_DIR = others
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """A helper for kernels. A real call would count references to each array that it is passed."""
+    return numba.njit(function, inline="always")

@@ -5,20 +5,31 @@ from numba import float32, uint32
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy import ndarray
 
-from noisyrec.kernels.jit import kernel
+from noisyrec.kernels.jit import inlined, kernel
 from noisyrec.kernels.portable import ADAM_EPSILON, BETA1, BETA2, BPR_GAMMA
-from noisyrec.kernels.simd import LANES, lane_sum, lanes_at_least, load, multiply_add, store, zeros
+from noisyrec.kernels.simd import (
+    LANES,
+    Block,
+    lane_sum,
+    lanes_at_least,
+    load,
+    load_packed,
+    multiply_add,
+    prefetch,
+    store,
+    zeros,
+)
 
 Csr = tuple[ndarray, ndarray, ndarray]
 
 
-@kernel
+@inlined
 def _entries(starts: ndarray, row: int) -> range:
     # Unsigned indices spare numba its check for negative ones.
     return range(uint32(starts[row]), uint32(starts[row + 1]))
 
 
-@kernel
+@inlined
 def _dot(left: ndarray, left_row: int, right: ndarray, right_row: int) -> float:
     total = zeros()
     for lane in range(0, left.shape[1], LANES):
@@ -26,11 +37,20 @@ def _dot(left: ndarray, left_row: int, right: ndarray, right_row: int) -> float:
     return lane_sum(total)
 
 
-@kernel
+@inlined
+def _difference(table: ndarray, first: int, second: int, lane: int) -> Block:
+    return multiply_add(-1, load(table, second, lane), load(table, first, lane))
+
+
+@inlined
+def _add(factor: float, block: Block, out: ndarray, row: int, lane: int) -> None:
+    store(out, row, lane, multiply_add(factor, block, load(out, row, lane)))
+
+
+@inlined
 def _add_row(factor: float, source: ndarray, source_row: int, out: ndarray, row: int) -> None:
     for lane in range(0, out.shape[1], LANES):
-        total = multiply_add(factor, load(source, source_row, lane), load(out, row, lane))
-        store(out, row, lane, total)
+        _add(factor, load(source, source_row, lane), out, row, lane)
 
 
 @kernel
@@ -42,9 +62,22 @@ def product(
     for row in range(len(out)):
         if needed[row]:
             for lane in range(0, table.shape[1], LANES):
-                total = load(plus, row, offset + lane) if len(plus) else zeros()
-                for entry in _entries(starts, row):
-                    total = multiply_add(weights[entry], load(table, columns[entry], lane), total)
+                prefetch(out, row, offset + lane)
+                if len(plus):
+                    prefetch(plus, row, offset + lane)
+                total = zeros()
+                if table.shape[1] == LANES:
+                    for entry in _entries(starts, row):
+                        total = multiply_add(
+                            weights[entry], load_packed(table, columns[entry]), total
+                        )
+                else:
+                    for entry in _entries(starts, row):
+                        total = multiply_add(
+                            weights[entry], load(table, columns[entry], lane), total
+                        )
+                if len(plus):
+                    total = multiply_add(1, load(plus, row, offset + lane), total)
                 store(out, row, offset + lane, total)
 
 
@@ -67,8 +100,7 @@ def round_trip(matrix: Csr, table: ndarray, out: ndarray) -> None:
             for entry in _entries(starts, row):
                 middle = multiply_add(weights[entry], load(table, columns[entry], lane), middle)
             for entry in _entries(starts, row):
-                total = multiply_add(weights[entry], middle, load(out, columns[entry], lane))
-                store(out, columns[entry], lane, total)
+                _add(weights[entry], middle, out, columns[entry], lane)
 
 
 @kernel
@@ -95,8 +127,7 @@ def positives_loss(
             for position in range(len(own)):
                 item, slope = own[position], slopes[position]
                 total = multiply_add(slope, load(items, item, lane), total)
-                pulled = multiply_add(slope, user, load(item_gradient, item, lane))
-                store(item_gradient, item, lane, pulled)
+                _add(slope, user, item_gradient, item, lane)
             store(user_gradient, row, lane, total)
     return loss
 
@@ -107,29 +138,60 @@ def bpr_loss(vectors: ndarray, triples: ndarray, scale: float, gradient: ndarray
     loss = 0.0
     for position in range(size):
         user, positive, negative = triples[0, position], triples[1, position], triples[2, position]
-        margin = _dot(vectors, user, vectors, positive) - _dot(vectors, user, vectors, negative)
-        chance = 1 / (1 + np.exp(-scale * margin))
+        margins = zeros()
+        for lane in range(0, vectors.shape[1], LANES):
+            for role in range(3):
+                coming = triples[role, min(position + 2, size - 1)]
+                prefetch(vectors, coming, lane)
+                prefetch(gradient, coming, lane)
+            difference = _difference(vectors, positive, negative, lane)
+            margins = multiply_add(load(vectors, user, lane), difference, margins)
+        chance = 1 / (1 + np.exp(-scale * lane_sum(margins)))
         loss -= np.log(BPR_GAMMA + chance)
         slope = chance * (chance - 1) / (BPR_GAMMA + chance) * scale / size
-        _add_row(slope, vectors, positive, gradient, user)
-        _add_row(-slope, vectors, negative, gradient, user)
-        _add_row(slope, vectors, user, gradient, positive)
-        _add_row(-slope, vectors, user, gradient, negative)
+        for lane in range(0, vectors.shape[1], LANES):
+            _add(slope, _difference(vectors, positive, negative, lane), gradient, user, lane)
+            _add(slope, load(vectors, user, lane), gradient, positive, lane)
+            _add(-slope, load(vectors, user, lane), gradient, negative, lane)
     return loss / size
 
 
 @kernel
 def norm_loss(vectors: ndarray, groups: ndarray, weight: float, gradient: ndarray) -> float:
-    loss = 0.0
-    for group in groups:
-        square = 0.0
-        for row in group:
-            square += _dot(vectors, row, vectors, row)
-        norm = np.sqrt(square)
-        loss += weight * norm
-        for row in group:
-            _add_row(weight / norm, vectors, row, gradient, row)
-    return loss
+    """Visits each row once a pass and in order, however often the groups name it."""
+    counts = np.zeros((len(vectors), len(groups)), np.int32)
+    for group in range(len(groups)):
+        for row in groups[group]:
+            counts[row, group] += 1
+    rows = np.flatnonzero(counts.sum(axis=1))
+    squares = np.zeros(len(groups))
+    for row in rows:
+        square = _dot(vectors, row, vectors, row)
+        for group in range(len(groups)):
+            squares[group] += counts[row, group] * square
+    pulls = weight / np.sqrt(squares)
+    for row in rows:
+        pull = 0.0
+        for group in range(len(groups)):
+            pull += counts[row, group] * pulls[group]
+        _add_row(pull, vectors, row, gradient, row)
+    return weight * np.sqrt(squares).sum()
+
+
+@kernel
+def clear_rows(table: ndarray, rows: ndarray) -> None:
+    named = np.zeros(len(table), np.bool_)
+    named[rows] = True
+    for row in np.flatnonzero(named):
+        for lane in range(0, table.shape[1], LANES):
+            store(table, row, lane, zeros())
+
+
+@kernel
+def pack(table: ndarray, offset: int, panel: ndarray) -> None:
+    for row in range(len(table)):
+        prefetch(table, min(row + 16, len(table) - 1), offset)
+        store(panel, row, 0, load(table, row, offset))
 
 
 @kernel

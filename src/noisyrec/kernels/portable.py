@@ -19,6 +19,9 @@ class Kernels:
     def __init__(self, device: torch.device) -> None:
         self.device = device
 
+    def empty(self, *shape: int) -> Tensor:
+        return torch.empty(shape, device=self.device)
+
     def matmul(self, left: Tensor, right: Tensor, out: Tensor, add: bool = False) -> Tensor:
         """`out = left @ right`, or `out += left @ right`."""
         return out.addmm_(left, right) if add else torch.mm(left, right, out=out)
@@ -87,6 +90,9 @@ class Kernels:
         norms = torch.linalg.vector_norm(chosen, dim=(1, 2), keepdim=True)
         gradient.index_add_(0, groups.flatten(), (chosen * (weight / norms)).flatten(0, 1))
         return weight * norms.sum()
+
+    def clear_rows(self, table: Tensor, rows: Tensor) -> None:
+        table.index_fill_(0, rows, 0)
 
     def adam(self, state: Tensor, gradient: Tensor, rate: float, step: int) -> None:
         """One step on `state`, whose rows are the values and their two moments."""

@@ -20,18 +20,18 @@ _LANE_NUMBERS = ir.Constant(_INDICES, list(range(LANES)))
 _ZEROS = ir.Constant(_FLOATS, None)
 
 
-class _BlockType(types.Type):
+class Block(types.Type):
     def __init__(self) -> None:
         super().__init__(name="Block")
 
 
-@register_model(_BlockType)
+@register_model(Block)
 class _BlockModel(models.PrimitiveModel):
     def __init__(self, manager: Any, block_type: Any) -> None:
         super().__init__(manager, block_type, _FLOATS)
 
 
-_BLOCK = _BlockType()
+_BLOCK = Block()
 
 
 def _repeat(builder: Any, scalar: Any) -> Any:
@@ -84,6 +84,18 @@ def load(_: Any, matrix: Any, row: Any, column: Any) -> Any:
 
 
 @intrinsic
+def load_packed(_: Any, panel: Any, row: Any) -> Any:
+    """A row of a matrix that is exactly LANES wide, which takes no arithmetic to find."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        floats = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        blocks = builder.bitcast(floats, _FLOATS.as_pointer())
+        return builder.load(builder.gep(blocks, [arguments[1]]), align=4)
+
+    return _BLOCK(panel, types.int64), build
+
+
+@intrinsic
 def store(_: Any, matrix: Any, row: Any, column: Any, block: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         address, whole, inside = _locate(context, builder, signature, arguments)
@@ -95,6 +107,20 @@ def store(_: Any, matrix: Any, row: Any, column: Any, block: Any) -> Any:
                 _call(builder, name, ir.VoidType(), arguments[3], address, _INDEX(4), inside)
 
     return types.void(matrix, types.int64, types.int64, block), build
+
+
+@intrinsic
+def prefetch(_: Any, matrix: Any, row: Any, column: Any) -> Any:
+    """Start fetching a block that will be needed soon."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address, _, _ = _locate(context, builder, signature, arguments)
+        floats = builder.bitcast(address, ir.FloatType().as_pointer())
+        for line in range(0, LANES, 16):
+            start = builder.gep(floats, [_INDEX(line)])
+            _call(builder, "llvm.prefetch.p0", ir.VoidType(), start, *map(_INDEX, (0, 3, 1)))
+
+    return types.void(matrix, types.int64, types.int64), build
 
 
 @intrinsic

@@ -35,6 +35,7 @@ class FactorLearner(ABC):
     ) -> None:
         self.kernels = kernels
         self.device = kernels.device
+        self.empty = kernels.empty
         self.random = torch.Generator(self.device).manual_seed(seed)
         self.parameters = Parameters(shapes, kernels)
         self.learning_rate = learning_rate
@@ -73,7 +74,7 @@ class FactorLearner(ABC):
 
     def keep(self) -> None:
         self._kept.clear()  # First, so that two copies are never alive together.
-        self._kept.extend(factor.clone() for factor in self._scored)
+        self._kept.extend(self.empty(*factor.shape).copy_(factor) for factor in self._scored)
 
     def save_kept(self, path: Path) -> None:
         Factors(*(factor.cpu().numpy() for factor in self._kept)).save(path)
@@ -91,9 +92,6 @@ class FactorLearner(ABC):
         self.parameters.steps = state["steps"]
         self.random.set_state(state["random"].clone())
         self._kept = [factor.clone() for factor in state["kept"]]
-
-    def empty(self, *shape: int) -> Tensor:
-        return torch.empty(shape, device=self.device)
 
     def shuffled(self, count: int) -> tuple[Tensor, ...]:
         """The numbers below `count`, in random batches."""

@@ -45,7 +45,8 @@ class LightGCN(FactorLearner):
         self.sampler = NegativeSampler(self.to_users, n_items)
         self.n_layers = n_layers
         self.reg_weight = reg_weight
-        self._sums = self.empty(*shape)
+        # Never needed at the same time as the gradient, and one buffer less to keep in the cache.
+        self._sums = self.parameters.gradients["nodes"]
         self._slopes = self.empty(*shape).zero_()
 
     def _sides(self, nodes: Tensor) -> tuple[Tensor, Tensor]:
@@ -78,11 +79,11 @@ class LightGCN(FactorLearner):
 
     def batches(self) -> Iterator[tuple[Tensor]]:
         sampler = self.sampler
-        triples = torch.stack([sampler.users, sampler.positives, sampler.draw(self.random)])
-        triples[1:] += self.n_users
-        for batch in self.shuffled(triples.shape[1]):
+        items = sampler.positives + self.n_users, sampler.draw(self.random) + self.n_users
+        triples = torch.stack([sampler.users, *items], dim=1).int()
+        for batch in self.shuffled(len(triples)):
             if len(batch):
-                yield (triples.index_select(1, batch),)
+                yield (triples.index_select(0, batch).T.contiguous().long(),)
 
     def backpropagate(self, *batch: Tensor) -> Tensor:
         (triples,) = batch
@@ -90,7 +91,7 @@ class LightGCN(FactorLearner):
         sums = self._sum_layers(nodes, self._sums, triples)
         loss = self.kernels.bpr_loss(sums, triples, (self.n_layers + 1) ** -2, self._slopes)
         self._sum_layers(self._slopes, gradient)
-        self._slopes.index_fill_(0, triples.flatten(), 0)
+        self.kernels.clear_rows(self._slopes, triples.flatten())
         weight = self.reg_weight / triples.shape[1]
         return loss + self.kernels.norm_loss(nodes, triples, weight, gradient)
 

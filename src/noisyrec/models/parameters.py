@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping
 
-import torch
 from torch import Tensor
 
 from noisyrec.kernels.portable import Kernels
@@ -18,8 +17,8 @@ class Parameters:
     def __init__(self, shapes: Mapping[str, tuple[int, ...]], kernels: Kernels) -> None:
         sizes = [math.ceil(math.prod(shape) / ALIGNMENT) * ALIGNMENT for shape in shapes.values()]
         self._kernels = kernels
-        self.state = torch.zeros(3, sum(sizes), device=kernels.device)
-        self._gradient = torch.zeros(sum(sizes), device=kernels.device)
+        self.state = kernels.empty(3, sum(sizes)).zero_()
+        self._gradient = kernels.empty(sum(sizes)).zero_()
         self.steps = 0
 
         def views(flat: Tensor) -> dict[str, Tensor]:
