@@ -1,0 +1,28 @@
+# The environment of every rule under `--sdm conda`. The versions are those of requirements.txt,
+# written out because Snakemake builds the environment from a copy of this file alone.
+name: noisyrec
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.11
+  - pip
+  - pip:
+      - cloudpickle==3.1.3
+      - duckdb==2.0.1
+      - kmeans-pytorch==0.3
+      - matplotlib==3.11.2
+      - numba==0.68.1
+      - numpy==2.4.6
+      - pandas==3.1.2
+      - pooch==1.9.0
+      - pyarrow==27.0.0
+      - pydantic==2.14.4
+      - PyYAML==6.0.5
+      - recbole==1.2.0
+      - scipy==1.17.1
+      - snakemake==9.27.2
+      - snakemake-executor-plugin-slurm==2.8.0
+      - threadpoolctl==3.8.0
+      - torch==2.13.0
+      - tqdm==4.70.2

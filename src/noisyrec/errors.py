@@ -10,7 +10,10 @@ class UserError(Exception):
 
 def nearest(name: object, valid: Iterable[str]) -> str | None:
     by_folded = {option.casefold(): option for option in valid}
-    close = get_close_matches(str(name).casefold(), by_folded, n=1)
+    folded = str(name).casefold()
+    # `BPR` is nearest to `recbole.BPR`, though few of their letters agree.
+    close = [option for option in by_folded if option.endswith(f".{folded}")]
+    close = [folded] if folded in by_folded else close or get_close_matches(folded, by_folded, n=1)
     return by_folded[close[0]] if close else None
 
 

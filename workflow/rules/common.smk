@@ -2,11 +2,13 @@
 
 import os
 import sys
+from dataclasses import asdict
 
 from noisyrec.errors import UserError
 from noisyrec.plan import launch
 from noisyrec.plan.job import CACHE, CACHED_OUTPUTS, LOG
 from noisyrec.plan.resources import demand
+from noisyrec.plan.sources import ROOT
 
 ENVIRONMENT = os.path.join(workflow.basedir, "envs", "environment.yaml")
 ON_CLUSTER = workflow.non_local_exec or workflow.remote_exec
@@ -38,6 +40,15 @@ def job_of(step):
     if step in CACHED_OUTPUTS:
         return lambda wildcards: plan.job(step, wildcards.job)
     return lambda wildcards: plan.jobs(step)[0]
+
+
+def order(job):
+    """Plain data, because a job in a conda environment has yet to find the package."""
+    return {"job": asdict(job), "package_path": str(ROOT.parent)}
+
+
+def order_of(step):
+    return lambda wildcards: order(job_of(step)(wildcards))
 
 
 def inputs_of(step):

@@ -14,7 +14,7 @@ for download in plan.jobs("download"):
         conda:
             ENVIRONMENT
         params:
-            job=download,
+            order(download),
         script:
             "../scripts/job.py"
 
@@ -33,7 +33,7 @@ rule preprocess:
         mem_mb=need("preprocess", "mem_mb"),
         runtime=need("preprocess", "runtime"),
     params:
-        job=job_of("preprocess"),
+        order_of("preprocess"),
     script:
         "../scripts/job.py"
 
@@ -54,6 +54,6 @@ rule perturb:
         mem_mb=need("perturb", "mem_mb"),
         runtime=need("perturb", "runtime"),
     params:
-        job=job_of("perturb"),
+        order_of("perturb"),
     script:
         "../scripts/job.py"

@@ -17,7 +17,7 @@ rule train:
         gpu=int(plan.device == "cuda"),
         gpu_trainings=int(plan.device == "cuda"),
     params:
-        job=job_of("train"),
+        order_of("train"),
     script:
         "../scripts/job.py"
 
@@ -38,6 +38,6 @@ rule recommend:
         mem_mb=need("recommend", "mem_mb"),
         runtime=need("recommend", "runtime"),
     params:
-        job=job_of("recommend"),
+        order_of("recommend"),
     script:
         "../scripts/job.py"

@@ -17,7 +17,7 @@ rule evaluate:
         mem_mb=need("evaluate", "mem_mb"),
         runtime=need("evaluate", "runtime"),
     params:
-        job=job_of("evaluate"),
+        order_of("evaluate"),
     script:
         "../scripts/job.py"
 
@@ -36,7 +36,7 @@ rule aggregate:
         mem_mb=need("aggregate", "mem_mb"),
         runtime=need("aggregate", "runtime"),
     params:
-        job=job_of("aggregate"),
+        order_of("aggregate"),
     script:
         "../scripts/job.py"
 
@@ -56,6 +56,6 @@ rule exhibit:
         mem_mb=need("exhibit", "mem_mb"),
         runtime=need("exhibit", "runtime"),
     params:
-        job=job_of("exhibit"),
+        order_of("exhibit"),
     script:
         "../scripts/job.py"

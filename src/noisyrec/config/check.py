@@ -20,7 +20,7 @@ def check_config(values: Mapping[str, Any], files: Sequence[Path]) -> Config:
     for file in files:
         _refuse_repeated_keys(yaml.compose(file.read_bytes()), file)
     # A heading whose lines are all commented out reads as null.
-    given = {key: value for key, value in values.items() if value is not None or key == "epsilons"}
+    given = {key: value for key, value in values.items() if value is not None}
     try:
         config = validate(Config, {"study": files[0].stem} | given)
         _check_names(config)

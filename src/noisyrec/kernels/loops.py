@@ -68,14 +68,12 @@ def product(
                 total = zeros()
                 if table.shape[1] == LANES:
                     for entry in _entries(starts, row):
-                        total = multiply_add(
-                            weights[entry], load_packed(table, columns[entry]), total
-                        )
+                        block = load_packed(table, columns[entry])
+                        total = multiply_add(weights[entry], block, total)
                 else:
                     for entry in _entries(starts, row):
-                        total = multiply_add(
-                            weights[entry], load(table, columns[entry], lane), total
-                        )
+                        block = load(table, columns[entry], lane)
+                        total = multiply_add(weights[entry], block, total)
                 if len(plus):
                     total = multiply_add(1, load(plus, row, offset + lane), total)
                 store(out, row, offset + lane, total)

@@ -106,7 +106,7 @@ def _explained() -> Iterator[None]:
     except (ValueError, NotImplementedError, AssertionError) as error:
         log.debug("RecBole's traceback:", exc_info=True)
         raise UserError(
-            f"RecBole stopped with {error!r}. Check that the model's hyperparameters suit this data."
+            f"RecBole stopped with {error!r}. Check that the hyperparameters suit this data."
         ) from None
 
 

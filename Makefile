@@ -1,0 +1,35 @@
+PYTHON ?= python3
+CORES ?= all
+# More arguments for the command, such as ARGS="--configfile studies/muellner2024-enmf.yaml".
+ARGS ?=
+# MovieLens 1M for `make bench`: its folder or its zip. The default is the workflow's download.
+ML_1M ?= $(wildcard results/_downloads/ml-1m.zip)
+BIN := .venv/bin
+
+.PHONY: run setup test lint bench bench-scaling
+
+run: setup
+	$(BIN)/snakemake --cores $(CORES) $(ARGS)
+
+setup: .venv/installed
+
+.venv/installed: pyproject.toml envs/requirements.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --requirement envs/requirements.txt --editable .
+	touch $@
+
+test: setup
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/snakefmt --check Snakefile workflow
+	$(BIN)/snakemake --lint
+
+bench: setup
+	$(BIN)/python benchmarks/epochs.py $(if $(ML_1M),--ml-1m "$(ML_1M)") $(ARGS)
+
+bench-scaling: setup
+	$(BIN)/python benchmarks/scaling.py $(ARGS)

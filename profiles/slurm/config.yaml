@@ -1,0 +1,22 @@
+# snakemake --profile profiles/slurm
+
+# Your site's settings, all in this block. Left out, each is the cluster's default.
+# default-resources:
+#   slurm_account: my-project
+#   slurm_partition: cpu
+# set-resources:
+#   train:                      # with `device: cuda`
+#     slurm_partition: gpu
+# slurm-status-command: squeue  # on a cluster without accounting (sacct)
+
+executor: slurm
+jobs: 100
+# The most that one submission asks for.
+cores: 8
+# Each retry has twice the memory, time and threads; a training resumes from its checkpoint.
+retries: 2
+latency-wait: 60
+# Cheap steps go to the scheduler in bundles.
+group-components:
+  - perturbations=24
+  - lists=3

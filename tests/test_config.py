@@ -1,0 +1,147 @@
+import re
+import tomllib
+
+import pytest
+import yaml
+from samples import ROOT
+
+from noisyrec.config.check import check_config
+from noisyrec.config.resolve import hyperparameters
+from noisyrec.config.schema import Config
+from noisyrec.errors import UserError
+
+MINIMAL = {"datasets": ["ml-100k"], "models": ["ENMF"], "epsilons": [1]}
+
+
+@pytest.fixture
+def check(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "orders.csv").touch()
+
+    def check(text=""):
+        (tmp_path / "mine.yaml").write_text(text)
+        return check_config(MINIMAL | (yaml.safe_load(text) or {}), [tmp_path / "mine.yaml"])
+
+    return check
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("epsilon: [1]", "unknown key 'epsilon'. Did you mean 'epsilons'?"),
+        ("training: {patients: 5}", "training: unknown key 'patients'. Did you mean 'patience'?"),
+        ("sources: {ml-1m: {pth: x}}", "sources.ml-1m: unknown key 'pth'. Did you mean 'path'?"),
+        ("sources: {a: {columns: {usr: x}}}", "unknown key 'usr'. Did you mean 'user'?"),
+        ("models: [MulVAE]", "unknown model 'MulVAE'. Did you mean 'MultVAE'?"),
+        ("models: [enmf]", "Did you mean 'ENMF'?"),
+        ("models: [BPR]", "Did you mean 'recbole.BPR'?"),
+        ("models: [recbole.SASRec]", "unknown model 'recbole.SASRec'"),
+        ("models: [recbole.RaCT]", "recbole.RaCT cannot run here: it trains in three"),
+        ("models: ENMF", "models: should be a list, such as [ENMF]."),
+        ("models: []", "models: should not be empty."),
+        ("datasets: [ml1m]", "unknown dataset 'ml1m'. Did you mean 'ml-1m'?"),
+        ("mechanisms: [onebit]", "Did you mean 'one-bit'?"),
+        ("protocols: [xyz]", "unknown protocol 'xyz'. Valid: holdout"),
+        ("epsilons: [1, -1]", "epsilons: should be greater than or equal to 0, not -1."),
+        ("epsilons: [.nan]", "epsilons: should be"),
+        ("epsilons: [yes]", "epsilons: should be a number, not true."),
+        ("epsilons: ['0,1']", "epsilons: should be a valid number"),
+        ("seeds: 3", "seeds: should be a list"),
+        ("k: 0", "k: should be greater than or equal to 1, not 0."),
+        ("k: 2.5", "k: should be a valid integer"),
+        ("k: 1\nk: 2", "line 2: 'k' is given twice"),
+        ("holdout: {valid: 0.5, test: 0.5}", "valid + test should be below 1"),
+        ("study: ../up", "'../up' cannot name a folder"),
+        ("study: _cache", "cannot name a folder"),
+        (
+            "hyperparameters: {ENMF: {embeding_size: 8}}",
+            "hyperparameters.ENMF: unknown hyperparameter 'embeding_size'. Did you mean 'embedding_size'?",
+        ),
+        ("hyperparameters: {ENFM: {}}", "Did you mean 'ENMF'?"),
+        ("hyperparameters: {ml-1m: {LightGCN: {layers: 2}}}", "Did you mean 'n_layers'?"),
+        ("hyperparameters: {ml-1m: {ENMF: 3}}", "ml-1m.ENMF: should hold `key: value` pairs"),
+        ("hyperparameters: {recbole.BPR: {embedding: 8}}", "Did you mean 'embedding_size'?"),
+        ("hyperparameters: {recbole.BPR: {learner: adamm}}", "should be 'adam'"),
+        ("hyperparameters: {ENMF: {dropout_prob: 1}}", "dropout_prob: should be less than 1"),
+        ("hyperparameters: {MultVAE: {latent_dimension: 7}}", "should be a multiple of 2"),
+        ("datasets: [a]\nsources: {a: {path: order.csv}}", "order.csv. Did you mean 'orders.csv'?"),
+        ("datasets: [a]\nsources: {a: {path: .}}", "is a folder. Name the ratings file."),
+        ("datasets: [a]\nsources: {a: {threshold: 3}}", "sources.a: add `path`"),
+        ("datasets: [ml-1m]\nsources: {ml-1m: {path: .}}", "there is no file"),
+        ("datasets: [ml-1m]\nsources: {ml1m: {path: .}}", "Did you mean 'ml-1m'?"),
+        ("sources: {ml-100k: {threshold: avg}}", "should be mean, none or a number, not 'avg'"),
+    ],
+)
+def test_a_mistake_gets_one_short_message(check, text, message):
+    with pytest.raises(UserError, match=re.escape(message)) as raised:
+        check(text)
+    assert "mine.yaml" in str(raised.value)
+    assert "\n" not in str(raised.value)
+
+
+def test_three_keys_are_enough(check):
+    config = check("hyperparameters:\nsources:")
+    assert (config.study, config.k, config.seeds, config.training.patience) == (
+        "mine",
+        10,
+        [0, 1, 2],
+        50,
+    )
+
+
+def test_epsilons_are_values_not_spellings(check):
+    assert check("epsilons: [1e-1, 1, 1.0, 1e0, .inf, 5, -0.0]").epsilons == [5, 1, 0.1, 0]
+    assert check("epsilons: []").epsilons == []
+
+
+def test_hyperparameters_stack(check):
+    config = check(
+        "sources: {shop: {path: orders.csv}}\n"
+        "hyperparameters:\n"
+        "  ml-1m: {ENMF: {embedding_size: 8}}\n"
+        "  ENMF: {embedding_size: 16, learning_rate: 1e-4}\n"
+    )
+    names = ("embedding_size", "learning_rate", "negative_weight", "padding_term")
+    found = {
+        dataset: [hyperparameters(config, dataset, "ENMF")[name] for name in names]
+        for dataset in ("ml-1m", "ml-100k", "shop")
+    }
+    assert found == {
+        "ml-1m": [8, 1e-4, 0.25, True],
+        "ml-100k": [16, 1e-4, 0.25, True],
+        "shop": [16, 1e-4, 0.25, False],
+    }
+
+
+def test_recboles_twin_of_a_model_gets_its_presets(check):
+    ours, theirs = (
+        hyperparameters(check(), "ml-1m", name) for name in ("MultVAE", "recbole.MultiVAE")
+    )
+    assert ours.items() <= theirs.items()
+
+
+def test_the_papers_study_spells_out_the_presets(check):
+    path = ROOT / "studies" / "muellner2024.yaml"
+    study = check_config(yaml.safe_load(path.read_bytes()), [path])
+    for model in study.models:
+        assert hyperparameters(study, "ml-1m", model) == hyperparameters(check(), "ml-1m", model)
+
+
+def test_every_key_is_documented():
+    page = (ROOT / "docs" / "configuration.md").read_text(encoding="utf-8")
+    schema = Config.model_json_schema()
+    keys = [key for part in (schema, *schema["$defs"].values()) for key in part["properties"]]
+    assert [key for key in keys if not re.search(rf"`[^`]*\b{key}\b[^`]*`", page)] == []
+
+
+def test_the_conda_environment_has_the_pinned_version_of_each_dependency():
+    pins = (ROOT / "envs" / "requirements.txt").read_text().splitlines()
+    conda = yaml.safe_load((ROOT / "envs" / "environment.yaml").read_bytes())["dependencies"][-1][
+        "pip"
+    ]
+    assert set(conda) <= set(pins)
+    needed = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    conda_names, names = (
+        {re.split("[=<>]", line)[0].lower() for line in lines} for lines in (conda, needed)
+    )
+    assert conda_names == names

@@ -1,0 +1,125 @@
+"""Bad input, kills, a full disk and edits in mid-run."""
+
+import resource
+
+import pytest
+import torch
+from workspace import Workspace, assert_same_results, copy_checkout, wait_until
+
+LONG = {"epsilons": [], "training": {"epochs": 400, "patience": 400, "checkpoint_seconds": 0}}
+
+
+@pytest.fixture
+def space(tmp_path):
+    return Workspace(tmp_path / "work")
+
+
+def test_a_bad_config_gets_one_message_and_starts_nothing(space):
+    space.configure(models=["LigthGCN"])
+    output = space.snakemake(succeeds=False)
+    assert output.splitlines()[-1].endswith(
+        "models: unknown model 'LigthGCN'. Did you mean 'LightGCN'?"
+    )
+    assert "Traceback" not in output
+    assert not (space.folder / "results").exists()
+
+
+def test_a_jobs_complaint_reaches_the_terminal(space):
+    with (space.folder / "orders.csv").open("a") as file:
+        file.write("ann,tea,good\n")
+    lines = len((space.folder / "orders.csv").read_text().splitlines())
+    output = space.snakemake(succeeds=False)
+    assert f"orders.csv: line {lines} has the rating 'good'" in output
+    assert "Traceback" not in output
+    assert not space.cached("**/*.parquet")
+
+
+def test_a_nan_loss_fails_that_job_by_name_and_leaves_no_output(space):
+    space.run(epsilons=[])
+    wild = {"MultVAE": {"learning_rate": 1e30}}
+    space.configure(epsilons=[], models=["ENMF", "MultVAE"], hyperparameters=wild)
+    output = space.snakemake(succeeds=False)
+    message = "train shop holdout MultVAE no-DP seed=0 failed: the loss became NaN in epoch"
+    assert message in output
+    assert "still those of an earlier run" in output
+    assert "Traceback" not in output
+    assert {file.name for file in space.cached("train/*MultVAE*/*")} == {"log.txt", "error.txt"}
+
+    status = space.noisyrec("status")
+    assert message in status
+    counts = {line.split()[0]: line.split()[1:] for line in status.splitlines()}
+    assert (counts["train"], counts["evaluate"]) == (["1", "0", "0", "1"], ["1", "0", "1", "0"])
+
+
+def test_killed_again_and_again_it_loses_nothing_and_ends_like_an_unbroken_run(space, tmp_path):
+    space.configure(**LONG)
+    moments = [
+        "preprocess/*/.partial-*",
+        "train/*/checkpoint.pt",
+        "recommend/*/log.txt",
+        "exhibit/*/.partial-*",
+    ]
+    finished = {}
+    for moment in moments:
+        with space.running() as run:
+            wait_until(lambda moment=moment: space.cached(moment), run)
+        if moment == moments[1]:
+            assert "train shop holdout ENMF no-DP seed=0: " in space.noisyrec("status")
+        for file in space.cached("*/*/*.parquet"):
+            assert finished.setdefault(file, file.stat().st_mtime_ns) == file.stat().st_mtime_ns
+    assert space.run(**LONG) == {"exhibit": ["small"]}
+    assert "resuming after epoch" in space.cached("train/*/log.txt")[0].read_text()
+    assert not space.cached("**/.partial-*") + space.cached("**/checkpoint.pt")
+
+    unbroken = Workspace(tmp_path / "unbroken")
+    unbroken.run(**LONG)
+    assert_same_results(space, unbroken)
+    assert space.table("learning_curves")["loss"].equals(unbroken.table("learning_curves")["loss"])
+
+
+@pytest.mark.parametrize("checkpoint_seconds", [0, 100], ids=["in a checkpoint", "in the model"])
+def test_a_full_disk_leaves_no_half_written_file(space, checkpoint_seconds):
+    def no_file_above_a_megabyte():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1 << 20, 1 << 20))
+
+    big = {
+        "epsilons": [],
+        "hyperparameters": {"LightGCN": {"embedding_size": 4096}},
+        "models": ["LightGCN"],
+        "training": {"epochs": 2, "checkpoint_seconds": checkpoint_seconds},
+    }
+    space.configure(**big)
+    output = space.snakemake(succeeds=False, preexec_fn=no_file_above_a_megabyte)
+    assert "LightGCN no-DP seed=0 failed: the disk is full" in output
+    assert {file.name for file in space.cached("train/*/*")} == {"log.txt", "error.txt"}
+    assert space.run(**big).keys() == {"train", "recommend", "evaluate", "aggregate", "exhibit"}
+
+
+def test_code_edited_in_mid_run_is_not_stored_under_the_old_digest(tmp_path):
+    space = Workspace(tmp_path / "work", copy_checkout(tmp_path / "checkout"))
+    with space.running() as run:
+        wait_until(lambda: space.cached("preprocess/*/log.txt"), run)
+        with (space.checkout / "src/noisyrec/models/enmf.py").open("a") as file:
+            file.write("CHANGED = 1\n")
+        assert "a run is using this folder" in space.noisyrec("clean", succeeds=False)
+        assert run.wait(300) != 0
+    assert "enmf.py changed after this run started" in space.output()
+    assert not space.cached("train/*/model.bin")
+
+
+def test_data_edited_in_mid_run_is_not_stored_under_the_old_digest(space):
+    with space.running() as run:
+        wait_until(lambda: space.cached("plans/*.json"), run)
+        with (space.folder / "orders.csv").open("a") as file:
+            file.write("ann,tea,5\n")
+        assert run.wait(300) != 0
+    assert "If you changed the file after this run started" in space.output()
+    assert not space.cached("preprocess/*/split.parquet")
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="this machine has a GPU")
+@pytest.mark.parametrize("more", [[], ["--config", "k=5"], ["--resources", "mem_mb=9000"]])
+def test_asking_for_a_missing_gpu_is_a_clear_error(space, more):
+    output = space.snakemake("--profile", "profiles/gpu", *more, succeeds=False)
+    assert output.splitlines()[-1].startswith("Error: a GPU was asked for")
+    assert not space.cached("preprocess")

@@ -1,0 +1,146 @@
+"""The files of a study, as docs/results.md describes them."""
+
+import json
+import math
+
+import pandas as pd
+import pytest
+from samples import ROOT
+from workspace import BIN, Workspace, orders
+
+RUN = ["dataset", "protocol", "model", "mechanism", "epsilon", "seed"]
+
+
+@pytest.fixture(scope="module")
+def space(tmp_path_factory):
+    space = Workspace(tmp_path_factory.mktemp("work") / "a folder's name")
+    space.run(models=["LightGCN", "recbole.BPR"], epsilons=[0.1], k=7)
+    return space
+
+
+def pair_set(table):
+    return set(zip(table["user"], table["item"], strict=True))
+
+
+def test_tables_have_their_columns_and_one_row_per_key(space):
+    keys = {
+        "summary": [*RUN[:-1], "group", "metric"],
+        "per_seed": [*RUN, "group", "metric"],
+        "datasets": RUN[:2],
+        "runs": [*RUN, "fold"],
+        "learning_curves": [*RUN, "epoch"],
+    }
+    for name, key in keys.items():
+        table = space.table(name)
+        assert not table.duplicated(key).any()
+        as_csv = pd.read_csv(space.folder / "results" / "small" / f"{name}.csv")
+        pd.testing.assert_frame_equal(as_csv, table, check_dtype=False)
+    runs = space.table("runs")
+    assert (
+        runs[["mechanism", "epsilon"]].to_numpy().tolist()
+        == [["none", math.inf], ["one-bit", 0.1]] * 2
+    )
+    assert runs["epochs"].tolist() == [4] * 4
+    assert not space.table("per_user").duplicated([*RUN, "user"]).any()
+
+
+def test_ids_come_through_exactly(space):
+    ratings = orders()
+    positives = ratings[ratings["rating"] >= ratings["rating"].mean()]
+    assert pair_set(space.files("split")[0]) == pair_set(positives)
+    for lists in space.files("recommendations"):
+        assert set(lists["user"]) == set(positives["user"])
+        assert set(lists["item"]) == set(positives["item"])
+
+
+def test_lists_hold_every_item_that_is_not_masked(space):
+    fakes_in_the_test_set = 0
+    for split, trained_on, lists in zip(
+        *map(space.files, ("split", "training_data", "recommendations")), strict=True
+    ):
+        parts = {part: pair_set(rows) for part, rows in split.groupby("part")}
+        masked = (pair_set(trained_on) | parts["valid"]) - parts["test"]
+        everything = {(user, item) for user in set(split["user"]) for item in set(split["item"])}
+        assert pair_set(lists) == everything - masked
+        assert lists["rank"].equals(lists.groupby("user").cumcount().astype("int32") + 1)
+        assert (lists.groupby("user")["score"].diff().dropna() <= 0).all()
+        fakes_in_the_test_set += len(pair_set(trained_on) & parts["test"])
+    assert fakes_in_the_test_set > 0
+
+
+def test_the_summary_follows_from_the_stored_lists(space):
+    split = space.files("split")[0]
+    phi = split["item"].value_counts() / split["user"].nunique()
+    test = split[split["part"] == "test"].groupby("user")["item"].agg(set)
+    summary = (
+        space.table("summary").query("group == 'all'").set_index(["model", "epsilon", "metric"])
+    )
+    for run, lists in zip(
+        space.table("runs").itertuples(), space.files("recommendations"), strict=True
+    ):
+        top = lists[lists["rank"] <= 7].groupby("user")["item"].agg(set)
+        expected = {
+            "recall": pd.Series([len(top[u] & test[u]) / len(test[u]) for u in test.index]).mean(),
+            "arp": top.map(lambda items: phi[list(items)].mean()).mean(),
+        }
+        if run.mechanism == "none":
+            base = top
+        else:
+            distances = pd.Series(
+                [1 - len(top[u] & base[u]) / len(top[u] | base[u]) for u in top.index]
+            )
+            expected["jaccard"] = distances[distances > 0].mean()
+        for metric, value in expected.items():
+            assert summary.loc[(run.model, run.epsilon, metric), "value"] == pytest.approx(value)
+
+
+def test_models_share_one_perturbation(space):
+    assert space.table("runs").groupby("epsilon")["training_data"].nunique().tolist() == [1, 1]
+
+
+def test_exhibits_and_provenance(space):
+    folder = space.folder / "results" / "small"
+    for number in range(1, 6):
+        assert {file.suffix for file in folder.glob(f"tables/table{number}_*")} == {
+            ".csv",
+            ".md",
+            ".tex",
+        }
+    for number in (1, 2):
+        assert {file.suffix for file in folder.glob(f"figures/figure{number}_*")} == {
+            ".png",
+            ".pdf",
+        }
+    record = json.loads((folder / "provenance.json").read_text())
+    assert record["format_version"] == 1
+    assert record["config"]["hyperparameters"]["shop"]["LightGCN"]["learning_rate"] == 0.003
+    assert record["versions"]["recbole"] == ["1.2.0"]
+    assert not {"saved", "log_tensorboard"} & {entry.name for entry in space.folder.iterdir()}
+
+
+def test_the_default_study_is_the_documented_grid_and_a_config_replaces_it(tmp_path):
+    space = Workspace(tmp_path)
+
+    def trainings(*arguments):
+        output = space.call([BIN / "noisyrec", "run", "--dry-run", "-d", tmp_path, *arguments])
+        return next(
+            int(line.split()[1]) for line in output.splitlines() if line.startswith("train ")
+        )
+
+    assert trainings() == 45
+    assert trainings("--config", "epsilons=[1e-1]", "models=[ENMF]") == 6
+    assert trainings("--configfile", ROOT / "studies" / "muellner2024.yaml") == 120
+    assert trainings("--configfile", ROOT / "studies" / "muellner2024-enmf.yaml") == 40
+    (tmp_path / "mine.yaml").write_text("{datasets: [ml-100k], models: [ENMF], epsilons: []}")
+    assert "Study mine" in space.noisyrec("status", "--configfile", tmp_path / "mine.yaml")
+
+
+@pytest.mark.gpu
+def test_the_gpu_profile_trains_on_the_card(tmp_path):
+    space = Workspace(tmp_path)
+    space.run("--profile", "profiles/gpu", models=["ENMF", "LightGCN", "MultVAE", "recbole.BPR"])
+    recipes = [json.loads(file.read_text()) for file in space.cached("train/*/recipe.json")]
+    assert [recipe["settings"]["device"] for recipe in recipes] == ["cuda"] * 8
+    assert (
+        space.table("summary").query("metric == 'recall' and group == 'all'")["value"] > 0
+    ).all()

@@ -1,0 +1,70 @@
+import os
+import signal
+
+import pytest
+from cluster import one_node_cluster
+from workspace import Workspace, assert_same_results, wait_until
+
+pytestmark = [
+    pytest.mark.slurm,
+    pytest.mark.skipif(
+        os.environ.get("NOISYREC_TEST_SLURM") != "1",
+        reason="starts SLURM's daemons as root; set NOISYREC_TEST_SLURM=1",
+    ),
+]
+
+ON_SLURM = (
+    "--profile profiles/slurm --slurm-status-command squeue --slurm-no-account "
+    "--slurm-init-seconds-before-status-checks 1 --seconds-between-status-checks 1 "
+    "--latency-wait 1 --default-resources slurm_partition=site"
+).split()
+
+
+@pytest.fixture
+def cluster():
+    with one_node_cluster() as started:
+        yield started
+
+
+@pytest.fixture
+def space(cluster, tmp_path):
+    space = Workspace(tmp_path / "cluster")
+    space.environment |= cluster.environment
+    return space
+
+
+def jobs_of(cluster, rule):
+    return [job for job in cluster.jobs() if rule in job["StdOut"].split("slurm_logs")[1]]
+
+
+def test_a_grid_gives_the_local_result_through_an_edit_and_a_lost_job(cluster, space, tmp_path):
+    local = Workspace(tmp_path / "local")
+    local.run(epsilons=[2, 1])
+    space.configure(epsilons=[2, 1])
+    with space.running(*ON_SLURM) as run:
+        wait_until(cluster.jobs, run)
+        # Every later job starts after this edit.
+        space.configure(epsilons=[3], split_seed=9, hyperparameters={"ENMF": {"embedding_size": 3}})
+        wait_until(lambda: space.cached("train/*/log.txt"), run)
+        lost = next(job for job in jobs_of(cluster, "train") if job["JobState"] == "RUNNING")
+        cluster.call("scancel", "--full", f"--signal={signal.SIGKILL:d}", lost["JobId"])
+        assert run.wait(600) == 0, space.output()
+    assert_same_results(space, local)
+
+    assert {job["Partition"] for job in cluster.jobs()} == {"site"}
+    assert not any("gpu" in job["TRES"] for job in cluster.jobs())
+    assert len(jobs_of(cluster, "perturbations")) == len(jobs_of(cluster, "lists")) == 1
+    *first_tries, retry = jobs_of(cluster, "train")
+    assert len(first_tries) == 3
+    assert (lost["CPUs/Task"], retry["CPUs/Task"]) == ("1", "2")
+    assert (lost["TimeLimit"], retry["TimeLimit"]) == ("00:06:00", "00:12:00")
+    assert int(retry["MinMemoryNode"][:-1]) == 2 * int(lost["MinMemoryNode"][:-1])
+
+
+def test_only_training_asks_for_a_gpu_and_its_error_reaches_the_terminal(cluster, space):
+    space.configure(epsilons=[], device="cuda")
+    output = space.snakemake(*ON_SLURM, "--retries", "0", succeeds=False)
+    # This cluster's card is /dev/null.
+    assert "train shop holdout ENMF no-DP seed=0 failed: a GPU was asked for" in output
+    assert [job for job in cluster.jobs() if "gpu" in job["TRES"]] == jobs_of(cluster, "train")
+    assert len(cluster.jobs()) == 3

@@ -1,0 +1,155 @@
+"""Running the real workflow in a folder of its own, on a small data file."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import yaml
+from samples import ROOT
+
+BIN = Path(sys.executable).parent
+SMALL_STUDY = {
+    "study": "small",
+    "datasets": ["shop"],
+    "sources": {"shop": {"path": "orders.csv", "min_user_interactions": 5}},
+    "models": ["ENMF"],
+    "epsilons": [1],
+    "seeds": [0],
+    "training": {"epochs": 4},
+}
+
+
+def orders():
+    random = np.random.default_rng(0)
+    users, items = np.nonzero(random.random((40, 60)) < np.linspace(0.7, 0.2, 60))
+    names = [
+        *"007 7 NA null 1e5 =1+1 12345678901234567890 żółć".split(),
+        *map("x{}".format, range(52)),
+    ]
+    ratings = random.integers(1, 6, len(users))
+    return pd.DataFrame(
+        {"user": np.take(names, users), "item": np.take(names, items), "rating": ratings}
+    )
+
+
+class Workspace:
+    def __init__(self, folder, checkout=ROOT):
+        self.folder, self.checkout = folder, checkout
+        folder.mkdir(exist_ok=True)
+        orders().to_csv(folder / "orders.csv", index=False)
+        # Snakemake's SLURM plugin queries the cluster on every start. An empty config stops it.
+        (folder / "no-slurm.conf").touch()
+        self.environment = os.environ | {
+            "PYTHONPATH": str(checkout / "src"),
+            "SLURM_CONF": str(folder / "no-slurm.conf"),
+        }
+        self.environment.pop("SNAKEMAKE_PROFILE", None)
+        self.configure()
+
+    def configure(self, **changes):
+        self.config = SMALL_STUDY | changes
+        (self.folder / "study.yaml").write_text(yaml.safe_dump(self.config))
+
+    def command(self, *arguments):
+        local = [] if "profiles/slurm" in arguments else ["--cores", "2"]
+        files = ["--configfile", self.folder / "study.yaml", "-d", self.folder]
+        return [BIN / "snakemake", *local, *files, *map(str, arguments)]
+
+    def _options(self):
+        return {
+            "cwd": self.checkout,
+            "env": self.environment,
+            "text": True,
+            "stderr": subprocess.STDOUT,
+        }
+
+    def call(self, command, succeeds=True, **options):
+        done = subprocess.run(
+            command, stdout=subprocess.PIPE, timeout=900, **self._options(), **options
+        )
+        assert (done.returncode == 0) == succeeds, done.stdout
+        return done.stdout
+
+    def snakemake(self, *arguments, **options):
+        return self.call(self.command(*arguments), **options)
+
+    def noisyrec(self, *arguments, **options):
+        return self.call([BIN / "noisyrec", *arguments, "-d", self.folder], **options)
+
+    @contextmanager
+    def running(self, *arguments):
+        """A run in the background, killed outright with all of its jobs when the block ends."""
+        with (self.folder / "output.txt").open("w") as output:
+            command = self.command(*arguments)
+            process = subprocess.Popen(
+                command, stdout=output, start_new_session=True, **self._options()
+            )
+            try:
+                yield process
+            finally:
+                with suppress(ProcessLookupError):
+                    os.killpg(process.pid, signal.SIGKILL)
+                process.wait()
+
+    def output(self):
+        return (self.folder / "output.txt").read_text()
+
+    def cached(self, pattern):
+        return sorted((self.folder / "results" / "_cache").glob(pattern))
+
+    def _attempts(self):
+        """Each step's log, which a new attempt starts afresh."""
+        return {
+            (log.parts[-3], log.parts[-2], log.stat().st_mtime_ns)
+            for log in self.cached("*/*/log.txt")
+        }
+
+    def run(self, *arguments, **changes):
+        """Run the small study with `changes`, and return the names of each rule's jobs."""
+        self.configure(**changes)
+        before = self._attempts()
+        self.snakemake(*arguments)
+        ran = {}
+        for rule, name, _ in sorted(self._attempts() - before):
+            ran.setdefault(rule, []).append(name.rpartition("-")[0].removeprefix("shop_holdout_"))
+        return ran
+
+    def table(self, name, study=None):
+        return pd.read_parquet(
+            self.folder / "results" / (study or self.config["study"]) / f"{name}.parquet"
+        )
+
+    def files(self, column):
+        return [pd.read_parquet(self.folder / path) for path in self.table("runs")[column]]
+
+
+def assert_same_results(first, second):
+    for name in ("summary", "per_seed", "per_user"):
+        pd.testing.assert_frame_equal(first.table(name), second.table(name), check_exact=True)
+    for ours, theirs in zip(
+        first.files("recommendations"), second.files("recommendations"), strict=True
+    ):
+        pd.testing.assert_frame_equal(ours, theirs, check_exact=True)
+
+
+def copy_checkout(target):
+    """A copy whose code a test may edit."""
+    for name in ("src", "workflow", "profiles", "envs"):
+        shutil.copytree(ROOT / name, target / name)
+    shutil.copy(ROOT / "Snakefile", target)
+    return target
+
+
+def wait_until(condition, process=None, seconds=300):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert process is None or process.poll() is None, "the run ended too early"
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.02)
