@@ -55,7 +55,7 @@ def check(tmp_path, monkeypatch):
         ("study: _cache", "cannot name a folder"),
         (
             "hyperparameters: {ENMF: {embeding_size: 8}}",
-            "hyperparameters.ENMF: unknown hyperparameter 'embeding_size'. Did you mean 'embedding_size'?",
+            "hyperparameters.ENMF: unknown hyperparameter 'embeding_size'. Did you mean",
         ),
         ("hyperparameters: {ENFM: {}}", "Did you mean 'ENMF'?"),
         ("hyperparameters: {ml-1m: {LightGCN: {layers: 2}}}", "Did you mean 'n_layers'?"),

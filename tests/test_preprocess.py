@@ -104,12 +104,23 @@ def test_equal_ratings_are_all_positives(run):
             "user\titem\trating", "user_id:token\titem_id:token\trating:float"
         ),
         CLEAN.replace(",", "::"),
+        CLEAN.replace("bob,007,5\n", "  \nbob,007,5\r\n"),
         CLEAN.replace(",", " , ").replace("user , item", "UserID , Movie Id"),
         "Orders of 2026,,\n\n" + CLEAN.replace("bob,007", ",,\n\nbob,007") + "\n",
         CLEAN.replace("\n", ',"a, ""b""\nc"\n').replace('rating,"a, ""b""\nc"', "rating,note"),
         "\n".join([CLEAN.split()[0], *reversed(CLEAN.split()[1:])]),
     ],
-    ids=["Windows", "semicolons", "RecBole", "colons", "spaces", "title", "quotes", "reordered"],
+    ids=[
+        "Windows",
+        "semicolons",
+        "RecBole",
+        "colons",
+        "untidy",
+        "spaces",
+        "title",
+        "quotes",
+        "reordered",
+    ],
 )
 def test_other_spellings_give_the_same_split(run, text):
     assert run(text)[0].equals(run(CLEAN)[0])
@@ -134,6 +145,8 @@ def test_named_columns_parquet_and_odd_file_names(run, tmp_path):
         (CLEAN + 'cy,7,"1,234"\n', {}, "line 8 has the rating '1,234'"),
         (CLEAN + "cy,7,\n", {}, "line 8 has no rating"),
         (CLEAN + ",7,3\n", {}, "line 8 has no user"),
+        (CLEAN + 'cy,7,"4\ncy,8,4\n', {}, "line 8 has a stray double quote"),
+        ("user,item\n \n", {}, "the file has no rows"),
         (CLEAN + "cy,7\n", {}, "line 8 has 2 fields, not 3"),
         (CLEAN + "cy,7,4,5\n", {}, "line 8 has 4 fields, not 3"),
         (CLEAN.encode("cp1250"), {}, "line 5 is not UTF-8"),

@@ -11,6 +11,7 @@ from workspace import wait_until
 
 # Snakemake's executor drops SLURM_CONF inside a job, so srun looks only here.
 SYSTEM_CONFIG = Path("/etc/slurm/slurm.conf")
+PREFIX = "noisyrec-slurm"
 CONFIG = """\
 ClusterName=test
 SlurmctldHost={host}(127.0.0.1)
@@ -62,15 +63,16 @@ class Cluster:
 
 @contextmanager
 def one_node_cluster():
+    if SYSTEM_CONFIG.resolve().parent.name.startswith(PREFIX):
+        SYSTEM_CONFIG.unlink()  # From a test that was killed.
     assert not SYSTEM_CONFIG.exists(), "this machine has a SLURM of its own; leave it alone"
     with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="slurm")))
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix=PREFIX)))
         settings = {"host": socket.gethostname().split(".")[0], "folder": folder}
         settings |= {"controller_port": _free_port(), "node_port": _free_port()}
         (folder / "slurm.conf").write_text(CONFIG.format(**settings))
         (folder / "gres.conf").write_text("Name=gpu File=/dev/null\n")
         (folder / "munge.key").write_bytes(os.urandom(128))
-        SYSTEM_CONFIG.unlink(missing_ok=True)  # A dangling link, from a test that was killed.
         SYSTEM_CONFIG.symlink_to(folder / "slurm.conf")
         stack.callback(SYSTEM_CONFIG.unlink)
         cluster = Cluster(folder / "slurm.conf")

@@ -28,13 +28,26 @@ class Layout:
     positions: Mapping[str, int]
 
 
-def records(path: Path, separator: str, skip: int = 0) -> Iterator[tuple[int, list[str]]]:
-    """Each record's last line number and its fields. Slow: for headers and error messages."""
+def records(
+    path: Path, separator: str, skip: int = 0, strict: bool = False
+) -> Iterator[tuple[int, list[str]]]:
+    """Each record's first line number and its fields. Slow: for headers and untidy files."""
     with path.open(encoding="utf-8-sig", errors="surrogateescape", newline="") as file:
-        lines = (line.replace(separator, separator[0]) for line in islice(file, skip, None))
-        reader = csv.reader(lines, delimiter=separator[0], skipinitialspace=True)
-        for fields in reader:
-            yield skip + reader.line_num, fields
+        lines: Iterator[str] = islice(file, skip, None)
+        if separator == "::":  # The csv module takes one character.
+            lines, separator = (line.replace("::", "\x1f") for line in lines), "\x1f"
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+        line = skip + 1
+        try:
+            for fields in reader:
+                yield line, fields
+                line = skip + reader.line_num + 1
+        except csv.Error:
+            if strict:
+                raise UserError(
+                    f"line {line} has a stray double quote. Close it, or write it twice "
+                    "inside a quoted value."
+                ) from None
 
 
 def find_header(path: Path, columns: Mapping[str, str]) -> Layout:

@@ -5,10 +5,11 @@ import logging
 import re
 import zipfile
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path, PurePosixPath
 
 import duckdb
+import pandas as pd
 
 from noisyrec.data.layout import USUAL_NAMES, Layout, find_columns, find_header, records
 from noisyrec.errors import UserError
@@ -82,12 +83,14 @@ def _read_text(database: duckdb.DuckDBPyConnection, path: Path, layout: Layout) 
             columns={f"c{position}": "VARCHAR" for position in range(layout.width)},
             hive_partitioning=False,
         )
-        problem = _keep(table, layout.positions, database)
-    except duckdb.InvalidInputException as error:
-        problem = str(error).splitlines()[0]
-    if problem:
-        fallback = f"{problem}. Check the quotes, and that all lines end alike."
-        raise UserError(_first_bad_line(path, layout) or fallback)
+        if _keep(table, layout.positions, database) is None:
+            return
+    except duckdb.InvalidInputException:
+        pass
+    # DuckDB cannot name the line at fault, and refuses harmless ones, such as a line of spaces.
+    rows = pd.DataFrame(_checked_rows(path, layout), columns=list(layout.positions), dtype="str")
+    database.execute("DROP TABLE IF EXISTS raw")
+    _keep(database.from_df(rows), {role: at for at, role in enumerate(rows.columns)}, database)
 
 
 def _keep(
@@ -110,21 +113,27 @@ def _keep(
     return next(map(str, bad.fetchall()), None)
 
 
-def _first_bad_line(path: Path, layout: Layout) -> str | None:
-    for line, fields in records(path, layout.separator, layout.header_line):
+def _checked_rows(path: Path, layout: Layout) -> Iterator[list[str]]:
+    for line, fields in records(path, layout.separator, layout.header_line, strict=True):
         if not any(field.strip() for field in fields):
             continue
-        if re.search("[\udc80-\udcff]", "".join(fields)):
-            return f"line {line} is not UTF-8. Save the file as UTF-8."
-        if len(fields) != layout.width:
-            return (
-                f"line {line} has {len(fields)} fields, not {layout.width}. "
-                f"Mend the line; put a value that holds {layout.separator!r} in double quotes."
-            )
-        for role, position in layout.positions.items():
-            value = fields[position].strip()
-            if not value:
-                return f"line {line} has no {role}. Fill it in, or remove the line."
-            if role == "rating" and not re.fullmatch(_NUMBER, value, re.ASCII):
-                return f"line {line} has the rating {value!r}. Write a plain number, such as 4.5."
+        if problem := _fault(fields, layout):
+            raise UserError(f"line {line} {problem}")
+        yield [fields[position].strip() for position in layout.positions.values()]
+
+
+def _fault(fields: list[str], layout: Layout) -> str | None:
+    if re.search("[\udc80-\udcff]", "".join(fields)):
+        return "is not UTF-8. Save the file as UTF-8."
+    if len(fields) != layout.width:
+        return (
+            f"has {len(fields)} fields, not {layout.width}. "
+            f"Mend the line; put a value that holds {layout.separator!r} in double quotes."
+        )
+    for role, position in layout.positions.items():
+        value = fields[position].strip()
+        if not value:
+            return f"has no {role}. Fill it in, or remove the line."
+        if role == "rating" and not re.fullmatch(_NUMBER, value, re.ASCII):
+            return f"has the rating {value!r}. Write a plain number, such as 4.5."
     return None
