@@ -9,7 +9,7 @@ BIN := .venv/bin
 .PHONY: run setup test lint bench bench-scaling
 
 run: setup
-	$(BIN)/snakemake --cores $(CORES) $(ARGS)
+	$(BIN)/noisyrec run --cores $(CORES) $(ARGS)
 
 setup: .venv/installed
 

@@ -7,7 +7,7 @@ min_version("9.27")
 # --configfile would be merged into the default, which would leak the default's settings.
 if not workflow.overwrite_configfiles:
 
-    configfile: "config.yaml" if os.path.exists("config.yaml") else workflow.source_path("config.yaml")
+    configfile: "config.yaml" if os.path.exists("config.yaml") else f"{workflow.basedir}/config.yaml"
 
 
 include: "workflow/rules/common.smk"

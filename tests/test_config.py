@@ -5,7 +5,7 @@ import pytest
 import yaml
 from samples import ROOT
 
-from noisyrec.config.check import check_config
+from noisyrec.config.check import check_config, read_config
 from noisyrec.config.resolve import hyperparameters
 from noisyrec.config.schema import Config
 from noisyrec.errors import UserError
@@ -18,9 +18,10 @@ def check(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "orders.csv").touch()
 
-    def check(text=""):
-        (tmp_path / "mine.yaml").write_text(text)
-        return check_config(MINIMAL | (yaml.safe_load(text) or {}), [tmp_path / "mine.yaml"])
+    def check(text="{}"):
+        file = tmp_path / "mine.yaml"
+        file.write_text(text)
+        return check_config(MINIMAL | read_config(file), [file])
 
     return check
 
@@ -47,6 +48,8 @@ def check(tmp_path, monkeypatch):
         ("epsilons: [yes]", "epsilons: should be a number, not true."),
         ("epsilons: ['0,1']", "epsilons: should be a valid number"),
         ("seeds: 3", "seeds: should be a list"),
+        ("k: 3\n\tseeds: [1]", "line 2: this is not valid YAML"),
+        ("", "a config is made of `key: value` lines"),
         ("k: 0", "k: should be greater than or equal to 1, not 0."),
         ("k: 2.5", "k: should be a valid integer"),
         ("k: 1\nk: 2", "line 2: 'k' is given twice"),

@@ -4,11 +4,10 @@ import argparse
 import os
 import sys
 from pathlib import Path
-from typing import Any
 
 import yaml
 
-from noisyrec.config.check import check_config
+from noisyrec.config.check import check_config, read_config
 from noisyrec.errors import UserError
 from noisyrec.plan.cleanup import clean
 from noisyrec.plan.grid import plan_study
@@ -32,10 +31,10 @@ def main() -> None:
     cleaner.add_argument("-n", "--dry-run", action="store_true", help="only list them")
     for command in (status, cleaner):
         command.add_argument("-d", "--directory", type=Path, default=Path(), help="working folder")
-    if sys.argv[1:2] == ["run"]:
-        _run(sys.argv[2:])
-    arguments = parser.parse_args()
     try:
+        if sys.argv[1:2] == ["run"]:
+            _run(sys.argv[2:])
+        arguments = parser.parse_args()
         if arguments.command == "status":
             _status(arguments.configfile, arguments.directory)
         else:
@@ -45,6 +44,11 @@ def main() -> None:
 
 
 def _run(arguments: list[str]) -> None:
+    # Snakemake meets a missing config with a traceback, and broken YAML without a line number.
+    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--configfile", "--configfiles", nargs="+", type=Path, default=[])
+    for file in parser.parse_known_args(arguments)[0].configfile:
+        read_config(file)
     folder = workflow_folder()
     # The shipped profiles keep their names outside a checkout.
     shipped = {
@@ -59,8 +63,7 @@ def _status(configfile: Path | None, directory: Path) -> None:
     files = [configfile.absolute()] if configfile else []
     os.chdir(directory)
     if files:
-        values: Any = yaml.safe_load(files[0].read_bytes())
-        plans = [plan_study(check_config(values if isinstance(values, dict) else {}, files))]
+        plans = [plan_study(check_config(read_config(files[0]), files))]
     else:
         plans = last_plans()
     print("\n\n".join(map(describe, plans)) or f"No study has run in {Path.cwd()}.")

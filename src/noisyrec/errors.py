@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
+from pathlib import Path
 
 
 class UserError(Exception):
@@ -22,3 +23,11 @@ def unknown(kind: str, name: object, valid: Collection[str]) -> str:
     close = nearest(name, valid)
     hint = f"Did you mean {close!r}?" if close else f"Valid: {', '.join(valid)}."
     return f"unknown {kind} {name!r}. {hint}"
+
+
+def no_such_file(path: Path) -> str:
+    """Say so, with the nearest name at the place where the path stops existing."""
+    missing = next(part for part in [path, *path.parents] if part.parent.is_dir())
+    close = nearest(missing.name, (entry.name for entry in missing.parent.iterdir()))
+    hint = f"Did you mean {close!r}?" if close else "Check the path."
+    return f"there is no file {path.absolute()}. {hint}"

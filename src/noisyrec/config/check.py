@@ -12,13 +12,13 @@ from noisyrec.config.names import MECHANISMS, MODELS, PROTOCOLS
 from noisyrec.config.resolve import data_file
 from noisyrec.config.schema import Config
 from noisyrec.config.validate import validate
-from noisyrec.errors import UserError, nearest, unknown
+from noisyrec.errors import UserError, nearest, no_such_file, unknown
 
 
 def check_config(values: Mapping[str, Any], files: Sequence[Path]) -> Config:
     """Check the merged `values` of `files`. The first file names a study that has no name."""
     for file in files:
-        _refuse_repeated_keys(yaml.compose(file.read_bytes()), file)
+        read_config(file)
     # A heading whose lines are all commented out reads as null.
     given = {key: value for key, value in values.items() if value is not None}
     try:
@@ -30,6 +30,23 @@ def check_config(values: Mapping[str, Any], files: Sequence[Path]) -> Config:
     except UserError as error:
         raise UserError(f"{' + '.join(map(str, files))}: {error}") from None
     return config
+
+
+def read_config(file: Path) -> dict[str, Any]:
+    try:
+        text = file.read_text(encoding="utf-8")
+        values = yaml.safe_load(text)
+    except FileNotFoundError:
+        raise UserError(no_such_file(file)) from None
+    except UnicodeDecodeError:
+        raise UserError(f"{file}: save the file as UTF-8.") from None
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise UserError(f"{file}, line {line}: this is not valid YAML: {error.problem}.") from None
+    if not isinstance(values, dict):
+        raise UserError(f"{file}: a config is made of `key: value` lines, as in config.yaml.")
+    _refuse_repeated_keys(yaml.compose(text), file)
+    return values
 
 
 def _refuse_repeated_keys(node: yaml.Node | None, file: Path) -> None:

@@ -8,7 +8,7 @@ from noisyrec.config.datasets import DATASETS, OWN_DATA_PRESETS, Download
 from noisyrec.config.names import MODELS
 from noisyrec.config.schema import Columns, Config
 from noisyrec.config.validate import validate
-from noisyrec.errors import UserError, nearest
+from noisyrec.errors import UserError, no_such_file
 
 
 @dataclass(frozen=True)
@@ -43,15 +43,7 @@ def _existing(path: Path, place: str) -> Path:
         return path
     if path.is_dir():
         raise UserError(f"{place}.path: {path.absolute()} is a folder. Name the ratings file.")
-    hint = "A relative path starts at the working folder."
-    raise UserError(f"{place}.path: there is no file {path.absolute()}. {_sibling(path) or hint}")
-
-
-def _sibling(path: Path) -> str:
-    """Point to the nearest name at the place where the path stops existing."""
-    missing = next(part for part in [path, *path.parents] if part.parent.is_dir())
-    close = nearest(missing.name, (entry.name for entry in missing.parent.iterdir()))
-    return f"Did you mean {close!r}?" if close else ""
+    raise UserError(f"{place}.path: {no_such_file(path)}")
 
 
 def hyperparameters(config: Config, dataset: str, model: str) -> dict[str, Any]:
