@@ -23,7 +23,7 @@ rule all:
 
 
 onstart:
-    launch.started(plan)
+    or_exit(launch.start, plan, on_cluster())
 
 
 onsuccess:

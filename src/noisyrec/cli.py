@@ -62,10 +62,7 @@ def _run(arguments: list[str]) -> None:
 def _status(configfile: Path | None, directory: Path) -> None:
     files = [configfile.absolute()] if configfile else []
     os.chdir(directory)
-    if files:
-        plans = [plan_study(check_config(read_config(files[0]), files))]
-    else:
-        plans = last_plans()
+    plans = [plan_study(check_config(read_config(file), files)) for file in files] or last_plans()
     print("\n\n".join(map(describe, plans)) or f"No study has run in {Path.cwd()}.")
 
 

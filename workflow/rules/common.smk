@@ -11,7 +11,14 @@ from noisyrec.plan.resources import demand
 from noisyrec.plan.sources import ROOT
 
 ENVIRONMENT = os.path.join(workflow.basedir, "envs", "environment.yaml")
-ON_CLUSTER = workflow.non_local_exec or workflow.remote_exec
+
+
+def or_exit(action, *arguments):
+    try:
+        return action(*arguments)
+    except UserError as error:
+        print(f"Error: {error}", file=sys.stderr, flush=True)
+    os._exit(1)  # Snakemake prints a traceback for any exception, SystemExit too.
 
 
 def load_plan():
@@ -20,12 +27,12 @@ def load_plan():
     # The GPU profile also says so here, since --config would replace its `device=cuda`.
     device = {"device": "cuda"} if "gpu_trainings" in workflow.global_resources else {}
     files = workflow.overwrite_configfiles or workflow.configfiles
-    trains_here = not (ON_CLUSTER or workflow.dryrun)
-    try:
-        return launch.prepare(config | device, files, trains_here)
-    except UserError as error:
-        print(f"Error: {error}", file=sys.stderr, flush=True)
-    os._exit(1)  # Snakemake prints a traceback for any exception, SystemExit too.
+    return or_exit(launch.prepare, config | device, files)
+
+
+def on_cluster():
+    """Not known yet while this file is read."""
+    return workflow.non_local_exec or workflow.remote_exec
 
 
 plan = load_plan()
@@ -70,4 +77,6 @@ def need(step, resource):
 
 def threads_of(step):
     # On one machine, a job per core keeps the cores busier than threads do.
-    return need(step, "threads") if ON_CLUSTER else 1
+    return lambda wildcards, attempt: (
+        need(step, "threads")(wildcards, attempt) if on_cluster() else 1
+    )

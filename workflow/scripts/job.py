@@ -1,5 +1,6 @@
 """Every rule's script. The job names its step, and carries its settings."""
 
+import os
 import sys
 
 order = snakemake.params[0]
@@ -10,3 +11,4 @@ from noisyrec.plan.execute import execute
 from noisyrec.plan.job import Job
 
 execute(Job(**order["job"]), snakemake.threads)
+os._exit(0)  # Everything is on the disk, and unloading torch would take another second.

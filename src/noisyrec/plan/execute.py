@@ -1,6 +1,7 @@
 """Running one job, so that its outputs appear whole, and only under the recipe that made them."""
 
 import errno
+import gc
 import json
 import logging
 import platform
@@ -90,9 +91,12 @@ def _run(job: Job, threads: int) -> None:
 
 def _import_planned_code(job: Job) -> None:
     """Import first and compare after: what is in memory then is what the digest stands for."""
+    gc.disable()  # Imports make many objects and no garbage.
     for name in job.code:
         if name.endswith(".py") and (ROOT / name).is_file():
             import_module(".".join([PACKAGE, *Path(name).with_suffix("").parts]))
+    gc.freeze()
+    gc.enable()
     for name, planned in job.code.items():
         if not (ROOT / name).is_file() or source_hash(ROOT / name) != planned:
             raise UserError(f"{ROOT / name} changed after this run started. Run again.")

@@ -21,11 +21,9 @@ FROZEN_PLAN = "NOISYREC_PLAN"
 FAILURES_SHOWN = 5
 
 
-def prepare(values: Mapping[str, Any], files: Sequence[str | Path], trains_here: bool) -> Plan:
+def prepare(values: Mapping[str, Any], files: Sequence[str | Path]) -> Plan:
     """Check the config and plan the study, in the process that the user started."""
     config = check_config(values, [Path(file) for file in files])
-    if config.device == "cuda" and trains_here:
-        units.load("noisyrec.kernels.select:require_gpu")()
     # Snakemake's locks outlive a killed run; ours do not, and so tell when those are stale.
     with suppress(UserError), locking.alone():
         shutil.rmtree(".snakemake/locks", ignore_errors=True)
@@ -39,7 +37,10 @@ def frozen_plan() -> Plan | None:
     return Plan.load(Path(path)) if path else None
 
 
-def started(plan: Plan) -> None:
+def start(plan: Plan, on_cluster: bool) -> None:
+    trains = not all(job.is_done() for job in plan.jobs("train"))
+    if plan.device == "cuda" and trains and not on_cluster:
+        units.load("noisyrec.kernels.select:require_gpu")()
     frozen = (CACHE / "plans" / f"{digest(plan.to_json())}.json").absolute()
     plan.save(frozen)
     os.environ[FROZEN_PLAN] = str(frozen)
