@@ -6,7 +6,7 @@ ARGS ?=
 ML_1M ?= $(wildcard results/_downloads/ml-1m.zip)
 BIN := .venv/bin
 
-.PHONY: run setup test lint bench bench-scaling
+.PHONY: run setup test lint bench bench-limits bench-scaling
 
 run: setup
 	$(BIN)/noisyrec run --cores $(CORES) $(ARGS)
@@ -30,6 +30,9 @@ lint: setup
 
 bench: setup
 	$(BIN)/python benchmarks/epochs.py $(if $(ML_1M),--ml-1m "$(ML_1M)") $(ARGS)
+
+bench-limits: setup
+	$(BIN)/python benchmarks/limits.py $(if $(ML_1M),--ml-1m "$(ML_1M)")
 
 bench-scaling: setup
 	$(BIN)/python benchmarks/scaling.py $(ARGS)

@@ -11,7 +11,7 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 
-from shapes import LASTFM, LASTFM_PRESETS, ML_1M_PRESETS, generate, read_ml_1m, train_and_valid
+from shapes import cases
 
 from noisyrec import units
 from noisyrec.config.names import MODELS
@@ -95,13 +95,10 @@ def main():
     parser.add_argument("--ours-only", action="store_true")
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
     options = parser.parse_args()
-    cases = {"ML-1M": (read_ml_1m(options.ml_1m), ML_1M_PRESETS)} if options.ml_1m else {}
-    cases["Last.fm shape"] = generate(LASTFM), LASTFM_PRESETS
     print(
         "| Data | Model | Ours, s | GB | RecBole, s | GB | Ratio |\n|---|---|--:|--:|--:|--:|--:|"
     )
-    for data, (positives, presets) in cases.items():
-        split = train_and_valid(positives)
+    for data, presets, split in cases(options.ml_1m):
         for model in options.models:
             arguments = (model, presets[model], *split, options.device)
             ours, our_peak = in_own_process(our_epoch, *arguments)

@@ -1,6 +1,8 @@
 """The data that the benchmarks run on. Only ML-1M is real."""
 
+import sys
 import tempfile
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -83,3 +85,12 @@ def train_and_valid(positives: csr_array) -> tuple[csr_array, csr_array]:
         for part in (TRAIN, VALID)
     )
     return train, valid
+
+
+def cases(ml_1m: Path | None) -> Iterator[tuple[str, dict, tuple[csr_array, csr_array]]]:
+    """Each dataset's name, its hyperparameters, and its training and validation rows."""
+    if ml_1m:
+        yield "ML-1M", ML_1M_PRESETS, train_and_valid(read_ml_1m(ml_1m))
+    else:
+        print("Skipping ML-1M: name a copy with --ml-1m, or ML_1M= for make.", file=sys.stderr)
+    yield "Last.fm shape", LASTFM_PRESETS, train_and_valid(generate(LASTFM))

@@ -2,6 +2,7 @@
 
 import resource
 
+import psutil
 import pytest
 import torch
 from workspace import Workspace, assert_same_results, copy_checkout, wait_until
@@ -51,8 +52,18 @@ def test_a_nan_loss_fails_that_job_by_name_and_leaves_no_output(space):
 
     status = space.noisyrec("status")
     assert message in status
-    counts = {line.split()[0]: line.split()[1:] for line in status.splitlines()}
+    counts = {line.split()[0]: line.split()[1:] for line in status.splitlines() if line[0] == " "}
     assert (counts["train"], counts["evaluate"]) == (["1", "0", "0", "1"], ["1", "0", "1", "0"])
+
+
+def test_a_job_that_the_system_kills_is_named(space):
+    space.configure(**LONG)
+    with space.running() as run:
+        wait_until(lambda: space.cached("train/*/checkpoint.pt"), run)
+        for process in psutil.Process(run.pid).children(recursive=True):
+            process.kill()
+        assert run.wait(300) != 0
+    assert "train shop holdout ENMF no-DP seed=0 ended without a message" in space.output()
 
 
 def test_killed_again_and_again_it_loses_nothing_and_ends_like_an_unbroken_run(space, tmp_path):
@@ -122,7 +133,7 @@ def test_data_edited_in_mid_run_is_not_stored_under_the_old_digest(space):
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="this machine has a GPU")
-@pytest.mark.parametrize("more", [[], ["--config", "k=5"], ["--resources", "mem_mb=9000"]])
+@pytest.mark.parametrize("more", [[], ["--config", "split_seed=5"], ["--resources", "mem_mb=9000"]])
 def test_asking_for_a_missing_gpu_is_a_clear_error(space, more):
     output = space.snakemake("--profile", "profiles/gpu", *more, succeeds=False)
     assert output.splitlines()[-1].startswith("Error: a GPU was asked for")

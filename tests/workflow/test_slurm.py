@@ -33,6 +33,10 @@ def space(cluster, tmp_path):
     return space
 
 
+def asks_for_a_gpu(job):
+    return any("gpu" in value for key, value in job.items() if key.lower().startswith("tres"))
+
+
 def jobs_of(cluster, rule):
     return [job for job in cluster.jobs() if rule in job["StdOut"].split("slurm_logs")[1]]
 
@@ -52,7 +56,7 @@ def test_a_grid_gives_the_local_result_through_an_edit_and_a_lost_job(cluster, s
     assert_same_results(space, local)
 
     assert {job["Partition"] for job in cluster.jobs()} == {"site"}
-    assert not any("gpu" in job["TRES"] for job in cluster.jobs())
+    assert not any(asks_for_a_gpu(job) for job in cluster.jobs())
     assert len(jobs_of(cluster, "perturbations")) == len(jobs_of(cluster, "lists")) == 1
     *first_tries, retry = jobs_of(cluster, "train")
     assert len(first_tries) == 3
@@ -66,5 +70,5 @@ def test_only_training_asks_for_a_gpu_and_its_error_reaches_the_terminal(cluster
     output = space.snakemake(*ON_SLURM, "--retries", "0", succeeds=False)
     # This cluster's card is /dev/null.
     assert "train shop holdout ENMF no-DP seed=0 failed: a GPU was asked for" in output
-    assert [job for job in cluster.jobs() if "gpu" in job["TRES"]] == jobs_of(cluster, "train")
+    assert [job for job in cluster.jobs() if asks_for_a_gpu(job)] == jobs_of(cluster, "train")
     assert len(cluster.jobs()) == 3

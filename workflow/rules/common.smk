@@ -1,6 +1,7 @@
 """The plan, and the look-ups through which each rule finds its job in it."""
 
 import os
+import shlex
 import sys
 from dataclasses import asdict
 
@@ -9,6 +10,9 @@ from noisyrec.plan import launch
 from noisyrec.plan.job import CACHE, CACHED_OUTPUTS, LOG
 from noisyrec.plan.resources import demand
 from noisyrec.plan.sources import ROOT
+
+# Snakemake pastes this into shell commands as it is, which fails in a folder with a space.
+sys.executable = shlex.quote(sys.executable)
 
 ENVIRONMENT = os.path.join(workflow.basedir, "envs", "environment.yaml")
 

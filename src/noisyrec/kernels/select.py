@@ -3,12 +3,13 @@
 import torch
 
 from noisyrec.errors import UserError
-from noisyrec.kernels.cpu import CpuKernels
 from noisyrec.kernels.portable import Kernels
 
 
 def kernels_for(device: str, threads: int = 1) -> Kernels:
     if device == "cpu":
+        from noisyrec.kernels.cpu import CpuKernels  # A GPU host need not have numba.
+
         return CpuKernels(threads)
     require_gpu()
     return Kernels(torch.device(device))

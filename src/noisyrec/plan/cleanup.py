@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from noisyrec.plan import locking
-from noisyrec.plan.job import CACHE, RESULTS
+from noisyrec.plan.job import CACHE, FROZEN_PLANS, RESULTS
 from noisyrec.plan.status import last_plans
 
 
@@ -26,4 +26,5 @@ def clean(dry_run: bool) -> dict[Path, int]:
         if not dry_run:
             for folder in unused:
                 shutil.rmtree(folder)
+            shutil.rmtree(FROZEN_PLANS, ignore_errors=True)
     return unused

@@ -12,6 +12,7 @@ from noisyrec.plan.sources import source_hashes
 
 RESULTS = Path("results")
 CACHE = RESULTS / "_cache"
+FROZEN_PLANS = CACHE / "plans"
 DOWNLOADS = RESULTS / "_downloads"
 LOG, ERROR, RECIPE, CHECKPOINT = "log.txt", "error.txt", "recipe.json", "checkpoint.pt"
 STAMP = ".done"

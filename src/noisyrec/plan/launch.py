@@ -12,9 +12,9 @@ from noisyrec.config.check import check_config
 from noisyrec.errors import UserError
 from noisyrec.plan import locking
 from noisyrec.plan.grid import plan_study
-from noisyrec.plan.job import CACHE, ERROR, digest
+from noisyrec.plan.job import ERROR, FROZEN_PLANS, digest
 from noisyrec.plan.plan import Plan
-from noisyrec.plan.status import LAST_PLAN, failures
+from noisyrec.plan.status import LAST_PLAN, failures, state
 
 # Set for the jobs of a run, which a cluster starts by reading the Snakefile again.
 FROZEN_PLAN = "NOISYREC_PLAN"
@@ -41,7 +41,7 @@ def start(plan: Plan, on_cluster: bool) -> None:
     trains = not all(job.is_done() for job in plan.jobs("train"))
     if plan.device == "cuda" and trains and not on_cluster:
         units.load("noisyrec.kernels.select:require_gpu")()
-    frozen = (CACHE / "plans" / f"{digest(plan.to_json())}.json").absolute()
+    frozen = (FROZEN_PLANS / f"{digest(plan.to_json())}.json").absolute()
     plan.save(frozen)
     os.environ[FROZEN_PLAN] = str(frozen)
     plan.save(plan.folder / LAST_PLAN)
@@ -51,7 +51,12 @@ def start(plan: Plan, on_cluster: bool) -> None:
 
 def describe_failure(plan: Plan) -> str:
     """Repeated at the end, because a cluster job's own output never reaches the terminal."""
-    lines = failures(plan)
+    lines = failures(plan) + [
+        f"{job.label} ended without a message: it was stopped, or ran out of memory or time. "
+        f"See {job.log} and, on a cluster, .snakemake/slurm_logs/."
+        for job in plan.jobs()
+        if state(job) in ("started", "pending") and all(map(os.path.exists, job.inputs))
+    ]
     if len(lines) > FAILURES_SHOWN:
         lines[FAILURES_SHOWN:] = [
             f"... and {len(lines) - FAILURES_SHOWN} more: see `noisyrec status`."
