@@ -56,11 +56,13 @@ def latex(table: Table) -> str:
     columns = "l" * n_keys + "r" * width * len(sheet.spans)
     caption = rf"\caption{{{_tex(table.caption)}}}\label{{tab:{table.name}}}"
     if len(sheet.rows) > ROWS_ON_A_PAGE:
-        lines = [r"% \usepackage{booktabs,longtable}", rf"\begin{{longtable}}{{{columns}}}"]
+        lines = [r"% \usepackage{booktabs,longtable}", r"\begingroup\footnotesize"]
+        lines.append(rf"\begin{{longtable}}{{{columns}}}")
         lines += [caption + r"\\", *head, r"\endfirsthead", *head, r"\endhead"]
-        lines += [*body, r"\bottomrule", r"\end{longtable}"]
+        lines += [*body, r"\bottomrule", r"\end{longtable}", r"\endgroup"]
     else:
-        lines = [r"% \usepackage{booktabs,adjustbox}", r"\begin{table}", r"\centering", caption]
+        lines = [r"% \usepackage{booktabs,adjustbox}", r"\begin{table}", r"\centering"]
+        lines += [r"\setlength{\belowcaptionskip}{6pt}", caption]
         lines += [r"\begin{adjustbox}{max width=\linewidth}", rf"\begin{{tabular}}{{{columns}}}"]
         lines += [
             *head,
