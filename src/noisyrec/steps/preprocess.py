@@ -36,6 +36,7 @@ def run(
     options: dict[str, Any] = {"threads": task.threads, "temp_directory": str(task.out / "spill")}
     try:
         with duckdb.connect(config=options) as database:
+            database.execute("SET enable_progress_bar = false")  # Other jobs share the terminal.
             read_ratings(database, Path(path), task.out, **layout)
             _require_unchanged(Path(path), expected_checksum)
             table, account = select_positives(database, **filters)
