@@ -6,7 +6,7 @@ ARGS ?=
 ML_1M ?= $(wildcard results/_downloads/ml-1m.zip)
 BIN := .venv/bin
 
-.PHONY: run setup test lint bench bench-limits bench-scaling
+.PHONY: run setup test lint bench bench-recbole bench-lenskit bench-limits bench-scaling
 
 run: setup
 	$(BIN)/noisyrec run --cores $(CORES) $(ARGS)
@@ -18,7 +18,11 @@ setup: .venv/installed
 	$(BIN)/python -m pip install --quiet --requirement envs/requirements.txt --editable .
 	touch $@
 
-test: setup
+.venv/lenskit: .venv/installed envs/lenskit.txt
+	$(BIN)/python -m pip install --quiet --no-deps --requirement envs/lenskit.txt
+	touch $@
+
+test: setup .venv/lenskit
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 lint: setup
@@ -28,8 +32,13 @@ lint: setup
 	$(BIN)/snakefmt --check Snakefile workflow
 	$(BIN)/snakemake --lint
 
-bench: setup
+bench: bench-recbole bench-lenskit
+
+bench-recbole: setup
 	$(BIN)/python benchmarks/epochs.py $(if $(ML_1M),--ml-1m "$(ML_1M)") $(ARGS)
+
+bench-lenskit: setup .venv/lenskit
+	$(BIN)/python benchmarks/classic.py $(if $(ML_1M),--ml-1m "$(ML_1M)")
 
 bench-limits: setup
 	$(BIN)/python benchmarks/limits.py $(if $(ML_1M),--ml-1m "$(ML_1M)")

@@ -27,7 +27,7 @@ onstart:
 
 
 onsuccess:
-    print(f"Results: {plan.folder.absolute()}")
+    print(f"Report: {plan.folder.absolute() / 'report.html'}")
 
 
 onerror:

@@ -12,12 +12,11 @@ import sys
 import tempfile
 import time
 from contextlib import chdir
-from dataclasses import asdict, replace
-from pathlib import Path
+from dataclasses import replace
 
+import duckdb
 import numpy as np
 import pandas as pd
-import yaml
 from shapes import LASTFM, LASTFM_PRESETS, ML_1M, ML_1M_PRESETS, Shape, generate
 
 from noisyrec.cli import workflow_folder
@@ -27,6 +26,8 @@ from noisyrec.plan.grid import plan_study
 from noisyrec.plan.resources import demand
 
 MODELS = ["ENMF", "LightGCN", "MultVAE"]
+LASTFM_360K = Shape(359_347, 294_000, 17_500_000)
+LFM_USER_GROUPS, EVENTS = Shape(3_000, 352_805, 1_755_361), 28_718_087
 JOB = """
 import json, sys, time
 from importlib import import_module
@@ -36,7 +37,7 @@ from noisyrec.plan.job import Job
 job = Job(**json.load(sys.stdin))
 import_module("noisyrec.steps." + job.rule)
 ready = time.process_time()
-execute(job)
+execute(job, int(sys.argv[1]))
 peak = open("/proc/self/status").read().partition("VmHWM:")[2].split()[0]
 print(json.dumps([ready, time.process_time() - ready, int(peak) * 1024 / 1e9]))
 """
@@ -61,24 +62,29 @@ def write_rows(rows):
     pd.DataFrame({"user": users, "item": items, "rating": 1}).to_csv("rows.csv", index=False)
 
 
-def measure_steps(rows, presets, models, **changes):
-    """Each step under `one-bit`: start-up, seconds, peak GB, and the GB it would ask SLURM for."""
+def measure_jobs(jobs, models, threads=1):
+    """Each step's start-up, CPU seconds, peak GB, and the GB that it would ask SLURM for."""
     measured = {}
+    for job in jobs:
+        done = subprocess.run(
+            [sys.executable, "-c", JOB, str(threads)],
+            input=json.dumps(vars(job)),
+            env=os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
+            capture_output=True,
+            text=True,
+        )
+        if done.returncode:
+            sys.exit(done.stderr)
+        step = " ".join([job.rule, *(model for model in models if model in job.label)])
+        measured[step] = [*json.loads(done.stdout), demand(job, 1).mem_mb / 1000]
+    return pd.DataFrame.from_dict(measured, "index", columns=["start-up s", "s", "GB", "asks GB"])
+
+
+def measure_steps(rows, presets, models, **changes):
+    """A step that runs twice is listed as it ran under `one-bit`."""
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         write_rows(rows)
-        for job in plan_study(Config(**study(presets, models, **changes))).jobs():
-            done = subprocess.run(
-                [sys.executable, "-c", JOB],
-                input=json.dumps(asdict(job)),
-                env=os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
-                capture_output=True,
-                text=True,
-            )
-            if done.returncode:
-                sys.exit(done.stderr)
-            step = " ".join([job.rule, *(model for model in models if model in job.label)])
-            measured[step] = [*json.loads(done.stdout), demand(job, 1).mem_mb / 1000]
-    return pd.DataFrame.from_dict(measured, "index", columns=["start-up s", "s", "GB", "asks GB"])
+        return measure_jobs(plan_study(Config(**study(presets, models, **changes))).jobs(), models)
 
 
 def compare(first, second, names):
@@ -110,23 +116,53 @@ def huge_user(models):
     return compare(*runs, ["even", "one user"])
 
 
-def dry_run(models):
-    """The paper's grid of 360 trainings, with one file standing in for its three datasets."""
+def lastfm_360k(_):
+    """One fold of 5,000 test users, with the dataset's own layout, presets and length of ids."""
+    users, items = pairs(generate(LASTFM_360K))
+    plays = np.random.default_rng(0).geometric(0.005, len(users))
+    cells = pd.DataFrame({"u": users, "i": items, "plays": plays})
+    models = ["Pop-B", "II-B", "UU-B"]
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        write_rows(generate(ML_1M))
-        sources = {name: {"path": "rows.csv"} for name in "abc"}
-        grid = {"epsilons": [5, 4, 3, 2, 1, 0.1, 0.01], "seeds": [0, 1, 2, 3, 4]}
-        config = study({}, models, datasets=list(sources), sources=sources, **grid)
-        Path("config.yaml").write_text(yaml.safe_dump(config))
+        rows = duckdb.from_df(cells).project(
+            "sha1(u::TEXT), md5(i::TEXT)::UUID, 'artist ' || i, plays"
+        )
+        rows.write_csv("plays.tsv", sep="\t", header=False)
+        source = {"datasets": ["lastfm-360k"], "sources": {"lastfm-360k": {"path": "plays.tsv"}}}
+        fold = {"protocols": ["user-folds"], "user_folds": {"folds": 1, "test_users": 5000}}
+        config = Config(**study({}, models, epsilons=[], **source, **fold))
+        return measure_jobs(plan_study(config).jobs(), models)
+
+
+def events(_):
+    """Preprocessing as many events as LastFM User Groups has, on two threads."""
+    users, items = pairs(generate(LFM_USER_GROUPS))
+    random = np.random.default_rng(0)
+    weights = random.lognormal(sigma=1.5, size=len(users))
+    repeats = 1 + random.multinomial(EVENTS - len(users), weights / weights.sum())
+    at = random.permutation(np.repeat(np.arange(len(users), dtype=np.int32), repeats))
+    cells = pd.DataFrame({"u": users[at] * 15_013, "i": items[at] * 9, "n": at})
+    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+        rows = duckdb.from_df(cells).project("u, i, 7 * n, 17 * n, 1385212958 - n")
+        rows.write_csv("user_events.txt", sep="\t", header=False)
+        source = {"datasets": ["lfm-user-groups"], "sources": {"lfm-user-groups": {"path": "."}}}
+        start = time.perf_counter()
+        jobs = plan_study(Config(**study({}, ["ENMF"], **source))).jobs("preprocess")
+        return measure_jobs(jobs, [], threads=2).assign(**{"wall s": time.perf_counter() - start})
+
+
+def dry_run(_):
+    """The paper's grid of 360 trainings."""
+    with tempfile.TemporaryDirectory() as folder:
+        config = workflow_folder() / "studies" / "muellner2024.yaml"
         command = [sys.executable, "-m", "snakemake", "-n", "-s", workflow_folder() / "Snakefile"]
         start = time.perf_counter()
-        subprocess.run(command, check=True, capture_output=True)
-        return pd.DataFrame(
-            {"wall s": time.perf_counter() - start}, [f"{120 * len(models)} trainings"]
+        subprocess.run(
+            [*command, "-d", folder, "--configfile", config], check=True, capture_output=True
         )
+        return pd.DataFrame({"wall s": time.perf_counter() - start}, ["360 trainings"])
 
 
-CASES = {case.__name__: case for case in (dry_run, tenfold, lastfm, huge_user)}
+CASES = {case.__name__: case for case in (dry_run, tenfold, lastfm, huge_user, events, lastfm_360k)}
 
 
 def main():

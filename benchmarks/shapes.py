@@ -1,7 +1,6 @@
 """The data that the benchmarks run on. Only ML-1M is real."""
 
 import sys
-import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,28 +8,14 @@ from pathlib import Path
 import numpy as np
 from scipy.sparse import csr_array
 
-from noisyrec.config.datasets import DATASETS
+from noisyrec.config import presets
+from noisyrec.config.locations import data_files
+from noisyrec.config.source import Source
 from noisyrec.data.holdout import holdout
-from noisyrec.data.matrix import from_pairs, pairs
+from noisyrec.data.matrix import from_pairs, pairs, with_values
 from noisyrec.data.split import TRAIN, VALID
 
-# Müllner et al. 2024, Table 2, for LastFM User Groups.
-LASTFM_PRESETS = {
-    "ENMF": {
-        "learning_rate": 0.001,
-        "dropout_prob": 0.25,
-        "embedding_size": 128,
-        "negative_weight": 0.25,
-    },
-    "LightGCN": {"learning_rate": 0.001, "embedding_size": 128, "n_layers": 4, "reg_weight": 0.01},
-    "MultVAE": {
-        "learning_rate": 0.001,
-        "dropout_prob": 0.5,
-        "latent_dimension": 128,
-        "mlp_hidden_size": [600],
-    },
-}
-ML_1M_PRESETS = DATASETS["ml-1m"].presets
+LASTFM_PRESETS, ML_1M_PRESETS = presets.LFM_USER_GROUPS, presets.ML_1M
 
 
 @dataclass(frozen=True)
@@ -61,20 +46,15 @@ def generate(shape: Shape) -> csr_array:
     return from_pairs(users, random.permutation(shape.items)[items], (shape.users, shape.items))
 
 
-def read_ml_1m(folder: Path) -> csr_array:
-    import duckdb
-
-    from noisyrec.data.index import Index
+def read_ml_1m(path: Path, threshold: str = "mean") -> csr_array:
+    """With its ratings as values."""
     from noisyrec.data.positives import select_positives
-    from noisyrec.data.reading import read_ratings
+    from noisyrec.data.reading import read_interactions
 
-    known = DATASETS["ml-1m"]
-    with duckdb.connect() as database, tempfile.TemporaryDirectory() as scratch:
-        path = folder / known.filename if folder.is_dir() else folder
-        layout = {"member": known.filename, "separator": known.separator, "fields": known.fields}
-        read_ratings(database, path, Path(scratch), **layout)
-        table, _ = select_positives(database, "mean", 20, 0)
-    return Index.of(table).matrix(table)
+    [file] = data_files("ml-1m", Source(path=path)).rows.values()
+    data = read_interactions([{"path": file.path, "layout": file.layout}], {}, "ratings")
+    chosen = select_positives(data, threshold, 20, 0)
+    return with_values(chosen.matrix(), chosen.rows.values)
 
 
 def train_and_valid(positives: csr_array) -> tuple[csr_array, csr_array]:

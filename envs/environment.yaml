@@ -10,6 +10,7 @@ dependencies:
   - pip:
       - cloudpickle==3.1.3
       - duckdb==2.0.1
+      - Jinja2==3.1.6
       - kmeans-pytorch==0.3
       - matplotlib==3.11.2
       - numba==0.68.1

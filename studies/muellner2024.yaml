@@ -1,6 +1,7 @@
 # Müllner, Lex, Schedl and Kowald, "The Impact of Differential Privacy on Recommendation
-# Accuracy and Popularity Bias", ECIR 2024: its MovieLens 1M part, 120 trainings.
-datasets: [ml-1m]
+# Accuracy and Popularity Bias", ECIR 2024: 360 trainings.
+# For the 120 on MovieLens 1M alone, add: --config 'datasets=[ml-1m]'
+datasets: [ml-1m, lfm-user-groups, amazon-grocery]
 protocols: [holdout]
 models: [ENMF, LightGCN, MultVAE]
 mechanisms: [one-bit]
@@ -9,9 +10,17 @@ seeds: [0, 1, 2, 3, 4]
 k: 10
 training: {epochs: 5000, patience: 50}
 
-# The paper's Table 2. These are also the dataset's presets.
+# The paper's Table 2. These are also the datasets' presets.
 hyperparameters:
   ml-1m:
     ENMF: {learning_rate: 0.01, dropout_prob: 0.1, embedding_size: 32, negative_weight: 0.25}
     LightGCN: {learning_rate: 0.0001, embedding_size: 128, n_layers: 1, reg_weight: 0.0001}
     MultVAE: {learning_rate: 0.01, dropout_prob: 0.5, latent_dimension: 64, mlp_hidden_size: [800]}
+  lfm-user-groups:
+    ENMF: {learning_rate: 0.001, dropout_prob: 0.25, embedding_size: 128, negative_weight: 0.25}
+    LightGCN: {learning_rate: 0.001, embedding_size: 128, n_layers: 4, reg_weight: 0.01}
+    MultVAE: {learning_rate: 0.001, dropout_prob: 0.5, latent_dimension: 128, mlp_hidden_size: [600]}
+  amazon-grocery:
+    ENMF: {learning_rate: 0.001, dropout_prob: 0.25, embedding_size: 64, negative_weight: 0.25}
+    LightGCN: {learning_rate: 0.001, embedding_size: 128, n_layers: 2, reg_weight: 0.001, train_batch_size: 1024}
+    MultVAE: {learning_rate: 0.0001, dropout_prob: 0.5, latent_dimension: 128, mlp_hidden_size: [600]}

@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
@@ -46,6 +47,33 @@ def build_learner(model, rows, kernels, seed=0, **settings):
     entry = MODELS[model]
     values = entry.settings()(**settings).model_dump()
     return units.load(entry.learner)(rows, kernels, seed, **values, **entry.arguments)
+
+
+def fit_outright(model, rows, seed=0, **settings):
+    entry = MODELS[model]
+    told = {"epsilon": settings.pop("epsilon")} if entry.debiases else {}
+    values = entry.settings()(**settings).model_dump()
+    return units.load(entry.learner)(rows, np.random.default_rng(seed), **values, **told)
+
+
+def score_everyone(model, rows):
+    return np.asarray(model.scores(np.arange(rows.shape[0])))
+
+
+def orders():
+    """40 users' ratings of 60 items, with ids that careless code would change."""
+    random = np.random.default_rng(0)
+    users, items = np.nonzero(random.random((40, 60)) < np.linspace(0.7, 0.2, 60))
+    odd = "007 7 NA null 1e5 =1+1 12345678901234567890 żółć <b>x</b>".split()
+    names = [*odd, *map("x{}".format, range(60 - len(odd)))]
+    ratings = random.integers(1, 6, len(users))
+    return pd.DataFrame(
+        {"user": np.take(names, users), "item": np.take(names, items), "rating": ratings}
+    )
+
+
+def pair_set(table):
+    return set(zip(table["user"], table["item"], strict=True))
 
 
 def all_scores(learner):

@@ -1,5 +1,6 @@
 import re
 import tomllib
+from itertools import product
 
 import pytest
 import yaml
@@ -14,8 +15,7 @@ MINIMAL = {"datasets": ["ml-100k"], "models": ["ENMF"], "epsilons": [1]}
 
 
 @pytest.fixture
-def check(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def check(folder, tmp_path):
     (tmp_path / "orders.csv").touch()
 
     def check(text="{}"):
@@ -68,11 +68,27 @@ def check(tmp_path, monkeypatch):
         ("hyperparameters: {ENMF: {dropout_prob: 1}}", "dropout_prob: should be less than 1"),
         ("hyperparameters: {MultVAE: {latent_dimension: 7}}", "should be a multiple of 2"),
         ("datasets: [a]\nsources: {a: {path: order.csv}}", "order.csv. Did you mean 'orders.csv'?"),
-        ("datasets: [a]\nsources: {a: {path: .}}", "is a folder. Name the ratings file."),
+        ("datasets: [a]\nsources: {a: {path: .}}", "is a folder. Name the file."),
         ("datasets: [a]\nsources: {a: {threshold: 3}}", "sources.a: add `path`"),
         ("datasets: [ml-1m]\nsources: {ml-1m: {path: .}}", "there is no file"),
         ("datasets: [ml-1m]\nsources: {ml1m: {path: .}}", "Did you mean 'ml-1m'?"),
         ("sources: {ml-100k: {threshold: avg}}", "should be mean, none or a number, not 'avg'"),
+        ("sources: {ml-100k: {bins: {age: [30, 20]}}}", "bins.age: should list the bins' lower"),
+        ("sources: {ml-100k: {feedback: counts}}", "remove `feedback`"),
+        ("sources: {a: {train: orders.csv}}", "give either `path`, or `train` and `test`"),
+        ("sources: {a: {path: orders.csv, header: false}}", "number the columns"),
+        ("sources: {a: {columns: {rating: x, count: y}}}", "not both"),
+        ("sources: {ml-100k: {users: people.csv}}", "sources.ml-100k.users: there is no file"),
+        ("user_folds: {test_user: 5}", "Did you mean 'test_users'?"),
+        ("rerankers: {calibrate: [0.5]}", "unknown re-ranker 'calibrate'. Did you mean"),
+        ("rerankers: {xquad: [2]}", "should be less than or equal to 1"),
+        ("mask: true", "should be 'perturbed' or 'original'"),
+        ("audit: {trials: 0}\nreport: {epsilon_axis: audited}", "needs the audit"),
+        ("tuning: {ENFM: default}", "Did you mean 'ENMF'?"),
+        ("tuning: {Pop-B: default}", "tuning.Pop-B: should be lists of values"),
+        ("tuning: {ENMF: {embedding_size: 8}}", "should be a list of values to try"),
+        ("tuning: {ENMF: {embeding_size: [8]}}", "Did you mean 'embedding_size'?"),
+        ("tuning: {ENMF: {dropout_prob: [0.5, 1]}}", "dropout_prob: should be less than 1"),
     ],
 )
 def test_a_mistake_gets_one_short_message(check, text, message):
@@ -126,12 +142,15 @@ def test_recboles_twin_of_a_model_gets_its_presets(check):
 def test_the_papers_study_spells_out_the_presets(check):
     path = ROOT / "studies" / "muellner2024.yaml"
     study = check_config(yaml.safe_load(path.read_bytes()), [path])
-    for model in study.models:
-        assert hyperparameters(study, "ml-1m", model) == hyperparameters(check(), "ml-1m", model)
+    for cell in product(study.datasets, study.models):
+        assert hyperparameters(study, *cell) == hyperparameters(check(), *cell)
 
 
 def test_every_key_is_documented():
-    page = (ROOT / "docs" / "configuration.md").read_text(encoding="utf-8")
+    page = "".join(
+        (ROOT / "docs" / name).read_text(encoding="utf-8")
+        for name in ("configuration.md", "own-data.md")
+    )
     schema = Config.model_json_schema()
     keys = [key for part in (schema, *schema["$defs"].values()) for key in part["properties"]]
     assert [key for key in keys if not re.search(rf"`[^`]*\b{key}\b[^`]*`", page)] == []

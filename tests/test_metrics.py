@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,13 +10,16 @@ from hypothesis.extra.numpy import arrays
 from recbole.evaluator import metrics as recbole_metrics
 from samples import boolean_matrices, matrix
 
+from noisyrec.data.item_classes import item_classes
 from noisyrec.data.matrix import pairs
 from noisyrec.errors import UserError
 from noisyrec.evaluation import ranking
 from noisyrec.evaluation.accuracy import ACCURACY, HeldOut
-from noisyrec.evaluation.per_user import Outcome, per_user
+from noisyrec.evaluation.catalogue import coverage, gini, spread
+from noisyrec.evaluation.decoys import SampledDecoys
+from noisyrec.evaluation.per_user import Outcome, measure_fold, pool_folds
 from noisyrec.evaluation.popularity import Popularity
-from noisyrec.evaluation.summary import CELL, average_seeds, summarise_run
+from noisyrec.evaluation.summary import summarise
 from noisyrec.models.recbole import setup
 
 
@@ -35,25 +37,32 @@ def items(*letters):
     return matrix([[item in chosen for item in "abcde"] for chosen in letters])
 
 
+def outcome(lists, ranks, users=(0, 0, 1, 1, 2, 2, 3, 3, 4, 4)):
+    held_out = HeldOut.of(np.array(users), np.array(ranks, float), 5)
+    return Outcome(lists, held_out, held_out, HeldOut.of(np.empty(0, int), np.empty(0), 5))
+
+
 # phi is .8, .6, .4, .4 and .2, so `a` is the one popular item. The users' shares of it are
 # 1, 1/2, 1/3, 1/4 and 0, and their Gammas .8, .7, .6, .5 and .4.
 POPULARITY = Popularity.of(items("a", "ab", "abc", "abde", "cd"))
 # Every user has two test items. Recalls at 2 are .5, 0, 1, .5 and .5; ARPs .5, .3, .7, .4 and .5.
-BASE = Outcome(
-    items("bc", "de", "ab", "cd", "bd"),
-    HeldOut.of(np.repeat(range(5), 2), np.array([1, 3, 4, 3, 1, 2, 2, 5, 1, 4.0]), 5),
-)
+BASE = outcome(items("bc", "de", "ab", "cd", "bd"), [1, 3, 4, 3, 1, 2, 2, 5, 1, 4])
 # Recalls are 1, .5, 1, 0 and 0; ARPs .7, .4, .7, .7 and .6. The third list stays as it was.
-PRIVATE = Outcome(
-    items("ab", "cd", "ab", "ab", "ad"),
-    HeldOut.of(np.repeat(range(5), 2), np.array([1, 2, 1, 3, 1, 2, 3, 5, 3, 4.0]), 5),
-)
+PRIVATE = outcome(items("ab", "cd", "ab", "ab", "ad"), [1, 2, 1, 3, 1, 2, 3, 5, 3, 4])
 
 
-def summary_of(run, baseline):
-    return summarise_run(per_user(run, baseline, POPULARITY, k=2)).set_index(["group", "metric"])[
-        "value"
-    ]
+def summarise_seeds(*seeds, retrained=None):
+    """Each seed is a run and its baseline."""
+    runs = {
+        seed: pool_folds([measure_fold(run, baseline, retrained, POPULARITY, 2)], POPULARITY)
+        for seed, (run, baseline) in enumerate(seeds)
+    }
+    spreads = [spread([run.lists], np.arange(5))[1] for run, _ in seeds]
+    return summarise(runs, spreads, runs[0][[]], min_group_size=0)
+
+
+def summary_of(run, baseline, **more):
+    return summarise_seeds((run, baseline), **more)[0].set_index(["group", "metric"])["value"]
 
 
 def test_popularity_and_groups():
@@ -84,6 +93,8 @@ def test_under_dp():
         ("all", "impacted_pct"): 80,
         ("all", "jaccard"): (2 / 3 + 2 / 3 + 1 + 2 / 3) / 4,
         ("all", "delta_recall_pct"): (100 - 100 - 100) / 3,  # The second user's base is 0.
+        ("all", "delta_mean_recall_pct"): 0,
+        ("U_high", "delta_mean_recall_pct"): 100,
         ("all", "delta_arp_pct"): (40 + 100 / 3 + 75 + 20) / 4,
         ("all", "poplift"): poplift,
         ("all", "delta_poplift_pct"): 100 * (poplift + 0.2) / -0.2,
@@ -102,14 +113,40 @@ def test_a_figure_over_no_impacted_users_is_missing_not_zero():
 
 
 def test_the_gap_is_taken_after_averaging_the_seeds():
-    seeds = {
-        ("U_low", "poplift"): [1, 0],
-        ("U_high", "poplift"): [0, 0.5],
-        ("all", "gap"): [1, 0.5],
-    }
-    rows = [(*"dpmn", 1.0, *key, float(value)) for key, values in seeds.items() for value in values]
-    summary = average_seeds(pd.DataFrame(rows, columns=[*CELL, "group", "metric", "value"]))
-    assert summary["value"].tolist() == [0.5, 0.25, 0.25]
+    # U_low minus U_high is .25 + .375 in the first seed, and -.25 + .125 in the second.
+    other = outcome(items("ab", "de", "ab", "cd", "de"), [1, 2] * 5)
+    summary, per_seed = summarise_seeds((BASE, None), (other, None))
+    assert per_seed.query("metric == 'gap'")["value"].tolist() == pytest.approx([0.625, 0.125])
+    assert summary.query("metric == 'gap'")["value"].item() == pytest.approx(0.25)
+
+
+def test_the_floor_compares_two_runs_without_dp():
+    summary = summary_of(BASE, None, retrained=PRIVATE)["all"]
+    assert summary[["floor_impacted_pct", "floor_jaccard"]].tolist() == pytest.approx([80, 0.75])
+
+
+def test_folds_are_pooled_per_user_and_1r_per_pair():
+    lists = items("ab", "cd", "", "", "")
+    first = outcome(lists, [1, 4, 2], users=[0, 0, 1])
+    second = outcome(lists, [5, np.inf], users=[0, 2])
+    measured = [measure_fold(fold, None, None, POPULARITY, 2) for fold in (first, second)]
+    users = pool_folds(measured, POPULARITY)
+    assert users["mrr"].tolist() == pytest.approx([(1 + 1 / 5) / 2, 1 / 2, 0])
+    summary, _ = summarise({0: users}, [spread([lists], np.arange(3))[1]], users[[]], 0)
+    values = summary.query("group == 'all'").set_index("metric")["value"]
+    assert values["mrr"] == pytest.approx(1.1 / 3)  # The user with nothing scorable counts as 0.
+    assert values["mrr_1r"] == pytest.approx((1 + 1 / 4 + 1 / 2 + 1 / 5 + 0) / 5)
+    assert values["poplift"] == pytest.approx((0.7 + 0.4) / (0.8 + 0.7) - 1)  # Of those with lists.
+
+
+def test_the_providers_side_by_hand():
+    assert item_classes(np.array([10, 20, 40, 10, 20])).tolist() == [2, 1, 0, 2, 1]
+    assert (gini(np.array([3, 3, 3])), gini(np.array([0, 9, 0, 0]))) == (0, 0.75)
+    assert coverage(np.array([0, 9, 0, 1])) == 0.5
+    # a is the head, b to d are mid, and e is the tail. PRIVATE shows them 4, 3, 1, 2 and 0 times.
+    summary = summary_of(PRIVATE, BASE)["all"]
+    names = ["coverage", "gini", "exposure_head", "exposure_mid", "exposure_tail"]
+    assert summary[names].tolist() == pytest.approx([0.8, 0.4, 0.4, 0.6, 0])
 
 
 def test_accuracy_by_hand():
@@ -140,10 +177,13 @@ def test_ranking_equals_a_plain_sort(masked, depth, threads, data):
     held_out = matrix(data.draw(arrays(bool, masked.shape)) & ~masked)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(ranking, "BLOCK_CELLS", 20)
-        found = ranking.rank(Fixed(scores), matrix(masked), held_out, depth, threads)
+        everyone = np.arange(len(masked))
+        found = ranking.rank(Fixed(scores), everyone, matrix(masked), held_out, depth, threads)
     ranks = {}
     for user, row in enumerate(scores):
-        candidates = sorted(np.flatnonzero(~masked[user] & (row > -np.inf)), key=lambda i: -row[i])
+        order = np.argsort(ranking.tie_order(user, np.arange(len(row)), len(row)))
+        scored = [item for item in order if not masked[user, item] and row[item] > -np.inf]
+        candidates = sorted(scored, key=lambda item: -row[item])
         ranks |= {(user, item): rank for rank, item in enumerate(candidates, 1)}
     listed = [(*pair, rank, scores[pair]) for pair, rank in ranks.items() if rank <= depth]
     assert list(zip(found.users, found.items, found.ranks, found.scores, strict=True)) == listed
@@ -153,4 +193,26 @@ def test_ranking_equals_a_plain_sort(masked, depth, threads, data):
 
 def test_nan_scores_are_refused():
     with pytest.raises(UserError, match="NaN scores"):
-        ranking.rank(Fixed([[1, np.nan]]), matrix([[0, 0]]), matrix([[1, 0]]), 10)
+        ranking.rank(Fixed([[1, np.nan]]), np.arange(1), matrix([[0, 0]]), matrix([[1, 0]]), 10)
+
+
+@pytest.mark.parametrize("item", [0, 31, 49])
+def test_a_model_that_scores_everything_alike_gets_chance(item):
+    """Even where all users hold out the same item, wherever that stands in the index."""
+    nothing, held_out = np.zeros((2, 2000, 50))
+    held_out[:, item] = 1
+    decoys = SampledDecoys(matrix(held_out), 9, seed=0)
+    arguments = (np.arange(2000), matrix(nothing), matrix(held_out), 10, 1, decoys)
+    found = ranking.rank(Fixed(nothing), *arguments)
+    assert np.mean(1 / found.held_out_ranks) == pytest.approx(np.mean(1 / np.r_[1:51]), abs=0.003)
+    assert np.mean(1 / found.ranks_1r) == pytest.approx(np.mean(1 / np.r_[1:11]), abs=0.012)
+
+
+def test_decoys_are_unrated_items_and_other_held_out_items_are_not_among_them():
+    rated, held_out = matrix([[1, 1, 1, 0, 0, 0]]), matrix([[0, 1, 1, 0, 0, 0]])
+    scores, masked = Fixed([[9, 8, 5, 6, 4, 7]]), matrix([[1, 0, 0, 0, 0, 0]])
+    found = ranking.rank(scores, np.arange(1), masked, held_out, 3, 1, SampledDecoys(rated, 99, 0))
+    assert (found.held_out_ranks.tolist(), found.ranks_1r.tolist()) == ([1, 4], [1, 3])
+    drawn = SampledDecoys(rated, 2, 0)(0, 300)
+    assert (drawn[:, 0] != drawn[:, 1]).all()
+    np.testing.assert_allclose(np.bincount(drawn.ravel()), [0, 0, 0, 200, 200, 200], atol=25)

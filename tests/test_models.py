@@ -37,7 +37,7 @@ def train(model, rows, valid, kernels, checkpoint, epochs, seed=0, **settings):
 
 def stored_scores(model, learner, path, n_users):
     learner.save_kept(path)
-    return units.load(MODELS[model].scorer).load(path).scores(slice(0, n_users))
+    return units.load(MODELS[model].scorer).load(path).scores(np.arange(n_users))
 
 
 @pytest.mark.parametrize("model", QUICK)

@@ -1,48 +1,57 @@
 """From a file to a split."""
 
-import functools
-import http.server
-import json
+import gzip
 import re
-import threading
 import zipfile
+from pathlib import Path
 
+import inprocess
 import numpy as np
 import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import matrix, real_data
+from samples import matrix, orders, real_data
 
-from noisyrec.checksums import checksum
-from noisyrec.config.schema import Config
+from noisyrec.data import archives
 from noisyrec.data.holdout import holdout
 from noisyrec.data.matrix import pairs
+from noisyrec.data.numbers import parse_numbers
 from noisyrec.data.split import TEST, TRAIN, UNUSED, VALID, Split
 from noisyrec.errors import UserError
-from noisyrec.plan.grid import plan_study
-from noisyrec.steps import download, preprocess
-from noisyrec.steps.task import Task
 
 CLEAN = "user,item,rating\nann,007,5\nann,7,4.5\nann,NA,5\nann,żółć,1\nbob,007,5\nbob,7,1\n"
 
 
-@pytest.fixture
-def run(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+DROPPED = (
+    "rows_without_item rows_without_plays rows_in_earlier_part repeats_merged rows_of_rare_users "
+    "rows_of_rare_items rows_below_threshold"
+).split()
 
-    def run(content=None, dataset="own", name="ratings.csv", **source):
+
+@pytest.fixture
+def run(folder):
+    def run(content=None, dataset="own", name="ratings.csv", model="Pop-B", **source):
         if content is not None:
-            (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+            (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
             source = {"path": name, "min_user_interactions": 1} | source
-        config = Config(
-            study="s", datasets=[dataset], models=["ENMF"], epsilons=[], sources={dataset: source}
+        source = {
+            key: str(value) if isinstance(value, Path) else value for key, value in source.items()
+        }
+        found = inprocess.run(
+            "preprocess", datasets=[dataset], models=[model], sources={dataset: source}
         )
-        [job] = plan_study(config).jobs("preprocess")
-        preprocess.run(Task(tmp_path, tmp_path / "checkpoint", 1), **job.settings, **job.options)
-        return pd.read_parquet("split.parquet"), json.loads((tmp_path / "account.json").read_text())
+        split, account = (
+            found.stored("preprocess", file) for file in ("split.parquet", "account.json")
+        )
+        assert account["rows_read"] == len(split) + sum(account[key] for key in DROPPED)
+        return split, account
 
     return run
+
+
+def values(split):
+    return {f"{row.user} {row.item}": row.value for row in split.itertuples()}
 
 
 def test_ml_1m_has_the_published_counts(run):
@@ -69,7 +78,7 @@ def test_positives_by_hand(run, tmp_path):
     assert found == ["ann 007", "ann 7", "ann NA", "bob 007"]
     assert sorted(split["part"]) == ["test", "train", "unused", "valid"]
     assert (account["threshold"], account["rows_below_threshold"]) == (21.5 / 6, 2)
-    assert Split(tmp_path).index.users.to_pylist() == ["ann"]
+    assert Split(*tmp_path.glob("results/_cache/preprocess/*")).index.users.to_pylist() == ["ann"]
 
 
 def test_the_threshold_is_taken_before_pruning_and_repeats_are_averaged(run):
@@ -108,6 +117,15 @@ def test_equal_ratings_are_all_positives(run):
         CLEAN.replace(",", " , ").replace("user , item", "UserID , Movie Id"),
         "Orders of 2026,,\n\n" + CLEAN.replace("bob,007", ",,\n\nbob,007") + "\n",
         CLEAN.replace("\n", ',"a, ""b""\nc"\n').replace('rating,"a, ""b""\nc"', "rating,note"),
+        '"Orders\nof\n2026",,\n' + CLEAN,
+        "sep=;\n"
+        + CLEAN.replace(",", ";")
+        .replace("\n", ";;\n")
+        .replace("5;;", "5,00;;")
+        .replace("4.5,00", "4,500"),
+        CLEAN.replace("\n", ",1. März 2024\n").replace(
+            "rating,1. März 2024", 'RATING,"Bought\non"'
+        ),
         "\n".join([CLEAN.split()[0], *reversed(CLEAN.split()[1:])]),
     ],
     ids=[
@@ -119,6 +137,9 @@ def test_equal_ratings_are_all_positives(run):
         "spaces",
         "title",
         "quotes",
+        "a title of three lines",
+        "padded",
+        "dates",
         "reordered",
     ],
 )
@@ -142,7 +163,17 @@ def test_named_columns_parquet_and_odd_file_names(run, tmp_path):
         ("user,item\n", {}, "the file has no rows"),
         (CLEAN + "cy,7,good\n", {}, "line 8 has the rating 'good'"),
         (CLEAN + "cy,7,nan\n", {}, "line 8 has the rating 'nan'"),
-        (CLEAN + 'cy,7,"1,234"\n', {}, "line 8 has the rating '1,234'"),
+        (
+            "user;item;rating\na;1;1,234\n",
+            {},
+            "line 2 has the rating '1,234'. Its mark could group",
+        ),
+        ("user,item,plays\na,1,7\na,2,1.234\n", {}, 'Set `decimal: "."` or `decimal: ","`'),
+        ("user,item,plays\na,1,-1\n", {}, "line 2 has a negative count"),
+        ("user,item,plays\na,1,0\n", {}, "every count is 0"),
+        (CLEAN + 'cy,"7,4\ncy,8",4\n', {}, "line 8 opens a double quote"),
+        ("1,2,3\n4,5,6\n", {}, "without a header, add `header: false`"),
+        (CLEAN, {"min_item_interactions": 3}, "`min_item_interactions: 3` leaves no rows"),
         (CLEAN + "cy,7,\n", {}, "line 8 has no rating"),
         (CLEAN + ",7,3\n", {}, "line 8 has no user"),
         (CLEAN + 'cy,7,"4\ncy,8,4\n', {}, "line 8 has a stray double quote"),
@@ -173,28 +204,129 @@ def test_ml_1m_as_an_archive(run, tmp_path):
         run(whole[:-30], dataset="ml-1m", name="ml-1m.zip")
 
 
-def test_download_checks_its_checksum_and_says_what_to_fetch(tmp_path, monkeypatch):
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    (tmp_path / "data.zip").write_text("ratings")
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
-    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+def test_packed_files_give_the_same_split_and_a_cut_off_one_is_refused(run):
+    text = orders().to_csv(index=False)
+    packed = gzip.compress(text.encode())
+    assert run(packed, name="r.csv.gz")[0].equals(run(text)[0])
+    with zipfile.ZipFile("r.zip", "w") as archive:
+        archive.writestr("export/r.csv", text)
+        archive.writestr("__MACOSX/export/._r.csv", "")
+    assert run(path="r.zip", min_user_interactions=1)[0].equals(run(text)[0])
+    for content, name in ((packed[:-200], "r.csv.gz"), (orders().to_parquet()[:-9], "r.parquet")):
+        with pytest.raises(UserError, match=f"{name}: .*cut off"):
+            run(content, name=name)
 
-        def fetch(name, expected):
-            task = Task(tmp_path / "out", tmp_path / "checkpoint", 1)
-            url = f"http://127.0.0.1:{server.server_port}/{name}"
-            download.run(task, url=url, checksum=expected, target=f"there/{name}")
 
-        right = checksum(tmp_path / "data.zip", "md5")
-        with pytest.raises(
-            UserError, match=r"Fetch http.*gone\.zip and put it at .*there/gone\.zip"
-        ):
-            fetch("gone.zip", right)
-        with pytest.raises(UserError, match="wrong checksum"):
-            fetch("data.zip", "md5:0")
-        fetch("data.zip", right)
-        server.shutdown()
-    assert [file.read_text() for file in (tmp_path / "out").iterdir()] == ["ratings"]
+def test_the_order_of_the_rows_does_not_matter(run):
+    rows = pd.concat([orders(), orders().assign(rating=lambda rows: rows["rating"] / 3)[::2]])
+    shuffled = rows.sample(frac=1, random_state=0)
+    assert run(rows.to_csv(index=False))[0].equals(run(shuffled.to_csv(index=False))[0])
+
+
+def test_a_file_without_a_header_or_quoting(run):
+    text = '"ann\t5\t"Weird Al" Yankovic\n"ann\t4\t12" mix\n"ann\t3\tc\n'
+    settings = {
+        "header": False,
+        "columns": {"user": 1, "item": 3, "rating": 2},
+        "threshold": "none",
+    }
+    split, _ = run(text, quotes=False, **settings)
+    assert values(split) == {'"ann "Weird Al" Yankovic': 5, '"ann 12" mix': 4, '"ann c': 3}
+
+
+def test_counts_add_up_and_are_scaled_per_user(run):
+    plays = "user,item,plays\na,1,1\na,2,2\na,2,2\na,3,5\na,4,4\na,5,0\nb,1,900\nb,2,900\n"
+    split, account = run(plays)
+    # Scaled: 1, 4, 5 and 4; and 1 and 1 for the user whose counts are equal.
+    assert account["threshold"] == pytest.approx(16 / 6)
+    assert values(split) == {"a 2": 4, "a 3": 5, "a 4": 4}
+    assert (account["feedback"], account["repeats_merged"], account["rows_without_plays"]) == (
+        "counts",
+        1,
+        1,
+    )
+
+
+def test_bare_events_are_all_positives_unless_they_are_to_be_counted(run):
+    events = "user,item,when\n" + "".join(f"a,{item},today\n" for item in "1222333444")
+    assert values(run(events)[0]) == {"a 1": 1, "a 2": 3, "a 3": 3, "a 4": 3}
+    assert values(run(events, feedback="counts")[0]) == {"a 2": 3, "a 3": 3, "a 4": 3}
+    assert len(run(CLEAN, feedback="events")[0]) == 6
+
+
+@pytest.mark.parametrize(
+    ("texts", "decimal", "large", "expected"),
+    [
+        (["4,5", "4,125", "3", "1.000"], None, False, [4.5, 4.125, 3, 1000]),
+        (["4.125", ".5", "1e2", "-2"], None, False, [4.125, 0.5, 100, -2]),
+        (["1,234", "1,234,567", "1 234", "1'234.5"], None, True, [1234, 1_234_567, 1234, 1234.5]),
+        (["1.234", "1,234", "12"], None, True, [np.nan, np.nan, 12]),
+        (["1.234", "4.5"], ",", True, [1234, np.nan]),
+        (["0,125", "1e999", "inf", "4 stars", "1,23,4"], None, False, [0.125, *[np.nan] * 4]),
+    ],
+)
+def test_numbers_are_read_as_written_or_not_at_all(texts, decimal, large, expected):
+    np.testing.assert_array_equal(parse_numbers(texts, decimal, large), expected)
+
+
+def test_a_ready_made_split_is_kept_as_it_is(run, folder):
+    (folder / "train.csv").write_text("user,item,rating\na,1,5\na,2,1\nb,1,2\n")
+    (folder / "valid.csv").write_text("Item;User;Rating\n3;a;4\n")
+    (folder / "test.csv").write_text("user,item,rating\na,4,1\na,1,1\nc,1,3\n")
+
+    def parts(**more):
+        split, account = run(train="train.csv", test="test.csv", **more)
+        assert (account["rows_in_earlier_part"], values(split)["a 1"]) == (1, 5)
+        return {part: sorted(values(rows)) for part, rows in split.groupby("part")}
+
+    given = {"train": ["a 1", "a 2", "b 1"], "test": ["a 4", "c 1"]}
+    assert parts(valid="valid.csv") == given | {"valid": ["a 3"]}
+    assert parts() == given
+    carved = parts(model="ENMF")
+    assert (sorted(carved["train"] + carved["valid"]), len(carved["valid"])) == (given["train"], 1)
+
+
+def test_a_file_over_the_limit_is_refused_before_it_is_read(run, folder, monkeypatch):
+    with (folder / "huge.csv").open("wb") as file:
+        file.truncate(21 * 10**9)  # A hole, which takes no room.
+    with pytest.raises(UserError, match=r"huge\.csv is over the limit of 20 GB"):
+        run(path="huge.csv")
+    monkeypatch.setattr(archives, "MAX_GIGABYTES", 0.001)
+    with pytest.raises(UserError, match="unpacked, it is over the limit"):
+        run(gzip.compress(CLEAN.encode() * 20_000), name="r.csv.gz")
+
+
+def test_lfm_user_groups_from_its_events_and_group_files(folder):
+    sample = real_data("lfm-user-groups-sample")
+    found = inprocess.run(
+        datasets=["lfm-user-groups"],
+        models=["Pop-B"],
+        sources={"lfm-user-groups": {"path": str(sample)}},
+    )
+    events = pd.read_csv(sample / "user_events.txt", sep="\t", header=None, dtype=str)
+    plays = events.groupby([0, 1]).size()
+    scores = plays.groupby(level=0).transform(
+        lambda own: 1 + 4 * (own - own.min()) / (np.ptp(own) or 1)
+    )
+    kept = (scores >= scores.mean()) & (plays.groupby(level=0).transform("size") >= 20)
+    assert values(found.files("split")[0]) == {" ".join(pair): n for pair, n in plays[kept].items()}
+    [account] = found.table("datasets").to_dict("records")
+    assert (account["rows_read"] - account["repeats_merged"], len(plays)) == (5949, 5949)
+    assert "the published counts are 2,999 users" in account["warning"]
+    assert found.table("demographics").query("value != 'NA'")["users"].sum() == 3
+
+
+def test_amazon_has_the_item_first_and_merges_repeats_last(run):
+    sample = real_data("amazon-2018-sample") / "Magazine_Subscriptions.csv"
+    with pytest.raises(UserError, match="`min_user_interactions: 20` leaves no rows"):
+        run(dataset="amazon-grocery", path=sample)
+    # The mean of all five rows is 4.2, and item 1 passes by its better review.
+    rows = "1,u,5.0,0\n1,u,1.0,0\n2,u,5.0,0\n3,u,5.0,0\n3,u,5.0,0\n"
+    split, account = run(
+        rows, dataset="amazon-grocery", min_user_interactions=5, min_item_interactions=1
+    )
+    assert values(split) == {"u 1": 5, "u 2": 5, "u 3": 5}
+    assert (account["threshold"], account["repeats_merged"]) == (4.2, 1)
 
 
 @given(st.lists(st.integers(0, 60), max_size=10), st.integers(0, 99))

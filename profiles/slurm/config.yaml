@@ -19,4 +19,5 @@ latency-wait: 60
 # Cheap steps go to the scheduler in bundles.
 group-components:
   - perturbations=24
-  - lists=3
+  - lists=24
+  - evaluations=48

@@ -1,12 +1,26 @@
 """Failures that the user can fix, which are shown without a traceback."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from pathlib import Path
 
 
 class UserError(Exception):
     """The message names the place and the fix."""
+
+
+class Diverged(UserError):
+    """A training ran into NaN or infinity. In tuning, that only rules out one candidate."""
+
+
+@contextmanager
+def naming(place: object) -> Iterator[None]:
+    """Start the message of a failure in this block with `place`."""
+    try:
+        yield
+    except UserError as error:
+        raise type(error)(f"{place}: {error}") from None
 
 
 def nearest(name: object, valid: Iterable[str]) -> str | None:

@@ -6,7 +6,8 @@ import subprocess
 
 import pandas as pd
 import pytest
-from workspace import Workspace, assert_same_results, copy_checkout, orders
+from samples import orders
+from workspace import Workspace, assert_same_results, copy_checkout
 
 RESULTS_ONLY = {"aggregate": ["small"], "exhibit": ["small"]}
 
@@ -68,6 +69,7 @@ def test_settings_that_cannot_change_a_model_train_nothing(space):
     assert pending(space, hyperparameters={"ENMF": {"learning_rate": "1e-2"}}) == set()
     assert pending(space, k=200) == {"recommend", "evaluate", *RESULTS_ONLY}
     assert pending(space, training={"epochs": 4, "checkpoint_seconds": 1}) == {*RESULTS_ONLY}
+    assert pending(space, report={"tolerated_loss_pct": 5}) == {*RESULTS_ONLY}
     assert "train" in pending(space, training={"epochs": 4, "patience": 1})
     assert "train" in pending(space, device="cuda")
     assert "preprocess" in pending(space, split_seed=1)
@@ -115,7 +117,7 @@ def test_changed_code_reruns_its_own_step_and_those_after(space, tmp_path):
         "kernels/simd.py": "train",
         "evaluation/ranking.py": "recommend",
         "evaluation/popularity.py": "evaluate",
-        "report/figures.py": "exhibit",
+        "report/canvas.py": "exhibit",
         "report/published_data/muellner2024.csv": "exhibit",
         "models/lightgcn.py": None,
     }.items():

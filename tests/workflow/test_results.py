@@ -5,8 +5,8 @@ import math
 
 import pandas as pd
 import pytest
-from samples import ROOT
-from workspace import BIN, Workspace, orders
+from samples import ROOT, orders, pair_set
+from workspace import BIN, Workspace
 
 RUN = ["dataset", "protocol", "model", "mechanism", "epsilon", "seed"]
 
@@ -16,10 +16,6 @@ def space(tmp_path_factory):
     space = Workspace(tmp_path_factory.mktemp("work") / "a folder's name")
     space.run(models=["LightGCN", "recbole.BPR"], epsilons=[0.1], k=7)
     return space
-
-
-def pair_set(table):
-    return set(zip(table["user"], table["item"], strict=True))
 
 
 def test_tables_have_their_columns_and_one_row_per_key(space):
@@ -129,7 +125,8 @@ def test_the_default_study_is_the_documented_grid_and_a_config_replaces_it(tmp_p
 
     assert trainings() == 45
     assert trainings("--config", "epsilons=[1e-1]", "models=[ENMF]") == 6
-    assert trainings("--configfile", ROOT / "studies" / "muellner2024.yaml") == 120
+    assert trainings("--configfile", ROOT / "studies" / "muellner2024.yaml") == 360
+    assert trainings("--configfile", ROOT / "studies" / "ekstrand2017.yaml") == 150
     assert trainings("--configfile", ROOT / "studies" / "muellner2024-enmf.yaml") == 40
     (tmp_path / "mine.yaml").write_text("{datasets: [ml-100k], models: [ENMF], epsilons: []}")
     assert "Study mine" in space.noisyrec("status", "--configfile", tmp_path / "mine.yaml")

@@ -57,7 +57,8 @@ def test_a_grid_gives_the_local_result_through_an_edit_and_a_lost_job(cluster, s
 
     assert {job["Partition"] for job in cluster.jobs()} == {"site"}
     assert not any(asks_for_a_gpu(job) for job in cluster.jobs())
-    assert len(jobs_of(cluster, "perturbations")) == len(jobs_of(cluster, "lists")) == 1
+    for group in ("perturbations", "lists", "evaluations"):
+        assert len(jobs_of(cluster, group)) == 1
     *first_tries, retry = jobs_of(cluster, "train")
     assert len(first_tries) == 3
     assert (lost["CPUs/Task"], retry["CPUs/Task"]) == ("1", "2")

@@ -9,10 +9,9 @@ import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import yaml
-from samples import ROOT
+from samples import ROOT, orders
 
 BIN = Path(sys.executable).parent
 SMALL_STUDY = {
@@ -23,20 +22,8 @@ SMALL_STUDY = {
     "epsilons": [1],
     "seeds": [0],
     "training": {"epochs": 4},
+    "audit": {"trials": 0},
 }
-
-
-def orders():
-    random = np.random.default_rng(0)
-    users, items = np.nonzero(random.random((40, 60)) < np.linspace(0.7, 0.2, 60))
-    names = [
-        *"007 7 NA null 1e5 =1+1 12345678901234567890 żółć".split(),
-        *map("x{}".format, range(52)),
-    ]
-    ratings = random.integers(1, 6, len(users))
-    return pd.DataFrame(
-        {"user": np.take(names, users), "item": np.take(names, items), "rating": ratings}
-    )
 
 
 class Workspace:

@@ -3,7 +3,6 @@
 import os
 import shlex
 import sys
-from dataclasses import asdict
 
 from noisyrec.errors import UserError
 from noisyrec.plan import launch
@@ -55,7 +54,7 @@ def job_of(step):
 
 def order(job):
     """Plain data, because a job in a conda environment has yet to find the package."""
-    return {"job": asdict(job), "package_path": str(ROOT.parent)}
+    return {"job": vars(job), "package_path": str(ROOT.parent)}
 
 
 def order_of(step):

@@ -57,3 +57,41 @@ rule perturb:
         order_of("perturb"),
     script:
         "../scripts/job.py"
+
+
+rule attributes:
+    input:
+        inputs_of("attributes"),
+    output:
+        outputs_of("attributes"),
+    log:
+        log_of("attributes"),
+    conda:
+        ENVIRONMENT
+    threads: threads_of("attributes")
+    resources:
+        mem_mb=need("attributes", "mem_mb"),
+        runtime=need("attributes", "runtime"),
+    params:
+        order_of("attributes"),
+    script:
+        "../scripts/job.py"
+
+
+rule audit:
+    input:
+        inputs_of("audit"),
+    output:
+        outputs_of("audit"),
+    log:
+        log_of("audit"),
+    conda:
+        ENVIRONMENT
+    threads: threads_of("audit")
+    resources:
+        mem_mb=need("audit", "mem_mb"),
+        runtime=need("audit", "runtime"),
+    params:
+        order_of("audit"),
+    script:
+        "../scripts/job.py"

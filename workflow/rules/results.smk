@@ -9,7 +9,7 @@ rule evaluate:
     log:
         log_of("evaluate"),
     group:
-        "lists"
+        "evaluations"
     conda:
         ENVIRONMENT
     threads: threads_of("evaluate")
@@ -45,8 +45,8 @@ rule exhibit:
     input:
         inputs_of("exhibit"),
     output:
-        [directory(path) for path in plan.jobs("exhibit")[0].outputs[:-1]],
-        plan.jobs("exhibit")[0].outputs[-1],
+        [directory(path) for path in plan.jobs("exhibit")[0].outputs[:2]],
+        plan.jobs("exhibit")[0].outputs[2:],
     log:
         log_of("exhibit"),
     conda:

@@ -1,18 +1,21 @@
 """The check that a config passes before any job starts."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from noisyrec.config import recbole
+from noisyrec import units
+from noisyrec.config import presets, recbole
 from noisyrec.config.datasets import DATASETS
-from noisyrec.config.names import MECHANISMS, MODELS, PROTOCOLS
-from noisyrec.config.resolve import data_file
+from noisyrec.config.locations import data_files
+from noisyrec.config.names import MECHANISMS, MODELS, PROTOCOLS, RERANKERS
+from noisyrec.config.own_code import is_own, mechanism_named, model_named
 from noisyrec.config.schema import Config
 from noisyrec.config.validate import validate
-from noisyrec.errors import UserError, nearest, no_such_file, unknown
+from noisyrec.errors import UserError, naming, nearest, no_such_file, unknown
 
 
 def check_config(values: Mapping[str, Any], files: Sequence[Path]) -> Config:
@@ -21,14 +24,14 @@ def check_config(values: Mapping[str, Any], files: Sequence[Path]) -> Config:
         read_config(file)
     # A heading whose lines are all commented out reads as null.
     given = {key: value for key, value in values.items() if value is not None}
-    try:
+    units.search_in(str(folder.absolute()) for folder in [Path(), *(file.parent for file in files)])
+    with naming(" + ".join(map(str, files))):
         config = validate(Config, {"study": files[0].stem} | given)
         _check_names(config)
         _check_hyperparameters(config)
+        _check_tuning(config)
         for dataset in config.datasets:
-            data_file(config, dataset)
-    except UserError as error:
-        raise UserError(f"{' + '.join(map(str, files))}: {error}") from None
+            data_files(dataset, config.source(dataset))
     return config
 
 
@@ -68,17 +71,26 @@ def _check_names(config: Config) -> None:
         # Unused, it would leave the dataset that was meant with its default file and filters.
         if name not in {*DATASETS, *config.datasets}:
             meant = nearest(name, set(config.datasets) & DATASETS.keys() - config.sources.keys())
-            if meant or source.path is None:
+            if meant or not (source.path or source.train):
                 raise UserError(f"sources: {unknown('dataset', name, _datasets(config, name))}")
-        if name in MODELS:
+        if name in _models(config):
             raise UserError(f"sources: {name!r} is a model's name. Call the dataset otherwise.")
     for name, reason in recbole.REFUSED.items():
         if recbole.PREFIX + name in config.models:
             raise UserError(f"models: {recbole.PREFIX}{name} cannot run here: {reason}.")
     _require("datasets", "dataset", config.datasets, _datasets(config))
     _require("protocols", "protocol", config.protocols, PROTOCOLS)
-    _require("models", "model", config.models, MODELS)
-    _require("mechanisms", "mechanism", config.mechanisms, MECHANISMS)
+    _require("models", "model", config.models, _models(config))
+    _require("mechanisms", "mechanism", filterfalse(is_own, config.mechanisms), MECHANISMS)
+    _require("rerankers", "re-ranker", config.rerankers, RERANKERS)
+    for model in config.models:
+        model_named(model)
+    for mechanism in config.mechanisms:
+        mechanism_named(mechanism)
+
+
+def _models(config: Config) -> list[str]:
+    return [*MODELS, *filter(is_own, config.models)]
 
 
 def _datasets(config: Config, but: str | None = None) -> list[str]:
@@ -92,11 +104,29 @@ def _require(place: str, kind: str, names: Iterable[str], valid: Collection[str]
 
 
 def _check_hyperparameters(config: Config) -> None:
-    heading = "hyperparameters"
-    _require(heading, "model or dataset", config.hyperparameters, [*MODELS, *_datasets(config)])
+    heading, models = "hyperparameters", _models(config)
+    _require(heading, "model or dataset", config.hyperparameters, [*models, *_datasets(config)])
     for name, entry in config.hyperparameters.items():
-        place = [heading] if name in MODELS else [heading, name]
-        by_model = {name: entry} if name in MODELS else entry
-        _require(".".join(place), "model", by_model, MODELS)
+        place = [heading] if name in models else [heading, name]
+        by_model = {name: entry} if name in models else entry
+        _require(".".join(place), "model", by_model, models)
         for model, values in by_model.items():
-            validate(MODELS[model].settings(), values, [*place, model], key="hyperparameter")
+            validate(model_named(model).settings(), values, [*place, model], key="hyperparameter")
+
+
+def _check_tuning(config: Config) -> None:
+    _require("tuning", "model", config.tuning, _models(config))
+    for model, grid in config.tuning.items():
+        if grid == "default" and model in presets.GRIDS:
+            continue
+        if not isinstance(grid, dict):
+            default = "`default`, or " if model in presets.GRIDS else ""
+            raise UserError(
+                f"tuning.{model}: should be {default}lists of values by hyperparameter."
+            )
+        for key, values in grid.items():
+            if not (isinstance(values, list) and values):
+                raise UserError(f"tuning.{model}.{key}: should be a list of values to try.")
+            for value in values:
+                schema = model_named(model).settings()
+                validate(schema, {key: value}, ["tuning", model], key="hyperparameter")

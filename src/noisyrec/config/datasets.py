@@ -1,82 +1,139 @@
-"""The built-in datasets: where each lies, how it is laid out, and its hyperparameters."""
+"""The built-in datasets: where each lies, how it is laid out, and what the papers do with it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from noisyrec.config import recbole
-
-Presets = dict[str, dict[str, Any]]
-
-# Müllner et al. 2024, Table 2.
-_ML_1M: Presets = {
-    "ENMF": {
-        "learning_rate": 0.01,
-        "dropout_prob": 0.1,
-        "embedding_size": 32,
-        "negative_weight": 0.25,
-    },
-    "LightGCN": {
-        "learning_rate": 0.0001,
-        "embedding_size": 128,
-        "n_layers": 1,
-        "reg_weight": 0.0001,
-    },
-    "MultVAE": {
-        "learning_rate": 0.01,
-        "dropout_prob": 0.5,
-        "latent_dimension": 64,
-        "mlp_hidden_size": [800],
-    },
-}
-_ML_100K: Presets = {
-    "ENMF": _ML_1M["ENMF"],
-    "LightGCN": _ML_1M["LightGCN"] | {"learning_rate": 0.003, "embedding_size": 64},
-    "MultVAE": _ML_1M["MultVAE"] | {"learning_rate": 0.003, "mlp_hidden_size": [200]},
-}
-OWN_DATA_PRESETS: Presets = _ML_100K | {"ENMF": _ML_100K["ENMF"] | {"padding_term": False}}
+from noisyrec.config import presets, recbole
 
 
 @dataclass(frozen=True)
 class Download:
     url: str
-    checksum: str
+    # None where the user has to fetch the files by hand.
+    checksum: str | None
+    # Where it goes, under the downloads' folder.
+    filename: str
+    # The checksum is known from one source only, so another is no error.
+    doubtful: bool = False
 
-    @property
-    def filename(self) -> str:
-        return self.url.rpartition("/")[2]
+
+@dataclass(frozen=True)
+class Member:
+    """A file in the publisher's folder or archive."""
+
+    filename: str
+    separator: str
+    fields: tuple[str, ...]
+    header: bool = False
+    # Attributes that every user in this file has.
+    labels: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class BuiltIn:
-    # The ratings file in the publisher's folder or archive. It has no header.
-    filename: str
-    separator: str
-    fields: tuple[str, ...]
-    presets: Presets
-    # Where it comes from without a `path`: the web, or a file with a header in a package.
+    rows: Member
+    feedback: str
+    # Where it comes from without a `path`: the web, or a RecBole file in a package.
     origin: Download | Callable[[], Path]
+    presets: presets.Presets
+    users: tuple[Member, ...] = ()
+    groups: tuple[str, ...] = ()
+    # Over the defaults of `holdout`, and over those of `user-folds`.
+    pruning: dict[str, Any] = field(default_factory=dict)
+    user_folds: dict[str, int] = field(default_factory=dict)
+    # The published users, items and interactions: of the positives, and of all rows.
+    positives: tuple[int, ...] = ()
+    whole: tuple[int, ...] = ()
+
+
+def _from(url: str, checksum: str, doubtful: bool = False) -> Download:
+    return Download(url, checksum, url.rpartition("/")[2], doubtful)
 
 
 _MOVIELENS = ("user", "item", "rating", "time")
 
 DATASETS = {
     "ml-100k": BuiltIn(
-        "u.data",
-        "\t",
-        _MOVIELENS,
-        _ML_100K,
+        Member("u.data", "\t", _MOVIELENS),
+        "ratings",
         lambda: recbole.package_folder() / "dataset_example" / "ml-100k" / "ml-100k.inter",
+        presets.ML_100K,
+        users=(Member("u.user", "|", ("user", "age", "gender", "occupation", "zip_code")),),
+        groups=("gender", "age"),
+        positives=(942, 1_447, 55_375),
+        whole=(943, 1_682, 100_000),
     ),
     "ml-1m": BuiltIn(
-        "ratings.dat",
-        "::",
-        _MOVIELENS,
-        _ML_1M,
-        Download(
+        Member("ratings.dat", "::", _MOVIELENS),
+        "ratings",
+        _from(
             "https://files.grouplens.org/datasets/movielens/ml-1m.zip",
             "md5:c4d9eecfca2ab87c1945afe126590906",
         ),
+        presets.ML_1M,
+        users=(Member("users.dat", "::", ("user", "gender", "age", "occupation", "zip_code")),),
+        groups=("gender", "age"),
+        positives=(6_038, 3_533, 575_281),
+        whole=(6_040, 3_706, 1_000_209),
+    ),
+    "lastfm-2k": BuiltIn(
+        Member("user_artists.dat", "\t", ("user", "item", "count"), header=True),
+        "counts",
+        _from(
+            "https://files.grouplens.org/datasets/hetrec2011/hetrec2011-lastfm-2k.zip",
+            "md5:296d61afe4e8632b173fc2dd3be20ce2",
+        ),
+        presets.OWN_DATA,
+        whole=(1_892, 17_632, 92_834),
+    ),
+    "lastfm-360k": BuiltIn(
+        Member("usersha1-artmbid-artname-plays.tsv", "\t", ("user", "item", "item_name", "count")),
+        "counts",
+        _from(
+            "https://zenodo.org/records/6090214/files/lastfm-dataset-360K.tar.gz",
+            "md5:635e6ed3fc873aa4ba33aba0ebce02b1",
+        ),
+        presets.LASTFM_360K,
+        users=(
+            Member("usersha1-profile.tsv", "\t", ("user", "gender", "age", "country", "signup")),
+        ),
+        groups=("gender", "age"),
+        user_folds={"test_users": 25_000, "min_rows": 10},
+        whole=(359_347, 294_015),
+    ),
+    "lfm-user-groups": BuiltIn(
+        Member("user_events.txt", "\t", ("user", "item", "album", "track", "time")),
+        "counts",
+        Download("https://doi.org/10.5281/zenodo.3475975", None, "lfm-user-groups"),
+        presets.LFM_USER_GROUPS,
+        users=tuple(
+            Member(
+                f"{level}_main_users.txt",
+                ",",
+                ("user", "mainstreaminess_score"),
+                header=True,
+                labels={"mainstreaminess": level},
+            )
+            for level in ("low", "medium", "high")
+        ),
+        groups=("mainstreaminess",),
+        positives=(2_999, 78_799, 348_437),
+        whole=(3_000, 352_805, 1_755_361),
+    ),
+    "amazon-grocery": BuiltIn(
+        Member("Grocery_and_Gourmet_Food.csv", ",", ("item", "user", "rating", "time")),
+        "ratings",
+        _from(
+            "https://mcauleylab.ucsd.edu/public_datasets/data/amazon_v2/categoryFilesSmall/"
+            "Grocery_and_Gourmet_Food.csv",
+            "sha256:9652d130382a3f1fcbfffffcaf3b8474e2649be034fbea8b0281b78424b65d40",
+            doubtful=True,
+        ),
+        presets.GROCERY,
+        # The authors counted a repeated review as a row of its own.
+        pruning={"min_item_interactions": 5, "merge_last": True},
+        positives=(3_222, 6_839, 72_176),
     ),
 }

@@ -1,4 +1,4 @@
-"""The hyperparameters of our models, under RecBole's names and with RecBole's defaults."""
+"""The hyperparameters of our models, with RecBole's names and defaults where it has them."""
 
 from typing import Annotated
 
@@ -32,3 +32,29 @@ class MultVAESettings(AdamSettings):
     dropout_prob: Dropout = 0.5
     anneal_cap: Weight = 0.2
     total_anneal_steps: Count = 200_000
+
+
+class ItemItemSettings(Settings):
+    neighbours: Size = 20
+    stored_neighbours: Size | None = None
+    min_common_users: Size = 1
+
+
+class UserUserSettings(Settings):
+    neighbours: Size = 30
+
+
+class FunkSVDSettings(Settings):
+    embedding_size: Size = 40
+    passes: Size = 150
+    learning_rate: Rate = 0.001
+    reg_weight: Weight = 0.015
+
+
+class EASESettings(Settings):
+    # None is chosen on the validation rows, run by run.
+    reg_weight: Rate | None = None
+
+
+class DebiasedEASESettings(EASESettings):
+    noise_floor: Weight | None = None

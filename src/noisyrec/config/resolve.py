@@ -1,60 +1,78 @@
-"""What a config means for one dataset: its file, and each model's hyperparameters."""
+"""What a config means for one dataset: its filters, its splits, and each model's settings."""
 
-from dataclasses import dataclass
-from pathlib import Path
+from itertools import product
 from typing import Any
 
-from noisyrec.config.datasets import DATASETS, OWN_DATA_PRESETS, Download
-from noisyrec.config.names import MODELS
-from noisyrec.config.schema import Columns, Config
+from noisyrec.config import presets
+from noisyrec.config.datasets import DATASETS
+from noisyrec.config.names import MODELS, PROTOCOLS
+from noisyrec.config.own_code import model_named
+from noisyrec.config.schema import Config
+from noisyrec.config.source import FILTERS
 from noisyrec.config.validate import validate
-from noisyrec.errors import UserError, no_such_file
+
+_ALL_ROWS = {"threshold": "none", "min_user_interactions": 0, "min_item_interactions": 0}
+_POSITIVES = _ALL_ROWS | {"threshold": "mean", "min_user_interactions": 20}
 
 
-@dataclass(frozen=True)
-class DataFile:
-    origin: Path | Download
-    # The keyword arguments of `data.reading.read_ratings`.
-    layout: dict[str, Any]
+def filters(config: Config, dataset: str, protocol: str) -> dict[str, Any]:
+    """The protocol's defaults, then the dataset's, then the source's own."""
+    chosen = config.source(dataset).model_dump(include=FILTERS, exclude_none=True)
+    return _default_filters(config, dataset, protocol) | chosen
 
 
-def data_file(config: Config, dataset: str) -> DataFile:
-    source, built_in = config.source(dataset), DATASETS.get(dataset)
-    place = f"sources.{dataset}"
-    with_header = {"columns": source.columns.model_dump(exclude_none=True)}
-    if built_in is None:
-        if source.path is None:
-            raise UserError(f"{place}: add `path`, the file with the ratings.")
-        return DataFile(_existing(source.path.expanduser(), place), with_header)
-    if source.columns != Columns():
-        raise UserError(f"{place}: remove `columns`; a built-in dataset's are known.")
-    bare = {"member": built_in.filename, "separator": built_in.separator, "fields": built_in.fields}
-    if source.path is None:
-        if isinstance(built_in.origin, Download):
-            return DataFile(built_in.origin, bare)
-        return DataFile(built_in.origin(), with_header)
-    path = source.path.expanduser()
-    path = _existing(path / built_in.filename if path.is_dir() else path, place)
-    return DataFile(path, with_header if path.suffix == ".inter" else bare)
+def _default_filters(config: Config, dataset: str, protocol: str) -> dict[str, Any]:
+    if not PROTOCOLS[protocol].positives_only or config.source(dataset).train:
+        return _ALL_ROWS
+    return _POSITIVES | (DATASETS[dataset].pruning if dataset in DATASETS else {})
 
 
-def _existing(path: Path, place: str) -> Path:
-    if path.is_file():
-        return path
-    if path.is_dir():
-        raise UserError(f"{place}.path: {path.absolute()} is a folder. Name the ratings file.")
-    raise UserError(f"{place}.path: {no_such_file(path)}")
+def published_counts(config: Config, dataset: str, protocol: str) -> dict[str, int]:
+    """What preprocessing should give, where that is known."""
+    defaults = _default_filters(config, dataset, protocol)
+    if dataset not in DATASETS or filters(config, dataset, protocol) != defaults:
+        return {}
+    known = DATASETS[dataset]
+    counts = known.positives if PROTOCOLS[protocol].positives_only else known.whole
+    return dict(zip(("users", "items", "interactions"), counts, strict=False))
+
+
+def protocol_settings(config: Config, dataset: str, protocol: str) -> dict[str, Any]:
+    key = PROTOCOLS[protocol].key
+    settings, preset = getattr(config, key), getattr(DATASETS.get(dataset), key, {})
+    return settings.model_dump() | preset | settings.model_dump(exclude_unset=True)
 
 
 def hyperparameters(config: Config, dataset: str, model: str) -> dict[str, Any]:
     """The model's defaults, then the dataset's presets, the model's entry and the dataset's."""
-    schema = MODELS[model].settings()
-    presets = DATASETS[dataset].presets if dataset in DATASETS else OWN_DATA_PRESETS
-    twin = MODELS[model].same_as
-    preset = presets.get(model, {})
+    schema, twin = model_named(model).settings(), model_named(model).same_as
+    known = DATASETS[dataset].presets if dataset in DATASETS else presets.OWN_DATA
+    preset = known.get(model, {})
     if twin:
-        ours = validate(MODELS[twin].settings(), presets[twin]).model_dump()
+        ours = validate(MODELS[twin].settings(), known[twin]).model_dump()
         preset = {key: value for key, value in ours.items() if key in schema.model_fields}
-    chosen = config.hyperparameters.get(model, {})
+    return validate(schema, preset | _chosen(config, dataset, model)).model_dump()
+
+
+def _chosen(config: Config, dataset: str, model: str) -> dict[str, Any]:
     for_dataset = config.hyperparameters.get(dataset, {}).get(model, {})
-    return validate(schema, preset | chosen | for_dataset).model_dump()
+    return config.hyperparameters.get(model, {}) | for_dataset
+
+
+def candidates(config: Config, dataset: str, model: str) -> list[dict[str, Any]]:
+    """The points of the model's tuning grid, in an order that ignores the config's; or none.
+
+    A hyperparameter that the config sets is left out of the default grid.
+    """
+    grid = config.tuning.get(model, {})
+    if grid == "default":
+        chosen = _chosen(config, dataset, model)
+        grid = {key: row for key, row in presets.GRIDS[model].items() if key not in chosen}
+    if not grid:
+        return []
+    schema, keys = model_named(model).settings(), sorted(grid)
+    points = [
+        validate(schema, dict(zip(keys, values, strict=True))).model_dump(include=set(keys))
+        for values in product(*(grid[key] for key in keys))
+    ]
+    return [point for _, point in sorted({repr(point): point for point in points}.items())]

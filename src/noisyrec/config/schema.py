@@ -2,16 +2,20 @@
 
 import math
 import re
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, WrapValidator, model_validator
+from pydantic import AfterValidator, Field, model_validator
 
-from noisyrec.config.values import AnyReal, Count, Real, Settings, Share, Size, Weight
+from noisyrec.config.source import Source
+from noisyrec.config.values import AnyReal, Count, Rate, Real, Settings, Share, Size, Weight
 
 
 def _once_each(values: list[Any]) -> list[Any]:
     return list(dict.fromkeys(values))
+
+
+def _ascending(values: list[Any]) -> list[Any]:
+    return sorted(set(values))
 
 
 def _from_weak_to_strong(epsilons: list[float]) -> list[float]:
@@ -27,30 +31,10 @@ def _folder_name(name: str) -> str:
     return name
 
 
-def _threshold(value: Any, validate: Any) -> Any:
-    try:
-        return validate("none" if value is None else value)
-    except ValueError:
-        raise ValueError(f"should be mean, none or a number, not {value!r}") from None
-
-
 Names = Annotated[list[str], Field(min_length=1), AfterValidator(_once_each)]
-Seeds = Annotated[list[Count], Field(min_length=1), AfterValidator(lambda seeds: sorted({*seeds}))]
+Seeds = Annotated[list[Count], Field(min_length=1), AfterValidator(_ascending)]
 Epsilons = Annotated[list[Annotated[AnyReal, Field(ge=0)]], AfterValidator(_from_weak_to_strong)]
-
-
-class Columns(Settings):
-    user: str | None = None
-    item: str | None = None
-    rating: str | None = None
-
-
-class Source(Settings):
-    path: Path | None = None
-    columns: Columns = Columns()
-    threshold: Annotated[Literal["mean", "none"] | Real, WrapValidator(_threshold)] = "mean"
-    min_user_interactions: Count = 20
-    min_item_interactions: Count = 0
+RerankerWeights = Annotated[list[Annotated[Real, Field(ge=0, le=1)]], AfterValidator(_ascending)]
 
 
 class Holdout(Settings):
@@ -64,10 +48,31 @@ class Holdout(Settings):
         return self
 
 
+class ItemFolds(Settings):
+    folds: Size = 5
+    test_rows: Size = 5
+    valid: Share = 0.1
+
+
+class UserFolds(ItemFolds):
+    min_rows: Count = 0
+    test_users: Size | None = None
+
+
 class Training(Settings):
     epochs: Size = 5000
     patience: Count = 50
     checkpoint_seconds: Weight = 120
+
+
+class Audit(Settings):
+    trials: Count = 100_000
+
+
+class Report(Settings):
+    epsilon_axis: Literal["nominal", "audited"] = "nominal"
+    tolerated_loss_pct: Annotated[Real, Field(ge=0, le=100)] = 10
+    min_group_size: Count = 30
 
 
 class Config(Settings):
@@ -80,12 +85,27 @@ class Config(Settings):
     seeds: Seeds = Field(default=[0, 1, 2])
     split_seed: Count = 0
     holdout: Holdout = Holdout()
+    user_folds: UserFolds = UserFolds()
+    item_folds: ItemFolds = ItemFolds()
     k: Size = 10
+    mask: Literal["perturbed", "original"] = "perturbed"
+    decoys: Count = 0
+    rerankers: dict[str, RerankerWeights] = Field(default={})
+    audit: Audit = Audit()
+    report: Report = Report()
     training: Training = Training()
     device: Literal["cpu", "cuda"] = "cpu"
-    # A model's name, or a dataset's name and then a model's. `resolve.py` checks the values.
+    memory_gb: Rate | None = None
+    # A model's name, or a dataset's name and then a model's. `check.py` checks the values.
     hyperparameters: dict[str, dict[str, Any]] = Field(default={})
+    tuning: dict[str, Any] = Field(default={})
     sources: dict[str, Source] = Field(default={})
+
+    @model_validator(mode="after")
+    def _has_an_audit_for_its_axis(self) -> Self:
+        if self.report.epsilon_axis == "audited" and not self.audit.trials:
+            raise ValueError("`epsilon_axis: audited` needs the audit. Set `audit.trials` above 0")
+        return self
 
     def source(self, dataset: str) -> Source:
         return self.sources.get(dataset, Source())

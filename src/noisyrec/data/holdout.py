@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.sparse import csr_array
 
-from noisyrec.data.matrix import pairs, positions
+from noisyrec.data.matrix import lengths, pairs, shuffled_positions
 from noisyrec.data.split import TEST, TRAIN, UNUSED, VALID
 from noisyrec.errors import UserError
 
@@ -15,11 +15,9 @@ def holdout(rows: csr_array, random: np.random.Generator, valid: float, test: fl
     than 3 rows.
     """
     users, _ = pairs(rows)
-    sizes = np.diff(rows.indptr)[users]
-    # Rounded first: in floating point, 0.28 x 25 is a little above 7.
-    n_valid, n_test = (np.ceil(np.round(share * sizes, 9)) for share in (valid, test))
-    place = np.empty(len(users), np.int64)
-    place[np.lexsort((random.random(len(users)), users))] = positions(users)
+    sizes = lengths(rows)[users]
+    n_valid, n_test = _share_of(sizes, valid), _share_of(sizes, test)
+    place = shuffled_positions(users, random)
     held_out = n_valid + n_test
     parts = np.select(
         [held_out >= sizes, place < n_valid, place < held_out], [UNUSED, VALID, TEST], TRAIN
@@ -27,3 +25,26 @@ def holdout(rows: csr_array, random: np.random.Generator, valid: float, test: fl
     if not (parts == TRAIN).any():
         raise UserError("no user has enough positives to split (3 by default). Lower `threshold`.")
     return parts
+
+
+def with_validation(
+    users: np.ndarray, parts: np.ndarray, random: np.random.Generator, valid: float
+) -> np.ndarray:
+    """`parts`, with `ceil(valid n)` of each user's n training rows, but never all, to validate."""
+    if not valid:
+        return parts
+    training = np.flatnonzero(parts == TRAIN)
+    sizes = np.bincount(users[training])[users[training]]
+    drawn = shuffled_positions(users[training], random) < np.minimum(
+        _share_of(sizes, valid), sizes - 1
+    )
+    if not drawn.any():
+        raise UserError("no user has two training rows, so there is nothing to validate on.")
+    parts = parts.copy()
+    parts[training[drawn]] = VALID
+    return parts
+
+
+def _share_of(sizes: np.ndarray, share: float) -> np.ndarray:
+    # Rounded first: in floating point, 0.28 x 25 is a little above 7.
+    return np.ceil(np.round(share * sizes, 9))

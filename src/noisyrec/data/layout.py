@@ -1,8 +1,7 @@
-"""Where a file's header is, and which of its columns hold the user, the item and the rating."""
+"""Where a text file's header is, and what separates its fields."""
 
 import csv
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -11,90 +10,73 @@ from noisyrec.errors import UserError
 
 SEPARATORS = ("\t", "::", ",", ";", "|")
 HEADER_WITHIN_LINES = 20
-USUAL_NAMES = {
-    "user": ("user", "userid", "uid", "customer", "customerid"),
-    "item": ("item", "itemid", "iid", "movie", "movieid", "product", "productid", "sku"),
-    "rating": ("rating", "ratings", "stars", "score"),
-}
 
 
 @dataclass(frozen=True)
 class Layout:
     separator: str
-    # The line that holds the header, from 1; 0 if there is none.
-    header_line: int
-    width: int
-    # Positions of `user`, `item` and, if the file has one, `rating`.
-    positions: Mapping[str, int]
+    quotes: bool
+    # The lines above the first row.
+    skip: int = 0
+    names: Sequence[str] = ()
+    # The line, from 1, on which a header with `names` starts; 0 if they are not from the file.
+    header_line: int = 0
 
 
-def records(
-    path: Path, separator: str, skip: int = 0, strict: bool = False
-) -> Iterator[tuple[int, list[str]]]:
+def records(path: Path, layout: Layout, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
     """Each record's first line number and its fields. Slow: for headers and untidy files."""
     with path.open(encoding="utf-8-sig", errors="surrogateescape", newline="") as file:
-        lines: Iterator[str] = islice(file, skip, None)
+        lines: Iterator[str] = islice(file, layout.skip, None)
+        separator = layout.separator
         if separator == "::":  # The csv module takes one character.
             lines, separator = (line.replace("::", "\x1f") for line in lines), "\x1f"
-        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
-        line = skip + 1
+        reader = csv.reader(
+            lines,
+            delimiter=separator,
+            skipinitialspace=True,
+            strict=strict,
+            quoting=csv.QUOTE_MINIMAL if layout.quotes else csv.QUOTE_NONE,
+        )
+        line = layout.skip + 1
         try:
             for fields in reader:
-                yield line, fields
-                line = skip + reader.line_num + 1
+                yield line, [field.replace("\x1f", "::") for field in fields]
+                line = layout.skip + reader.line_num + 1
         except csv.Error:
             if strict:
                 raise UserError(
-                    f"line {line} has a stray double quote. Close it, or write it twice "
-                    "inside a quoted value."
+                    f"line {line} has a stray double quote. Close it, or write it twice inside a "
+                    "quoted value. If the file never quotes values, set `quotes: false`."
                 ) from None
 
 
-def find_header(path: Path, columns: Mapping[str, str]) -> Layout:
-    """The first line that names a user column and an item column, under any separator."""
+def find_layout(
+    path: Path, quotes: bool, header: bool, recognised: Callable[[Sequence[str]], int]
+) -> Layout:
+    """The first line with the most `recognised` names is the header, under any separator.
+
+    Without a header, the columns are called 1, 2 and so on.
+    """
     candidates = [
         (line, separator, fields)
         for separator in SEPARATORS
-        for line, fields in islice(records(path, separator), HEADER_WITHIN_LINES)
+        for line, fields in islice(records(path, Layout(separator, quotes)), HEADER_WITHIN_LINES)
         if any(fields)
     ]
     if not candidates:
-        raise UserError("the file is empty. Check `path`.")
+        raise UserError("the file is empty. Check its path.")
     if any("\0" in field for _, _, fields in candidates for field in fields):
-        raise UserError("this is not UTF-8 text. Unpack it, or save it as CSV in UTF-8.")
+        raise UserError("this is not UTF-8 text. Save it as CSV in UTF-8.")
     candidates.sort(key=lambda candidate: candidate[0])
-    line, separator, names = max(
-        candidates,
-        key=lambda candidate: (
-            sum(bool(_matches(role, candidate[2], columns)) for role in ("user", "item")),
-            len(candidate[2]) > 1,
-        ),
-    )
-    return Layout(separator, line, len(names), find_columns(names, columns))
 
+    def fit(candidate: tuple[int, str, list[str]]) -> tuple[bool, int]:
+        fields = candidate[2]
+        return sum(map(bool, fields)) > 1, recognised(fields) if header else 0
 
-def find_columns(names: Sequence[str], columns: Mapping[str, str]) -> dict[str, int]:
-    positions = {}
-    for role in USUAL_NAMES:
-        matches = _matches(role, names, columns)
-        if len(matches) == 1:
-            positions[role] = matches[0]
-        elif matches or role != "rating" or role in columns:
-            problem = "several columns could be" if matches else "no column is"
-            raise UserError(
-                f"{problem} the {role}{f' {columns[role]!r}' if role in columns else ''}. "
-                f"The columns are {', '.join(repr(name.strip()) for name in names)}. "
-                f"Name it under this source, as `columns: {{{role}: NAME}}`."
-            )
-    if len(set(positions.values())) < len(positions):
-        raise UserError("one column has two roles. Name user, item and rating under `columns`.")
-    return positions
-
-
-def _matches(role: str, names: Sequence[str], columns: Mapping[str, str]) -> list[int]:
-    if role in columns:
-        wanted = columns[role].strip().casefold()
-        return [at for at, name in enumerate(names) if name.strip().casefold() == wanted]
-    # RecBole's headers read `user_id:token`.
-    plain = [re.sub(r":(token|float)$|[\s_-]", "", name.strip().casefold()) for name in names]
-    return [at for at, name in enumerate(plain) if name in USUAL_NAMES[role]]
+    line, separator, names = max(candidates, key=fit)
+    if not header:
+        return Layout(separator, quotes, 0, [str(at + 1) for at in range(len(names))])
+    if any("\udc80" <= letter <= "\udcff" for name in names for letter in name):
+        raise UserError(f"line {line} is not UTF-8. Save the file as UTF-8.")
+    # A name may hold a line break, where a spreadsheet's cell had one.
+    return Layout(separator, quotes, line + "".join(names).count("\n"), names, line)

@@ -23,6 +23,29 @@ def without(matrix: csr_array, removed: csr_array) -> csr_array:
     return (matrix > removed).astype(np.float32)
 
 
+def lengths(matrix: csr_array) -> np.ndarray:
+    return np.diff(matrix.indptr)
+
+
+def with_values(matrix: csr_array, values: np.ndarray) -> csr_array:
+    """The same pairs, even where the value is 0."""
+    return csr_array((values, matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
+def means_by(groups: np.ndarray, values: np.ndarray, n_groups: int) -> np.ndarray:
+    """0 for a group without values."""
+    sizes = np.bincount(groups, minlength=n_groups)
+    return np.bincount(groups, values, n_groups) / np.maximum(sizes, 1)
+
+
+def shuffled_positions(groups: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    """Each element's position within its group, from 0, in a random order."""
+    order = np.lexsort((random.random(len(groups)), groups))
+    places = np.empty(len(groups), np.int64)
+    places[order] = positions(groups[order])
+    return places
+
+
 def positions(groups: np.ndarray) -> np.ndarray:
     """Each element's position within its group, from 0, given ascending group numbers."""
     return np.arange(len(groups)) - np.searchsorted(groups, groups)

@@ -1,139 +1,144 @@
-"""Reading a ratings file into the DuckDB table `raw(user, item, rating)`, ids as text."""
+"""Reading one or more files of interactions, ids as text."""
 
-import glob
-import logging
-import re
-import zipfile
-import zlib
+import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path, PurePosixPath
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
 
-import duckdb
-import pandas as pd
+import numpy as np
 
-from noisyrec.data.layout import USUAL_NAMES, Layout, find_columns, find_header, records
-from noisyrec.errors import UserError
-
-log = logging.getLogger(__name__)
-
-# A comma before three digits could group thousands, so that form is not guessed at.
-_NUMBER = r"[+-]?(\d+,\d\d?|(\d+\.?\d*|\.\d+)([eE][+-]?\d\d?)?)"
-
-
-def read_ratings(
-    database: duckdb.DuckDBPyConnection,
-    path: Path,
-    scratch: Path,
-    *,
-    columns: Mapping[str, str] | None = None,
-    member: str = "",
-    separator: str = "",
-    fields: Sequence[str] = (),
-) -> None:
-    """Read a file whose header has the usual names or `columns`; or one with known `fields`.
-
-    The latter may be the file called `member` in a zip archive. Without a rating column,
-    every rating is 1.
-    """
-    if path.suffix == ".parquet":
-        _read_parquet(database, path, columns or {})
-    elif fields:
-        positions = {role: fields.index(role) for role in USUAL_NAMES if role in fields}
-        text = _extract(path, member, scratch) if path.suffix == ".zip" else path
-        _read_text(database, text, Layout(separator, 0, len(fields), positions))
-    else:
-        _read_text(database, path, find_header(path, columns or {}))
-    if not database.sql("FROM raw LIMIT 1").fetchall():
-        raise UserError("the file has no rows. Check `path`.")
+from noisyrec.data.columns import interaction_columns, matches
+from noisyrec.data.index import Index, in_hash_order
+from noisyrec.data.numbers import advice, parse_numbers
+from noisyrec.data.tables import Column, Table, open_table
+from noisyrec.errors import UserError, naming
 
 
-def _extract(archive: Path, member: str, folder: Path) -> Path:
-    try:
-        with zipfile.ZipFile(archive) as zipped:
-            for name in zipped.namelist():
-                if PurePosixPath(name).name == member:
-                    return Path(zipped.extract(name, folder))
-    except (zipfile.BadZipFile, zlib.error, EOFError):
-        raise UserError("the archive is damaged or cut off. Fetch it again.") from None
-    raise UserError(f"the archive holds no {member}. Check `path`.")
+@dataclass(frozen=True)
+class Rows:
+    """Arrays of one length. A pair may occur more than once."""
+
+    users: np.ndarray
+    items: np.ndarray
+    # The rating or the count; 1 for a bare event.
+    values: np.ndarray
+    # Which of the files the row came from.
+    files: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.users)
+
+    def where(self, kept: np.ndarray) -> "Rows":
+        return Rows(self.users[kept], self.items[kept], self.values[kept], self.files[kept])
 
 
-def _read_parquet(
-    database: duckdb.DuckDBPyConnection, path: Path, columns: Mapping[str, str]
-) -> None:
-    try:
-        table = database.read_parquet(glob.escape(str(path)), hive_partitioning=False)
-        bad = _keep(table, find_columns(table.columns, columns), database)
-    except duckdb.InvalidInputException:
-        raise UserError("this is no Parquet file, or it is cut off. Write it again.") from None
-    if bad:
-        raise UserError(f"the row {bad} lacks an id or a numeric rating. Mend or remove it.")
+@dataclass(frozen=True)
+class Interactions:
+    index: Index
+    rows: Rows
+    feedback: str
+    # What was understood of the first file: each role's column, and the other columns.
+    columns: dict[str, str]
+    ignored: list[str]
+    # Last.fm 360K has rows with neither an artist's id nor a name.
+    rows_without_item: int
 
 
-def _read_text(database: duckdb.DuckDBPyConnection, path: Path, layout: Layout) -> None:
-    try:
-        table = database.read_csv(
-            glob.escape(str(path)),
-            auto_detect=False,
-            header=False,
-            skiprows=layout.header_line,
-            sep=layout.separator,
-            quotechar='"',
-            escapechar='"',
-            columns={f"c{position}": "VARCHAR" for position in range(layout.width)},
-            hive_partitioning=False,
-        )
-        if _keep(table, layout.positions, database) is None:
-            return
-    except duckdb.InvalidInputException:
-        pass
-    # DuckDB cannot name the line at fault, and refuses harmless ones, such as a line of spaces.
-    rows = pd.DataFrame(_checked_rows(path, layout), columns=list(layout.positions), dtype="str")
-    database.execute("DROP TABLE IF EXISTS raw")
-    _keep(database.from_df(rows), {role: at for at, role in enumerate(rows.columns)}, database)
+def read_interactions(
+    files: Sequence[Mapping[str, Any]],
+    columns: Mapping[str, str],
+    feedback: str | None,
+    scratch: Path | None = None,
+    threads: int = 1,
+) -> Interactions:
+    """Each file is a `path` and a `layout`. `columns` names those that have no usual name."""
+    users, items, values, kinds, nameless, understood = [], [], [], {}, 0, []
+    for file in files:
+        with _opened(file, columns, scratch) as table:
+            positions, kinds[file["path"]] = interaction_columns(table.names, columns, feedback)
+            if "item_name" in file["layout"].get("fields", ()):
+                positions["item_name"] = table.names.index("item_name")
+            cells = dict(zip(positions, table.read([*positions.values()], threads), strict=True))
+            if "item_name" in cells:
+                cells, dropped = _with_names_for_missing_ids(cells)
+                nameless += dropped
+            values.append(_checked_values(table, positions, cells))
+        users.append(cells["user"])
+        items.append(cells["item"])
+        understood.append((table.names, positions))
+    if len(set(kinds.values())) > 1:
+        found = ", ".join(f"{path} holds {kind}" for path, kind in kinds.items())
+        raise UserError(f"{found}. Give them the same columns, or set `feedback: events`.")
+    (user_ids, user_numbers), (item_ids, item_numbers) = _numbered(users), _numbered(items)
+    origins = np.repeat(np.arange(len(files), dtype=np.int8), [len(part) for part in values])
+    names, positions = understood[0]
+    return Interactions(
+        Index(user_ids, item_ids),
+        Rows(user_numbers, item_numbers, np.concatenate(values), origins),
+        next(iter(kinds.values())),
+        {role: names[at].strip() for role, at in positions.items()},
+        [name.strip() for at, name in enumerate(names) if at not in positions.values() and name],
+        nameless,
+    )
 
 
-def _keep(
-    table: duckdb.DuckDBPyRelation,
-    positions: Mapping[str, int],
-    database: duckdb.DuckDBPyConnection,
-) -> str | None:
-    """Create `raw`, or return a row that lacks an id or a rating."""
-    if "rating" not in positions:
-        log.warning("found no rating column, so every row is a positive")
-    cells = {role: f"nullif(trim(#{at + 1}::VARCHAR), '')" for role, at in positions.items()}
-    rows = table.filter(f"coalesce({', '.join(cells.values())}) IS NOT NULL")
-    rating = cells.get("rating", "'1'")
-    rows.project(
-        f'{cells["user"]} AS "user", {cells["item"]} AS item, '
-        f"CASE WHEN regexp_full_match({rating}, '{_NUMBER}') "
-        f"THEN replace({rating}, ',', '.')::DOUBLE END AS rating"
-    ).to_table("raw")
-    bad = database.sql('FROM raw WHERE "user" IS NULL OR item IS NULL OR rating IS NULL LIMIT 1')
-    return next(map(str, bad.fetchall()), None)
+def feedback_of(file: Mapping[str, Any], columns: Mapping[str, str]) -> str:
+    """What the file holds, from its header alone."""
+    with _opened(file, columns, None, names_only=True) as table:
+        return interaction_columns(table.names, columns, None)[1]
 
 
-def _checked_rows(path: Path, layout: Layout) -> Iterator[list[str]]:
-    for line, fields in records(path, layout.separator, layout.header_line, strict=True):
-        if not any(field.strip() for field in fields):
-            continue
-        if problem := _fault(fields, layout):
-            raise UserError(f"line {line} {problem}")
-        yield [fields[position].strip() for position in layout.positions.values()]
+@contextmanager
+def _opened(
+    file: Mapping[str, Any], columns: Mapping[str, str], scratch: Path | None, **options: bool
+) -> Iterator[Table]:
+    def recognised(names: Sequence[str]) -> int:
+        return sum(bool(matches(role, names, columns)) for role in ("user", "item"))
+
+    with naming(file["path"]), tempfile.TemporaryDirectory(dir=scratch) as folder:
+        yield open_table(Path(file["path"]), Path(folder), file["layout"], recognised, **options)
 
 
-def _fault(fields: list[str], layout: Layout) -> str | None:
-    if re.search("[\udc80-\udcff]", "".join(fields)):
-        return "is not UTF-8. Save the file as UTF-8."
-    if len(fields) != layout.width:
-        return (
-            f"has {len(fields)} fields, not {layout.width}. "
-            f"Mend the line; put a value that holds {layout.separator!r} in double quotes."
-        )
-    for role, position in layout.positions.items():
-        value = fields[position].strip()
-        if not value:
-            return f"has no {role}. Fill it in, or remove the line."
-        if role == "rating" and not re.fullmatch(_NUMBER, value, re.ASCII):
-            return f"has the rating {value!r}. Write a plain number, such as 4.5."
-    return None
+def _with_names_for_missing_ids(cells: dict[str, Column]) -> tuple[dict[str, Column], int]:
+    ids, names = cells["item"], cells.pop("item_name")
+    both = Column.joined([ids.encoded(), names.encoded()])
+    by_id, by_name = np.split(both.codes, 2)
+    cells["item"] = replace(both, codes=np.where(ids.is_empty(), by_name, by_id))
+    named = ~cells["item"].is_empty()
+    return {role: column.where(named) for role, column in cells.items()}, int((~named).sum())
+
+
+def _checked_values(
+    table: Table, positions: Mapping[str, int], cells: Mapping[str, Column]
+) -> np.ndarray:
+    def fault(rows: np.ndarray, problem: str) -> UserError:
+        row = int(rows.argmax())
+        place = table.place_of({positions[role]: cells[role].text(row) for role in cells})
+        return UserError(f"{place} {problem}")
+
+    for role, column in cells.items():
+        if (empty := column.is_empty()).any():
+            raise fault(empty, f"has no {role}. Fill it in, or remove the line.")
+        broken = np.array(["\n" in text for text in column.texts.to_pylist()])
+        if broken.any() and table.layout:
+            raise fault(broken[column.codes], "opens a double quote that it does not close.")
+    for role in cells.keys() & {"rating", "count"}:
+        column = cells[role]
+        values = parse_numbers(column.texts.to_pylist(), table.decimal, role == "count")[
+            column.codes
+        ]
+        if (bad := np.isnan(values)).any():
+            text = column.text(int(bad.argmax()))
+            raise fault(bad, f"has the {role} {text!r}. {advice(text)}")
+        if role == "count" and (values < 0).any():
+            raise fault(values < 0, "has a negative count. Mend it, or name that column `rating`.")
+        return values
+    return np.ones(len(cells["user"].codes), np.float32)
+
+
+def _numbered(columns: Sequence[Column]) -> tuple[Any, np.ndarray]:
+    whole = Column.joined([column.encoded() for column in columns])
+    ids, numbers = in_hash_order(whole.texts)
+    return ids, numbers[whole.codes]

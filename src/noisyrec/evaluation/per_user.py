@@ -1,56 +1,88 @@
 """One run's metrics for each user."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
+from noisyrec.data.item_classes import CLASSES
+from noisyrec.data.matrix import lengths
 from noisyrec.evaluation.accuracy import ACCURACY, HeldOut, recall
 from noisyrec.evaluation.popularity import Popularity, mean_over_rows
+
+# What a run is compared with its baseline on.
+COMPARED = ("recall", "ndcg", "mrr", "arp")
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """What a run gave: the top k as a 0/1 matrix, and the held-out items' ranks."""
+    """What a run gave in one fold: the top k as a 0/1 matrix, and the held-out items' ranks."""
 
     lists: csr_array
     held_out: HeldOut
+    alone: HeldOut
+    validation: HeldOut
 
 
-def per_user(
-    run: Outcome, baseline: Outcome | None, popularity: Popularity, k: int
+def measure_fold(
+    run: Outcome,
+    baseline: Outcome | None,
+    retrained: Outcome | None,
+    popularity: Popularity,
+    k: int,
 ) -> pd.DataFrame:
-    """With a `baseline`, the run without DP of the same seed, also what changed from it."""
-    arp = mean_over_rows(run.lists, popularity.items)
-    columns = {
-        "popularity_group": popularity.groups,
-        **{name: metric(run.held_out, k) for name, metric in ACCURACY.items()},
-        "arp": arp,
-        "profile_popularity": popularity.profiles,
-        "poplift": arp / popularity.profiles - 1,
-    }
-    if baseline is not None:
-        jaccard = jaccard_distance(run.lists, baseline.lists)
-        base_recall = recall(baseline.held_out, k)
-        base_arp = mean_over_rows(baseline.lists, popularity.items)
-        columns |= {
-            "jaccard": jaccard,
-            "impacted": jaccard > 0,
-            "base_recall": base_recall,
-            "base_arp": base_arp,
-            "delta_recall_pct": change_pct(columns["recall"], base_recall),
-            "delta_arp_pct": change_pct(arp, base_arp),
+    """A row for each user who has held-out items, indexed by their number.
+
+    `baseline` is the plain run without DP, of the same seed. `retrained` is one of another seed.
+    """
+
+    def plain(outcome: Outcome) -> dict[str, np.ndarray]:
+        accuracy = {name: metric(outcome.held_out, k) for name, metric in ACCURACY.items()}
+        return accuracy | {"arp": mean_over_rows(outcome.lists, popularity.items)}
+
+    with np.errstate(invalid="ignore"):
+        columns = plain(run) | {
+            "held_out": run.held_out.total(),
+            "reciprocal_ranks": run.alone.total(1 / run.alone.ranks),
+            "valid_recall": recall(run.validation, k),
         }
-    return pd.DataFrame(columns)
+        for code, name in enumerate(CLASSES):
+            columns[f"exposure_{name}"] = mean_over_rows(
+                run.lists, 1.0 * (popularity.classes == code)
+            )
+        if baseline:
+            columns["jaccard"] = jaccard_distance(run.lists, baseline.lists)
+            base = plain(baseline)
+            columns |= {f"base_{name}": base[name] for name in COMPARED}
+    if retrained:
+        columns["floor_jaccard"] = jaccard_distance(run.lists, retrained.lists)
+    return pd.DataFrame(columns).query("held_out > 0")
+
+
+def pool_folds(folds: Sequence[pd.DataFrame], popularity: Popularity) -> pd.DataFrame:
+    """A user who is tested in several folds gets the mean of them; for 1R, that of their pairs."""
+    by_user = pd.concat(folds).groupby(level=0)
+    users = by_user.mean().drop(columns="reciprocal_ranks")
+    users["held_out"] = by_user["held_out"].sum()
+    users["mrr_1r"] = by_user["reciprocal_ranks"].sum(min_count=1) / users["held_out"]
+    users.insert(0, "popularity_group", popularity.groups[users.index])
+    users["profile_popularity"] = popularity.profiles[users.index]
+    users["poplift"] = users["arp"] / users["profile_popularity"] - 1
+    if "jaccard" in users:
+        users["impacted"] = users["jaccard"] > 0
+        for name in ("recall", "arp"):
+            users[f"delta_{name}_pct"] = change_pct(users[name], users[f"base_{name}"])
+    return users
 
 
 def jaccard_distance(first: csr_array, second: csr_array) -> np.ndarray:
-    shared = np.diff(first.multiply(second).indptr)
-    either = np.diff(first.indptr) + np.diff(second.indptr) - shared
+    shared = lengths(first.multiply(second))
+    either = lengths(first) + lengths(second) - shared
     return (either - shared) / np.maximum(either, 1)
 
 
-def change_pct(new: np.ndarray | float, base: np.ndarray | float) -> np.ndarray:
+def change_pct(new: np.ndarray, base: np.ndarray) -> np.ndarray:
     """The relative change in percent; NaN where the base is 0."""
     return 100 * (new - base) / np.where(base == 0, np.nan, base)

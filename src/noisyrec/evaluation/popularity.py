@@ -1,13 +1,15 @@
 """Item popularity, and users' taste for popular items, from all true positives."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from noisyrec.data.item_classes import item_classes
+from noisyrec.evaluation.keys import HIGH, LOW, MIDDLE
+
 POPULAR_SHARE = 0.2
 GROUP_SHARE = 0.2
-LOW, MIDDLE, HIGH = "U_low", "U_mid", "U_high"
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,11 @@ class Popularity:
     # Gamma: the mean phi of each user's positives.
     profiles: np.ndarray
     groups: np.ndarray
+    # Head, mid or tail, for each item.
+    classes: np.ndarray
+
+    def among(self, users: np.ndarray) -> "Popularity":
+        return replace(self, profiles=self.profiles[users], groups=self.groups[users])
 
     @classmethod
     def of(cls, positives: csr_array) -> "Popularity":
@@ -26,7 +33,8 @@ class Popularity:
         items. Ties at each cut follow the index.
         """
         n_users, n_items = positives.shape
-        phi = np.bincount(positives.indices, minlength=n_items) / n_users
+        counts = np.bincount(positives.indices, minlength=n_items)
+        phi = counts / n_users
         popular = np.zeros(n_items)
         popular[np.argsort(-phi, kind="stable")[: int(POPULAR_SHARE * n_items)]] = 1
         by_taste = np.argsort(mean_over_rows(positives, popular), kind="stable")
@@ -34,7 +42,7 @@ class Popularity:
         groups = np.full(n_users, MIDDLE, dtype=object)
         groups[by_taste[:size]] = LOW
         groups[by_taste[n_users - size :]] = HIGH
-        return cls(phi, mean_over_rows(positives, phi), groups)
+        return cls(phi, mean_over_rows(positives, phi), groups, item_classes(counts))
 
 
 def mean_over_rows(rows: csr_array, item_values: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """From scores to each user's list, and to the rank of each held-out item."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -7,19 +8,19 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from noisyrec.data.matrix import pairs, positions
-from noisyrec.errors import UserError
+from noisyrec.errors import Diverged, UserError
 from noisyrec.parallel import Workers, spans
 
 BLOCK_CELLS = 1 << 22
+# f(user, number of held-out items): for each of those, the items that it competes with alone.
+Decoys = Callable[[int, int], np.ndarray]
 
 
 class Scorer(Protocol):
-    """A trained model. Its class has `load(path)`."""
+    """A trained model. It may set `thread_safe`, and `block_cells` to be asked for more at once."""
 
-    thread_safe: bool
-
-    def scores(self, users: slice) -> np.ndarray:
-        """A fresh users x items block. An item that the model cannot score has -inf."""
+    def scores(self, users: np.ndarray) -> np.ndarray:
+        """A users x items block. An item that the model cannot score has -inf."""
 
 
 @dataclass(frozen=True)
@@ -29,52 +30,97 @@ class Ranking:
     items: np.ndarray
     ranks: np.ndarray
     scores: np.ndarray
-    # In the order of `pairs(held_out)`; inf for an item that was not scored.
+    # In the order of `pairs(held_out[users])`; inf for an item that was not scored.
     held_out_ranks: np.ndarray
+    # The same among each item's decoys, or among all candidates if there are none.
+    ranks_1r: np.ndarray
+
+
+def tie_order(users: np.ndarray | int, items: np.ndarray, n_items: int) -> np.ndarray:
+    """Among equal scores the lowest comes first: the index, entered at a point of the user's own.
+
+    With one order for all, a model that scores everything alike would be lucky or unlucky as a
+    whole. Multiples of the golden ratio spread the users' points evenly.
+    """
+    first = (np.asarray(users, np.int64) * 0x9E3779B9 % 2**32 * n_items) >> 32
+    return (items - first) % n_items
 
 
 def rank(
-    scorer: Scorer, masked: csr_array, held_out: csr_array, depth: int, threads: int = 1
+    scorer: Scorer,
+    users: np.ndarray,
+    masked: csr_array,
+    held_out: csr_array,
+    depth: int,
+    threads: int = 1,
+    decoys: Decoys | None = None,
 ) -> Ranking:
-    """Rank all items but the `masked`. Ties go to the lower index. Ranks count from 1.
+    """Rank all items but the `masked`, for each of the ascending `users`. Ranks count from 1.
 
     A user with fewer than `depth` candidates gets a shorter list.
     """
-    n_users, n_items = masked.shape
+    n_items = masked.shape[1]
+    if not len(users):
+        kinds = (np.int64, np.int64, np.int32, np.float32, float, float)
+        return Ranking(*(np.empty(0, kind) for kind in kinds))
 
     def rank_block(block: slice) -> tuple[np.ndarray, ...]:
-        scores = scorer.scores(block)
-        if np.isnan(scores).any():
-            raise UserError("the model gives NaN scores. Try a lower `learning_rate`.")
-        scores[pairs(masked[block])] = -np.inf
+        who = users[block]
+        scores, targets = _scores(scorer, who, n_items), held_out[who]
+        own_items = np.split(targets.indices, targets.indptr[1:-1])
+        alone = [
+            _ranks_among(user, items, row, decoys(user, len(items)))
+            for user, items, row in zip(who, own_items, scores, strict=True)
+            if decoys
+        ]
+        scores[pairs(masked[who])] = -np.inf
         ascending = np.sort(scores, axis=1)
         floor = np.maximum(ascending[:, [-min(depth, n_items)]], np.finfo(scores.dtype).min)
-        users, items = np.nonzero(scores >= floor)
-        order = np.lexsort((items, -scores[users, items], users))
-        ranks = positions(users) + 1
+        rows, items = np.nonzero(scores >= floor)
+        order = np.lexsort((tie_order(who[rows], items, n_items), -scores[rows, items], rows))
+        ranks = positions(rows).astype(np.int32) + 1
         listed = order[ranks <= depth]
-        users, items = users[listed], items[listed]
-        targets = held_out[block]
-        target_ranks = map(
-            _ranks_of, np.split(targets.indices, targets.indptr[1:-1]), scores, ascending
-        )
-        return (
-            users + block.start,
-            items,
-            ranks[ranks <= depth].astype(np.int32),
-            scores[users, items],
-            np.concatenate([*target_ranks]),
-        )
+        rows, items = rows[listed], items[listed]
+        overall = np.concatenate([*map(_ranks_of, who, own_items, scores, ascending)])
+        ranks_1r = np.concatenate(alone) if decoys else overall
+        return who[rows], items, ranks[ranks <= depth], scores[rows, items], overall, ranks_1r
 
-    workers = Workers(threads if scorer.thread_safe else 1)
-    blocks = workers.map(rank_block, spans(n_users, max(1, BLOCK_CELLS // n_items)))
+    workers = Workers(threads if getattr(scorer, "thread_safe", False) else 1)
+    size = max(1, getattr(scorer, "block_cells", BLOCK_CELLS) // n_items)
+    blocks = workers.map(rank_block, spans(len(users), size))
     return Ranking(*map(np.concatenate, zip(*blocks, strict=True)))
 
 
-def _ranks_of(items: np.ndarray, scores: np.ndarray, ascending: np.ndarray) -> np.ndarray:
+def _scores(scorer: Scorer, users: np.ndarray, n_items: int) -> np.ndarray:
+    given = scorer.scores(users)
+    if np.shape(given) != (len(users), n_items) or np.asarray(given).dtype == object:
+        raise UserError(
+            f"`scores` should return a dense array of shape {(len(users), n_items)}, "
+            f"not a {type(given).__name__} of shape {np.shape(given)}."
+        )
+    given = np.asarray(given)
+    scores = np.array(given, np.result_type(given, np.float32), order="C")
+    if not (scores < np.inf).all():
+        raise Diverged("the model gives NaN scores or infinite ones. Try a lower `learning_rate`.")
+    return scores
+
+
+def _ranks_of(
+    user: int, items: np.ndarray, scores: np.ndarray, ascending: np.ndarray
+) -> np.ndarray:
     own = scores[items]
     not_above = ascending.searchsorted(own, side="right")
     ranks = len(scores) - not_above + 1.0
-    for tied in np.flatnonzero(not_above - ascending.searchsorted(own) > 1):
-        ranks[tied] += np.count_nonzero(scores[: items[tied]] == own[tied])
+    for at in np.flatnonzero((not_above - ascending.searchsorted(own) > 1) & (own > -np.inf)):
+        tied = tie_order(user, np.flatnonzero(scores == own[at]), len(scores))
+        ranks[at] += np.count_nonzero(tied < tie_order(user, items[at], len(scores)))
     return np.where(own > -np.inf, ranks, np.inf)
+
+
+def _ranks_among(
+    user: int, items: np.ndarray, scores: np.ndarray, rivals: np.ndarray
+) -> np.ndarray:
+    own, theirs = scores[items, None], scores[rivals]
+    earlier = tie_order(user, rivals, len(scores)) < tie_order(user, items[:, None], len(scores))
+    ahead = (theirs > own) | ((theirs == own) & earlier)
+    return np.where(own[:, 0] > -np.inf, ahead.sum(axis=1) + 1.0, np.inf)

@@ -1,63 +1,127 @@
-"""From users to groups, and from seeds to one figure."""
+"""From users to groups, and from seeds to one figure with its interval."""
 
-import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
-from noisyrec.evaluation.accuracy import ACCURACY
-from noisyrec.evaluation.per_user import change_pct
-from noisyrec.evaluation.popularity import HIGH, LOW
-
-ALL = "all"
-CELL = ["dataset", "protocol", "model", "mechanism", "epsilon"]
+from noisyrec.data.groups import NA
+from noisyrec.evaluation.group_metrics import RANGES, group_metrics
+from noisyrec.evaluation.jackknife import Samples, Tally, known_mean
+from noisyrec.evaluation.keys import ALL, BUCKETED, GAP, HIGH, LOW
 
 
-def summarise_run(users: pd.DataFrame) -> pd.DataFrame:
-    """`group, metric, value` for one run. A figure over no users is NaN."""
-    values = {
-        (group, metric): value
-        for group, members in _groups(users)
-        for metric, value in _group_metrics(members).items()
+@dataclass(frozen=True)
+class _Figures:
+    group: str
+    # By metric, each laid out as `Samples`.
+    samples: Mapping[str, np.ndarray]
+    users: int
+    small: bool
+    filled_blocks: int
+
+
+def by_seed(runs: Sequence[pd.DataFrame]) -> dict[str, np.ndarray]:
+    """Each numeric column as seeds x users. All runs of a cell list the same users in order."""
+    names = runs[0].select_dtypes(["number", "bool"]).columns
+    return {name: np.stack([run[name].to_numpy(float) for run in runs]) for name in names}
+
+
+def summarise(
+    runs: Mapping[int, pd.DataFrame],
+    spreads: Sequence[pd.DataFrame],
+    attributes: pd.DataFrame,
+    min_group_size: int,
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """One cell's summary, and its figures per seed. A figure over no users is NaN.
+
+    `runs` has each seed's per-user table, `spreads` its figures of the whole catalogue, and
+    `attributes` the groups of the same users. Each figure is computed per seed and then averaged,
+    but for gaps, which are taken between averages.
+    """
+    tables, layout = list(runs.values()), Samples(len(runs))
+    members = _members(tables[0], attributes)
+    tally = Tally(np.array(list(members.values())))
+    metrics = {
+        name: layout.over_seeds(figure)
+        for name, figure in group_metrics(by_seed(tables), tally).items()
     }
-    values[ALL, "gap"] = abs(values[LOW, "poplift"] - values[HIGH, "poplift"])
-    rows = [(*key, value) for key, value in values.items()]
-    return pd.DataFrame(rows, columns=["group", "metric", "value"])
+    groups = {}
+    for at, (group, size) in enumerate(zip(members, map(np.sum, members.values()), strict=True)):
+        own = {name: samples[at] for name, samples in metrics.items()}
+        groups[group] = _Figures(group, own, size, size < min_group_size, tally.filled_blocks[at])
 
-
-def _groups(users: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
-    yield ALL, users
-    for group in (LOW, HIGH):
-        yield group, users[users["popularity_group"] == group]
-
-
-def _group_metrics(users: pd.DataFrame) -> dict[str, float]:
-    metrics = {name: users[name].mean() for name in (*ACCURACY, "arp")}
-    if "impacted" not in users:
-        return metrics | {"poplift": _poplift(users, "arp")}
-    impacted = users[users["impacted"]]
-    poplift = _poplift(impacted, "arp")
-    return metrics | {
-        "poplift": poplift,
-        "impacted_pct": 100 * users["impacted"].mean(),
-        **{
-            name: impacted[name].mean() for name in ("jaccard", "delta_recall_pct", "delta_arp_pct")
-        },
-        "delta_poplift_pct": float(change_pct(poplift, _poplift(users, "base_arp"))),
+    of_all = {
+        name: layout.over_seeds(np.stack([one[name] for one in spreads])) for name in spreads[0]
     }
+    of_all["gap"] = abs(groups[LOW].samples["poplift"] - groups[HIGH].samples["poplift"])
+    everyone = groups[ALL]
+    figures = [
+        *groups.values(),
+        _Figures(ALL, of_all, everyone.users, everyone.small, everyone.filled_blocks),
+    ]
+    for attribute in attributes:
+        names = [f"{attribute}={value}" for value in attributes[attribute].cat.categories.drop(NA)]
+        figures += _across(attribute, [groups[name] for name in names if name in groups])
+    return _tables(figures, layout, list(runs))
 
 
-def _poplift(users: pd.DataFrame, arp: str) -> float:
-    """(sum of ARP - sum of Gamma) / sum of Gamma."""
-    return users[arp].sum() / users["profile_popularity"].sum() - 1 if len(users) else math.nan
+def _members(users: pd.DataFrame, attributes: pd.DataFrame) -> dict[str, np.ndarray]:
+    members = {ALL: np.ones(len(users), bool)}
+    members |= {group: (users["popularity_group"] == group).to_numpy() for group in (LOW, HIGH)}
+    for attribute, values in attributes.items():
+        for value in values.cat.remove_unused_categories().cat.categories:
+            members[f"{attribute}={value}"] = (values == value).to_numpy()
+    return members
 
 
-def average_seeds(per_seed: pd.DataFrame) -> pd.DataFrame:
-    """The mean over the seeds that have a value. `gap` is that between the averaged PopLifts."""
-    means = per_seed.groupby([*CELL, "group", "metric"], sort=False)["value"].mean()
-    summary = means.reset_index()
-    low, high = (means.xs((group, "poplift"), level=("group", "metric")) for group in (LOW, HIGH))
-    is_gap = summary["metric"] == "gap"
-    cells = pd.MultiIndex.from_frame(summary.loc[is_gap, CELL])
-    summary.loc[is_gap, "value"] = (low - high).abs().reindex(cells).to_numpy()
-    return summary
+def _across(attribute: str, groups: list[_Figures]) -> Iterator[_Figures]:
+    """`NA` is no bucket. A gap also leaves out the small groups, whose noise would decide it."""
+    sizeable = [group for group in groups if not group.small]
+    for suffix, used, combine in ((BUCKETED, groups, known_mean), (GAP, sizeable, _range)):
+        if len(used) > (suffix == GAP):
+            yield _Figures(
+                attribute + suffix,
+                {
+                    name: combine(np.stack([g.samples[name] for g in used]))
+                    for name in used[0].samples
+                },
+                sum(group.users for group in used),
+                any(group.small for group in used),
+                max(2, min(group.filled_blocks for group in used)),
+            )
+
+
+def _range(values: np.ndarray) -> np.ndarray:
+    return np.fmax.reduce(values) - np.fmin.reduce(values)
+
+
+def _tables(
+    figures: list[_Figures], layout: Samples, seeds: list[int]
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    rows = pd.DataFrame(
+        [
+            (one.group, name, one.users, one.small, one.filled_blocks)
+            for one in figures
+            for name in one.samples
+        ],
+        columns=["group", "metric", "users", "small", "blocks"],
+    )
+    samples = np.stack([samples for one in figures for samples in one.samples.values()])
+    value, margin = samples[:, 0], layout.margin(samples, rows.pop("blocks").to_numpy())
+    least, most = np.array([RANGES.get(name, (-np.inf, np.inf)) for name in rows["metric"]]).T
+    least[rows["group"].str.fullmatch(f"[^=]*{GAP}")] = 0
+    summary = rows[["group", "metric"]].assign(
+        value=value,
+        ci_low=np.clip(value - margin, np.fmin(least, value), None),
+        ci_high=np.clip(value + margin, None, np.fmax(most, value)),
+        **rows[["users", "small"]],
+    )
+    per_seed = [
+        rows[["group", "metric"]].assign(seed=seed, value=values)[
+            ["seed", "group", "metric", "value"]
+        ]
+        for seed, values in zip(seeds, layout.per_seed(samples).T, strict=True)
+    ]
+    return summary, pd.concat(per_seed, ignore_index=True)

@@ -13,7 +13,7 @@ class Factors:
 
     thread_safe = True
 
-    def scores(self, users: slice) -> np.ndarray:
+    def scores(self, users: np.ndarray) -> np.ndarray:
         return self.users[users] @ self.items.T
 
     def save(self, path: Path) -> None:

@@ -13,8 +13,10 @@ from importlib import import_module, metadata
 from pathlib import Path
 from uuid import uuid4
 
+from noisyrec import units
 from noisyrec.errors import UserError
 from noisyrec.files import PARTIAL, atomic, publish
+from noisyrec.plan.capacity import require_room
 from noisyrec.plan.job import CHECKPOINT, ERROR, RECIPE, STAMP, Job
 from noisyrec.plan.sources import PACKAGE, ROOT, source_hash
 from noisyrec.steps.task import Task
@@ -41,7 +43,11 @@ def execute(job: Job, threads: int = 1) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         _log_to_file_and_terminal(job)
         (folder / ERROR).unlink(missing_ok=True)
-        _run(job, threads)
+        gc.disable()  # Imports make many objects and no garbage.
+        _import_planned_code(job)
+        gc.freeze()
+        gc.enable()
+        run_job(job, threads)
     except Exception as error:
         message = _explain(error)
         if message is None:
@@ -72,11 +78,12 @@ def _log_to_file_and_terminal(job: Job) -> None:
     log.setLevel(logging.DEBUG)
 
 
-def _run(job: Job, threads: int) -> None:
+def run_job(job: Job, threads: int = 1) -> None:
     folder = Path(job.folder)
+    folder.mkdir(parents=True, exist_ok=True)
     for leftover in folder.glob(f"{PARTIAL}*"):
         shutil.rmtree(leftover) if leftover.is_dir() else leftover.unlink()
-    _import_planned_code(job)
+    require_room(job)
     staging = folder / f"{PARTIAL}{uuid4().hex}"
     staging.mkdir()
     try:
@@ -91,15 +98,14 @@ def _run(job: Job, threads: int) -> None:
 
 def _import_planned_code(job: Job) -> None:
     """Import first and compare after: what is in memory then is what the digest stands for."""
-    gc.disable()  # Imports make many objects and no garbage.
-    for name in job.code:
-        if name.endswith(".py") and (ROOT / name).is_file():
-            import_module(".".join([PACKAGE, *Path(name).with_suffix("").parts]))
-    gc.freeze()
-    gc.enable()
+    units.search_in(job.own_code.values())
+    files = {name: Path(job.own_code.get(name, ROOT.parent), name) for name in job.code}
+    for name, file in files.items():
+        if file.suffix == ".py" and file.is_file() and not file.parent.name.endswith("_data"):
+            units.load_module(name.removesuffix(".py").removesuffix("/__init__").replace("/", "."))
     for name, planned in job.code.items():
-        if not (ROOT / name).is_file() or source_hash(ROOT / name) != planned:
-            raise UserError(f"{ROOT / name} changed after this run started. Run again.")
+        if not files[name].is_file() or source_hash(files[name]) != planned:
+            raise UserError(f"{files[name]} changed after this run started. Run again.")
 
 
 def _record_recipe(job: Job) -> None:

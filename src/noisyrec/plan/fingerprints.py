@@ -4,12 +4,30 @@ import time
 from pathlib import Path
 
 from noisyrec.checksums import checksum
+from noisyrec.config.locations import DataFile
 from noisyrec.errors import UserError
 from noisyrec.files import atomic
 from noisyrec.plan.job import CACHE, digest
 
 # A file written twice within one tick of the file system's clock keeps its times.
 SETTLED_SECONDS = 2
+
+
+def identify(file: DataFile) -> tuple[str, dict[str, str]]:
+    """The checksum that stands for the file in a recipe, and where a job finds the file.
+
+    A download has its declared checksum, so that the plan is the same before and after it.
+    """
+    location, download = {"path": str(file.path)}, file.download
+    if download and download.checksum and not download.doubtful:
+        return download.checksum, location
+    # A file that has to be fetched by hand is missing, and its download job will say so.
+    actual = remembered_checksum(file.path) if file.path.exists() else "missing:"
+    if download and download.checksum:
+        note = CACHE / "checksums" / digest(download.checksum)
+        if not file.path.exists() or not note.exists() or note.read_text() == actual:
+            return download.checksum, location | {"stand_in": str(note)}
+    return actual, location
 
 
 def remembered_checksum(path: Path) -> str:

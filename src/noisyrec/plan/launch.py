@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -28,7 +29,10 @@ def prepare(values: Mapping[str, Any], files: Sequence[str | Path]) -> Plan:
     with suppress(UserError), locking.alone():
         shutil.rmtree(".snakemake/locks", ignore_errors=True)
     locking.join()
-    return plan_study(config)
+    plan = plan_study(config)
+    for notice in plan.notices:
+        print(f"Notice: {notice}", file=sys.stderr)
+    return plan
 
 
 def frozen_plan() -> Plan | None:
@@ -38,8 +42,7 @@ def frozen_plan() -> Plan | None:
 
 
 def start(plan: Plan, on_cluster: bool) -> None:
-    trains = not all(job.is_done() for job in plan.jobs("train"))
-    if plan.device == "cuda" and trains and not on_cluster:
+    if not on_cluster and any(job.uses_gpu and not job.is_done() for job in plan.jobs()):
         units.load("noisyrec.kernels.select:require_gpu")()
     frozen = (FROZEN_PLANS / f"{digest(plan.to_json())}.json").absolute()
     plan.save(frozen)

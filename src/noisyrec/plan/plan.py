@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import asdict
 from pathlib import Path
 
 from noisyrec.errors import UserError
@@ -11,10 +10,14 @@ from noisyrec.plan.job import RESULTS, Job
 
 
 class Plan:
-    def __init__(self, study: str, device: str, jobs: Iterable[Job]) -> None:
+    def __init__(self, study: str, jobs: Iterable[Job] = ()) -> None:
         self.study = study
-        self.device = device
         self._jobs = {(job.rule, job.name): job for job in jobs}
+        # What was asked for and is not run.
+        self.notices: list[str] = []
+
+    def add(self, job: Job) -> Job:
+        return self._jobs.setdefault((job.rule, job.name), job)
 
     @property
     def folder(self) -> Path:
@@ -32,8 +35,8 @@ class Plan:
         return self._jobs[rule, name]
 
     def to_json(self) -> str:
-        jobs = [asdict(job) for job in self._jobs.values()]
-        return json.dumps({"study": self.study, "device": self.device, "jobs": jobs})
+        jobs = [vars(job) for job in self._jobs.values()]
+        return json.dumps({"study": self.study, "jobs": jobs})
 
     def save(self, path: Path) -> None:
         with atomic(path) as partial:
@@ -42,4 +45,4 @@ class Plan:
     @classmethod
     def load(cls, path: Path) -> "Plan":
         stored = json.loads(path.read_text())
-        return cls(stored["study"], stored["device"], (Job(**job) for job in stored["jobs"]))
+        return cls(stored["study"], (Job(**job) for job in stored["jobs"]))

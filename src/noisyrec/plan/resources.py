@@ -5,11 +5,11 @@ The constants are about twice what benchmarks/scaling.py measures on one laptop-
 
 import json
 import math
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from noisyrec.plan.capacity import BYTES_PER_ITEM_PAIR, counts_of, flipped_rows
 from noisyrec.plan.job import Job
 
 MAX_THREADS = 8
@@ -24,6 +24,7 @@ class Demand:
     mem_mb: int
     runtime: int
     threads: int
+    gpu: int
 
 
 @dataclass(frozen=True)
@@ -42,44 +43,78 @@ def demand(job: Job, attempt: int) -> Demand:
         mem_mb=math.ceil(megabytes) * more,
         runtime=min(math.ceil(5 + seconds / 60), MAX_MINUTES // 4) * more,
         threads=min(threads, MAX_THREADS // 2) * more,
+        gpu=int(job.uses_gpu),
     )
 
 
 def _estimate(job: Job) -> tuple[float, float]:
     """Megabytes, and seconds on one thread."""
-    if job.rule == "preprocess":
-        file = Path(job.options["path"])
-        packed = 1 if file.suffix not in (".zip", ".parquet") else 5
-        megabytes = packed * file.stat().st_size / 1e6 if file.exists() else 0
-        return 800 + 30 * megabytes, megabytes / 2
+    settings = job.settings
+    if "locations" in job.options:
+        megabytes = sum(_unpacked_megabytes(Path(one["path"])) for one in job.options["locations"])
+        return 800 + min(12 * megabytes, 4000 + 3 * megabytes), megabytes / 4
     if job.rule == "aggregate":
-        return 1000, len(job.settings["runs"])
-    if "split" not in job.settings:
-        return 1000, 60
-    size = _size_of(job.settings["split"])
-    if job.rule == "train":
-        weights, epoch_seconds = _model_cost(job.settings, size)
-        epochs = min(job.settings["epochs"], TYPICAL_EPOCHS)
+        users = max(_size_of(split["folds"][0]).users for split in settings["splits"])
+        return 1000 + users * 1e-2, len(settings["runs"]) * (1 + users * 5e-5)
+    if "split" not in settings:
+        return 1500, 120
+    size = _size_of(settings["split"])
+    size = replace(size, rows=max(size.rows, _perturbed_rows(job)))
+    if job.rule == "audit":
+        per_trial = 3e-4 + 5e-7 * size.rows / max(size.users, 1)
+        return 1500 + size.rows * 1e-4, settings["trials"] * per_trial
+    if "epochs" in settings:
+        weights, epoch_seconds = _model_cost(settings, size)
+        epochs = min(settings["epochs"], TYPICAL_EPOCHS)
         return 1500 + size.rows * 4e-4 + weights * 4e-5, epochs * epoch_seconds
-    listed = size.users * 100
+    megabytes, seconds = _outright_cost(job, size)
+    listed = size.users * 100 * len(settings.get("folds", [0]))
     if job.rule == "recommend":
-        cells = size.users * size.items
-        model = Path(job.settings["model"]) / "model.bin"
-        stored = model.stat().st_size / 1e6 if model.exists() else 0
-        return 1500 + 3 * stored + (size.rows + listed) * 3e-4, cells * 1e-7
-    return 800 + (size.rows + listed) * 3e-4, (size.rows + listed) * 3e-6
+        model = Path(settings["model"]) / "model.bin"
+        megabytes += 700 + (3 * model.stat().st_size / 1e6 if model.exists() else 0)
+        seconds += size.users * size.items * 1e-7
+    return megabytes + 800 + (size.rows + listed) * 3e-4, seconds + (size.rows + listed) * 3e-6
+
+
+def _unpacked_megabytes(file: Path) -> float:
+    packed = 5 if file.suffix in (".zip", ".parquet", ".gz", ".tgz") else 1
+    return packed * file.stat().st_size / 1e6 if file.exists() else 0
+
+
+def _perturbed_rows(job: Job) -> int:
+    """Randomized response can give many times the rows that it was given."""
+    if job.limit and job.rule != "train" and (counts := counts_of(job.settings["split"])):
+        return int(flipped_rows(counts, job.settings["epsilon"]))
+    rows = Path(job.settings.get("training_data", "")) / "training_data.parquet"
+    return rows.stat().st_size // 2 if rows.exists() else 0  # About two bytes a row.
+
+
+def _outright_cost(job: Job, size: _Size) -> tuple[float, float]:
+    """What a model without epochs adds, in training or in scoring."""
+    code = {Path(name).stem for name in job.code}
+    if "ease" in code:
+        work = 20 * size.items**2 * (size.items + size.users)
+        return size.items**2 * BYTES_PER_ITEM_PAIR / 1e6, work / FLOPS
+    if "funk_svd" in code:
+        return 0, size.rows * 3e-5
+    if "neighbours" in code:
+        pairs = min(size.items**2, 20 * size.rows)
+        return 1000 + pairs * 1e-5, size.users * size.rows * 3e-9
+    return 0, 0
 
 
 def _model_cost(settings: dict[str, Any], size: _Size) -> tuple[float, float]:
     """About how many numbers the model holds, and the seconds of an epoch with its validation."""
-    values = settings["hyperparameters"]
+    choice = Path(settings.get("tuned", "")) / "choice.json"
+    tuned = json.loads(choice.read_text()) if "tuned" in settings and choice.exists() else {}
+    values = settings["hyperparameters"] | tuned
     width = max([values.get("embedding_size", 64), *values.get("mlp_hidden_size", [])])
     cells, nodes = size.users * size.items, size.users + size.items
     weights, work = nodes * width, 2.0 * cells * width
     if "latent_dimension" in values:
         weights, work = 2 * weights + 2e7, 4 * work
     if "n_layers" in values:
-        batches = size.rows / values["train_batch_size"]
+        batches = size.rows / values.get("train_batch_size", 2048)
         weights, work = (
             2 * weights,
             work + batches * 8 * width * (values["n_layers"] * size.rows + 4 * nodes),
@@ -92,11 +127,5 @@ def _model_cost(settings: dict[str, Any], size: _Size) -> tuple[float, float]:
 
 def _size_of(split: str) -> _Size:
     """Snakemake asks again once the split exists, just before it submits the job."""
-    account = Path(split) / "account.json"
-    return _read_size(account.absolute()) if account.exists() else _Size()
-
-
-@cache
-def _read_size(account: Path) -> _Size:
-    counts = json.loads(account.read_text())
-    return _Size(counts["users"], counts["items"], counts["interactions"])
+    counts = counts_of(split)
+    return _Size(counts["users"], counts["items"], counts["interactions"]) if counts else _Size()

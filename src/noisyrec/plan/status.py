@@ -3,7 +3,7 @@
 from collections import Counter
 from pathlib import Path
 
-from noisyrec.plan.job import ERROR, RESULTS, Job
+from noisyrec.plan.job import CACHED_OUTPUTS, ERROR, RESULTS, Job
 from noisyrec.plan.plan import Plan
 
 LAST_PLAN = ".plan.json"
@@ -25,17 +25,18 @@ def state(job: Job) -> str:
 
 
 def failures(plan: Plan) -> list[str]:
-    return [
+    messages = (
         f"{job.label} failed: {(Path(job.folder) / ERROR).read_text(encoding='utf-8')}"
         for job in plan.jobs()
         if state(job) == "failed"
-    ]
+    )
+    return list(dict.fromkeys(messages))
 
 
 def describe(plan: Plan) -> str:
     counts = Counter((job.rule, state(job)) for job in plan.jobs())
     lines = [f"Study {plan.study}", " " * 12 + "".join(f"{name:>9}" for name in STATES)]
-    for rule in dict.fromkeys(job.rule for job in plan.jobs()):
+    for rule in filter(plan.jobs, ("download", *CACHED_OUTPUTS, "aggregate", "exhibit")):
         lines.append(f"  {rule:<10}" + "".join(f"{counts[rule, name]:>9}" for name in STATES))
     for job in plan.jobs("train"):
         if state(job) == "started":

@@ -37,3 +37,14 @@ def one_bit(rows: csr_array, epsilon: float, random: np.random.Generator) -> csr
         np.concatenate([items[kept], *added]),
         rows.shape,
     )
+
+
+def analytic_epsilon(epsilon: float, profile_size: int, catalogue_size: int) -> float:
+    """What one item's presence in the output reveals: about `epsilon + ln((I - n) / n)`.
+
+    The output's size reveals more, so this is a lower bound on the loss.
+    """
+    others = profile_size - 1
+    drawn = min(others / (catalogue_size - others), 1)
+    # Kept with probability p, against added with probability drawn (1 - p).
+    return epsilon - math.log(drawn) if drawn else math.inf

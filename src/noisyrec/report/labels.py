@@ -3,8 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from noisyrec.evaluation.popularity import HIGH, LOW
-from noisyrec.evaluation.summary import ALL
+from noisyrec.evaluation.keys import ALL, HIGH, LOW
 
 
 @dataclass(frozen=True)
@@ -33,6 +32,16 @@ MEASURES = {
         Measure("poplift", LOW, group=LOW),
         Measure("poplift", HIGH, group=HIGH),
         Measure("gap", "Gap"),
+        Measure("delta_mean_recall_pct", "Change of mean Recall (%)", ".2f"),
+        Measure("mrr", "MRR"),
+        Measure("mrr_1r", "MRR, 1R"),
+        Measure("ndcg", "nDCG"),
+        Measure("map", "MAP"),
+        Measure("coverage", "Coverage"),
+        Measure("gini", "Gini"),
+        Measure("exposure_head", "Head"),
+        Measure("exposure_mid", "Mid"),
+        Measure("exposure_tail", "Tail"),
     )
 }
 

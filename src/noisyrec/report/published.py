@@ -9,8 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from noisyrec.evaluation.popularity import HIGH, LOW
-from noisyrec.evaluation.summary import ALL
+from noisyrec.evaluation.keys import ALL, HIGH, LOW
 
 _FILE = Path(__file__).parent / "published_data" / "muellner2024.csv"
 _POPLIFT_OF = {"poplift_low": LOW, "poplift_high": HIGH}

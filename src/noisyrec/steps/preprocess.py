@@ -1,21 +1,19 @@
-"""Read a dataset, keep its positives and split them."""
+"""Read a dataset, select its rows and split them."""
 
 import json
 import logging
-from pathlib import Path
+from collections.abc import Mapping
 from typing import Any
 
-import duckdb
-import pyarrow as pa
+import numpy as np
 
 from noisyrec import units
-from noisyrec.checksums import checksum
-from noisyrec.data.index import Index
-from noisyrec.data.matrix import pairs
-from noisyrec.data.positives import select_positives
-from noisyrec.data.reading import read_ratings
-from noisyrec.data.split import PARTS, write_split
-from noisyrec.errors import UserError
+from noisyrec.checksums import verified
+from noisyrec.data.holdout import with_validation
+from noisyrec.data.positives import Selection, select_positives
+from noisyrec.data.reading import read_interactions
+from noisyrec.data.split import PARTS, TEST, write_split
+from noisyrec.errors import UserError, naming
 from noisyrec.steps.task import Task
 from noisyrec.streams import Purpose, stream
 
@@ -25,40 +23,63 @@ log = logging.getLogger(__name__)
 def run(
     task: Task,
     *,
-    path: str,
-    expected_checksum: str,
-    layout: dict[str, Any],
+    files: list[dict[str, Any]],
+    locations: list[dict[str, str]],
+    columns: dict[str, str],
+    feedback: str | None,
     filters: dict[str, Any],
-    protocol: str,
+    published: dict[str, int],
+    protocol: str | None,
     protocol_settings: dict[str, Any],
     split_seed: int,
 ) -> None:
-    options: dict[str, Any] = {"threads": task.threads, "temp_directory": str(task.out / "spill")}
-    try:
-        with duckdb.connect(config=options) as database:
-            database.execute("SET enable_progress_bar = false")  # Other jobs share the terminal.
-            read_ratings(database, Path(path), task.out, **layout)
-            _require_unchanged(Path(path), expected_checksum)
-            table, account = select_positives(database, **filters)
-        index = Index.of(table)
-        positives = index.matrix(table)
-        parts = units.load(protocol)(
-            positives, stream(Purpose.SPLIT, split_seed), **protocol_settings
-        )
-    except UserError as error:
-        raise UserError(f"{path}: {error}") from None
-    write_split(task.out, index, index.table(*pairs(positives), part=pa.array(PARTS).take(parts)))
+    """Without a `protocol`, the files are the parts."""
+    files = [file | location for file, location in zip(files, locations, strict=True)]
+    data = read_interactions(files, columns, feedback, task.out, task.threads)
+    checksums = {file["part"]: verified(file) for file in files}
+    understood = {
+        "feedback": data.feedback,
+        "columns": json.dumps(data.columns, ensure_ascii=False),
+    }
+    if data.feedback == "events" and not feedback:
+        ignored = f" ({', '.join(map(repr, data.ignored))}: ignored)" if data.ignored else ""
+        log.warning(f"found no rating or count column{ignored}, so every row is a positive")
+    random = stream(Purpose.SPLIT, split_seed)
+    with naming(files[0]["path"]):
+        chosen = select_positives(data, **filters)
+        del data
+        rows = chosen.rows
+        if protocol:
+            parts = units.load(protocol)(chosen.matrix(), random, **protocol_settings)
+        else:
+            parts = np.array([PARTS.index(file["part"]) for file in files])[rows.files]
+            if not (parts == TEST).any():
+                raise UserError("no test row is left: each is filtered out, or is also trained on.")
+            parts = with_validation(rows.users, parts, random, **protocol_settings)
+    write_split(task.out, chosen.index, rows.users, rows.items, parts, rows.values)
+    account = _account(chosen, parts, published, filters) | understood | {"checksums": checksums}
+    (task.out / "account.json").write_text(json.dumps(account, indent=2) + "\n")
 
-    sizes = {"users": index.shape[0], "items": index.shape[1], "interactions": positives.nnz}
+
+def _account(
+    chosen: Selection, parts: np.ndarray, published: Mapping[str, int], filters: Mapping[str, Any]
+) -> dict[str, Any]:
+    sizes = dict(zip(("users", "items"), chosen.index.shape, strict=True)) | {
+        "interactions": len(parts)
+    }
+    account = sizes | chosen.account
+    log.info(f"{account['rows_read']:,} rows give {_counts(sizes)}")
+    if repeats := account["rows_in_earlier_part"]:
+        log.warning(f"{repeats:,} held-out rows repeat a pair of an earlier part, and are left out")
+    if filters.get("merge_last"):  # The published count then includes the repeats.
+        sizes["interactions"] += account["repeats_merged"]
+    differs = any(sizes[name] != count for name, count in published.items())
+    warning = f"this copy gives {_counts(sizes)}; the published counts are {_counts(published)}"
+    if differs:
+        log.warning(warning)
     by_part = {f"{name}_rows": int((parts == code).sum()) for code, name in enumerate(PARTS)}
-    (task.out / "account.json").write_text(json.dumps(sizes | account | by_part, indent=2) + "\n")
-    counts = ", ".join(f"{count:,} {name}" for name, count in sizes.items())
-    log.info(f"{account['rows_read']:,} rows give {counts}")
+    return account | by_part | {"warning": warning if differs else ""}
 
 
-def _require_unchanged(path: Path, expected: str) -> None:
-    if checksum(path, expected.partition(":")[0]) != expected:
-        raise UserError(
-            f"its checksum is not {expected}. If you changed the file after this run started, "
-            "run again; if it is a download, delete it first."
-        )
+def _counts(sizes: Mapping[str, int]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in sizes.items())

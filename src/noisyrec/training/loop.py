@@ -4,25 +4,18 @@ import logging
 import math
 import time
 from pathlib import Path
-from typing import NamedTuple
 
 import torch
 
-from noisyrec.errors import UserError
+from noisyrec.errors import Diverged
 from noisyrec.files import atomic
 from noisyrec.training.learner import Learner
-from noisyrec.training.validation import CUTOFF, Validation
+from noisyrec.training.lesson import CUTOFF, Epoch
+from noisyrec.training.validation import Validation
 
 log = logging.getLogger(__name__)
 
 PROGRESS_SECONDS = 15
-
-
-class Epoch(NamedTuple):
-    epoch: int
-    loss: float
-    valid_recall: float
-    seconds: float
 
 
 def best_epoch(curve: list[Epoch]) -> Epoch:
@@ -73,7 +66,7 @@ def _run_epoch(learner: Learner, validation: Validation, epoch: int) -> Epoch:
     loss = learner.train_epoch()
     if not math.isfinite(loss):
         kind = "NaN" if math.isnan(loss) else "infinite"
-        raise UserError(f"the loss became {kind} in epoch {epoch}. Try a lower `learning_rate`.")
+        raise Diverged(f"the loss became {kind} in epoch {epoch}. Try a lower `learning_rate`.")
     return Epoch(epoch, loss, validation.recall(learner.score_blocks()), time.monotonic() - start)
 
 

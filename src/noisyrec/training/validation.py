@@ -9,9 +9,7 @@ from torch import Tensor
 from noisyrec.data.matrix import without
 from noisyrec.kernels.portable import Kernels
 from noisyrec.kernels.rows import Rows
-
-# Fixed, so that a study's `k` has no say in training.
-CUTOFF = 10
+from noisyrec.training.lesson import CUTOFF
 
 
 class Validation:

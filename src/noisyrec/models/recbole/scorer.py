@@ -19,9 +19,9 @@ PAIRS_AT_ONCE = 4096
 
 
 @torch.no_grad()
-def score_users(model: Any, users: slice) -> Tensor:
+def score_users(model: Any, users: slice | np.ndarray) -> Tensor:
     """A users x items block in our numbering, without the padding item."""
-    ids = torch.arange(users.start + 1, users.stop + 1, device=model.device)
+    ids = torch.arange(1, model.n_users, device=model.device)[users]
     blocks = [_score(model, part) for part in ids.split(max(1, CELLS_AT_ONCE // model.n_items))]
     return torch.cat(blocks)[:, 1:].to(model.device, torch.float32).contiguous()
 
@@ -48,7 +48,7 @@ class RecBoleScorer:
     def __init__(self, model: Any) -> None:
         self.model = model
 
-    def scores(self, users: slice) -> np.ndarray:
+    def scores(self, users: np.ndarray) -> np.ndarray:
         return score_users(self.model, users).numpy()
 
     @classmethod

@@ -1,0 +1,78 @@
+"""From users' attributes to the groups that results are broken down by."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from noisyrec.data.numbers import advice, parse_numbers
+from noisyrec.errors import UserError
+
+log = logging.getLogger(__name__)
+
+NA = "NA"
+# Ekstrand and Pera 2017, after MovieLens 1M.
+AGE_BINS = (1, 18, 25, 35, 45, 50, 56)
+# An attribute with more values, such as a name or a date, is used only on request.
+MAX_UNASKED_GROUPS, MAX_GROUPS = 25, 300
+_MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "\\n"}
+_NO_NUMBER = {"-", "?", "none", "unknown"}
+_GENDERS = {"f": "F", "female": "F", "m": "M", "male": "M"}
+
+
+def groups_of(
+    attributes: pd.DataFrame,
+    bins: Mapping[str, Sequence[float]],
+    decimal: str | None,
+    asked_for: bool,
+) -> pd.DataFrame:
+    """A categorical column per usable attribute, its groups in order and `NA` last."""
+    groups = {}
+    for name, cells in attributes.items():
+        texts = cells.where(~cells.str.casefold().isin(_MISSING))
+        labels, order = _labelled(name, texts, bins.get(name), decimal)
+        if len(order) <= (MAX_GROUPS if asked_for or name in bins else MAX_UNASKED_GROUPS):
+            groups[name] = pd.Categorical(labels.fillna(NA), [*order, NA])
+        elif asked_for:
+            raise UserError(
+                f"{name!r} has {len(order):,} values, over the limit of {MAX_GROUPS} groups. "
+                "Give it `bins`, or take it out of `groups`."
+            )
+        else:
+            log.warning(f"{name!r} has {len(order):,} values, so it makes no groups. See `bins`.")
+    return pd.DataFrame(groups, attributes.index)
+
+
+def _labelled(
+    name: str, texts: pd.Series, edges: Sequence[float] | None, decimal: str | None
+) -> tuple[pd.Series, list[str]]:
+    if name in ("gender", "sex") and not edges:
+        texts = texts.str.casefold().map(_GENDERS).fillna(texts)
+    distinct = texts.dropna().unique().tolist()
+    parsed = parse_numbers(distinct, decimal, large=name != "age")
+    numbers = texts.map(dict(zip(distinct, parsed, strict=True))).astype(float)
+    unread = texts.notna() & numbers.isna() & ~texts.str.casefold().isin(_NO_NUMBER)
+    # Ages may come as ranges already.
+    if not edges and (name != "age" or unread.sum() >= numbers.notna().sum()):
+        return texts, [text for _, text in sorted(zip(np.nan_to_num(parsed, nan=np.inf), distinct))]  # noqa: B905
+    if unread.any():
+        user, text = next(iter(texts[unread].items()))
+        raise UserError(f"user {user!r} has the {name} {text!r}. {advice(text)}")
+    if name == "age":
+        numbers = numbers.where(numbers > 0)
+    edges = edges or AGE_BINS
+    labels = _bin_labels(edges)
+    return pd.cut(numbers, [-np.inf, *edges, np.inf], right=False, labels=labels).astype(
+        "str"
+    ), labels
+
+
+def _bin_labels(edges: Sequence[float]) -> list[str]:
+    whole = all(float(edge).is_integer() and edge >= 0 for edge in edges)
+    inner = [
+        f"{low:.12g}-{high - 1:.12g}" if whole else f"{low:.12g} to <{high:.12g}"
+        for low, high in pairwise(edges)
+    ]
+    return [f"<{edges[0]:.12g}", *inner, f"{edges[-1]:.12g}+"]

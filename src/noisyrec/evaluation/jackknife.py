@@ -1,0 +1,94 @@
+"""95% intervals by resampling: the jackknife, over blocks of users and over seeds.
+
+A figure is an array whose last axis holds its value, and then its value without each block.
+"""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.special import stdtrit
+
+MAX_BLOCKS = 200
+
+
+def blocks_of(n_users: int) -> np.ndarray:
+    """Users are in hash order, so these blocks are random ones."""
+    return np.arange(n_users) % MAX_BLOCKS
+
+
+class Tally:
+    """Sums over groups of users. Values are seeds x users, and figures seeds x groups x samples."""
+
+    def __init__(self, members: np.ndarray) -> None:
+        """`members` is groups x users."""
+        n_groups, n_users = members.shape
+        self._shape = (n_groups, min(n_users, MAX_BLOCKS))
+        groups, users = np.nonzero(members)
+        cells = groups * self._shape[1] + blocks_of(n_users)[users]
+        self._cells = csr_array(
+            (np.ones(len(users)), (cells, users)), (np.prod(self._shape), n_users)
+        )
+        self.filled_blocks = (self._cells.sum(axis=1).reshape(self._shape) > 0).sum(axis=1)
+
+    def total(self, values: np.ndarray) -> np.ndarray:
+        by_block = (self._cells @ values.T).T.reshape(len(values), *self._shape)
+        whole = by_block.sum(axis=2, keepdims=True)
+        return np.concatenate([whole, whole - by_block], axis=2)
+
+    def ratio(self, above: np.ndarray, below: np.ndarray) -> np.ndarray:
+        """The ratio of two sums over the users who have both values; NaN if the lower one is 0."""
+        known = ~np.isnan(above + below)
+        counted = self.total(1.0 * (known & (below != 0))) > 0
+        top, bottom = (self.total(np.where(known, values, 0)) for values in (above, below))
+        return np.divide(top, bottom, out=np.full_like(top, np.nan), where=counted)
+
+    def mean(self, values: np.ndarray) -> np.ndarray:
+        return self.ratio(values, np.ones_like(values))
+
+
+def known_mean(values: np.ndarray, axis: int = 0) -> np.ndarray:
+    """The mean of the values that are not NaN; NaN if there are none."""
+    known = ~np.isnan(values)
+    with np.errstate(invalid="ignore"):
+        return np.where(known, values, 0).sum(axis) / known.sum(axis)
+
+
+@dataclass(frozen=True)
+class Samples:
+    """The layout of the last axis once seeds are averaged.
+
+    It holds the value; the value without each block; without each seed; and of each seed alone.
+    """
+
+    n_seeds: int
+
+    def over_seeds(self, figure: np.ndarray) -> np.ndarray:
+        own = figure[..., 0]
+        without = [known_mean(np.delete(own, seed, axis=0)) for seed in range(self.n_seeds)]
+        return np.concatenate([known_mean(figure), np.stack([*without, *own], axis=-1)], axis=-1)
+
+    def per_seed(self, samples: np.ndarray) -> np.ndarray:
+        return samples[..., -self.n_seeds :]
+
+    def margin(self, samples: np.ndarray, filled_blocks: np.ndarray) -> np.ndarray:
+        """Half the interval: the root of the squared t margins of users and of seeds.
+
+        Giving each its own degrees of freedom (Banerjee 1961) keeps the coverage at 95% or more
+        with two or three seeds, where a bootstrap's falls to about 80%.
+        """
+        users = _variance(samples[..., 1 : -2 * self.n_seeds])
+        squared = users * _t(filled_blocks) ** 2
+        seeds = (~np.isnan(self.per_seed(samples))).sum(axis=-1)
+        between = _variance(samples[..., -2 * self.n_seeds : -self.n_seeds]) * _t(seeds) ** 2
+        return np.sqrt(squared + np.where(seeds > 1, between, 0))
+
+
+def _variance(left_out: np.ndarray) -> np.ndarray:
+    with warnings.catch_warnings(action="ignore"):  # A figure without a value has no variance.
+        return (left_out.shape[-1] - 1) * left_out.var(axis=-1)
+
+
+def _t(count: np.ndarray) -> np.ndarray:
+    return stdtrit(np.asarray(count) - 1.0, 0.975)

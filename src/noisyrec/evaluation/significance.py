@@ -1,0 +1,55 @@
+"""Tests over users, on each user's mean over the seeds."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from noisyrec.data.groups import NA
+from noisyrec.evaluation.accuracy import ACCURACY
+from noisyrec.evaluation.jackknife import known_mean
+from noisyrec.evaluation.keys import ALL
+from noisyrec.evaluation.per_user import COMPARED
+
+COLUMNS = ["test", "attribute", "metric", "users", "statistic", "p_value"]
+FAMILY = ["dataset", "protocol", "test", "attribute", "metric"]
+_BETWEEN_GROUPS = (*ACCURACY, "mrr_1r", "poplift", "delta_recall_pct")
+
+
+def tests_of(users: Mapping[str, np.ndarray], attributes: pd.DataFrame) -> pd.DataFrame:
+    """Wilcoxon's signed ranks against the baseline, and Kruskal-Wallis between groups, but `NA`."""
+    means = {name: known_mean(values) for name, values in users.items()}
+    return pd.DataFrame([*_wilcoxon(means), *_kruskal(means, attributes)], columns=COLUMNS)
+
+
+def _wilcoxon(users: Mapping[str, np.ndarray]) -> Iterator[tuple[Any, ...]]:
+    for metric in COMPARED if "impacted" in users else ():
+        from scipy.stats import wilcoxon  # Slow to import, and not every study needs it.
+
+        # Rounded, so that equal changes tie, and no change is 0, however the sums were rounded.
+        changes = np.round(users[metric] - users[f"base_{metric}"], 12)
+        changes = changes[~np.isnan(changes)]
+        result = wilcoxon(changes[changes != 0]) if changes.any() else (0.0, 1.0)
+        yield "wilcoxon", ALL, metric, len(changes), *result
+
+
+def _kruskal(
+    users: Mapping[str, np.ndarray], attributes: pd.DataFrame
+) -> Iterator[tuple[Any, ...]]:
+    for attribute, groups in attributes.items():
+        from scipy.stats import kruskal
+
+        for metric in filter(users.__contains__, _BETWEEN_GROUPS):
+            values = pd.Series(np.round(users[metric], 12), groups.index)[groups != NA].dropna()
+            samples = [sample for _, sample in values.groupby(groups, observed=True)]
+            if len(samples) > 1:
+                result = kruskal(*samples) if values.nunique() > 1 else (0.0, 1.0)
+                yield "kruskal-wallis", attribute, metric, len(values), *result
+
+
+def holm(p_values: pd.Series) -> pd.Series:
+    """Holm's step-down correction, for one family of tests."""
+    ordered = p_values.sort_values(kind="stable")
+    adjusted = (ordered * np.arange(len(ordered), 0, -1)).cummax().clip(upper=1)
+    return adjusted.reindex(p_values.index)

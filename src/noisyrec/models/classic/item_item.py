@@ -1,0 +1,79 @@
+"""Item-item collaborative filtering (Sarwar et al. 2001; Deshpande and Karypis 2004)."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from noisyrec.data.matrix import means_by, with_values
+from noisyrec.kernels.classic import Sparse
+from noisyrec.models.classic.baselines import Mean
+from noisyrec.models.classic.neighbours import Cosines, Voters
+from noisyrec.parallel import spans
+
+ITEMS_AT_ONCE = 1024
+
+
+class ItemItem:
+    """The sum of the highest `neighbours` cosines between the target and the user's items.
+
+    Neighbours are chosen per target, among the `stored_neighbours` best that the target has.
+    A target without any is not scored.
+    """
+
+    thread_safe = False
+    # Each block of users reads all the similarities.
+    block_cells = 1 << 26
+    _averages = False
+
+    def __init__(
+        self,
+        rows: csr_array,
+        random: np.random.Generator,
+        *,
+        neighbours: int,
+        stored_neighbours: int | None,
+        min_common_users: int,
+    ) -> None:
+        self.rows, self.limit = rows, neighbours
+        self._pruning = (min_common_users, stored_neighbours)
+
+    @cached_property
+    def _similar(self) -> list[tuple[slice, Sparse]]:
+        # Not stored with the model: they are quicker to compute than to write and read.
+        cosines, items = Cosines(self.rows.T.tocsr(), *self._pruning), np.arange(self.rows.shape[1])
+        return [
+            (part, cosines.neighbours(items[part])) for part in spans(len(items), ITEMS_AT_ONCE)
+        ]
+
+    def scores(self, users: np.ndarray) -> np.ndarray:
+        voters = Voters(self.rows[users].T.tocsr(), self.limit, self._averages)
+        by_item = np.empty((self.rows.shape[1], len(users)), np.float32)
+        for targets, neighbours in self._similar:
+            voters.score(neighbours, by_item[targets])
+        return by_item.T
+
+
+class CountItemItem(ItemItem):
+    """The same, with cosines of log10(plays)."""
+
+    def __init__(self, rows: csr_array, random: np.random.Generator, **settings: Any) -> None:
+        super().__init__(with_values(rows, np.log10(rows.data)), random, **settings)
+
+
+class RatingItemItem(ItemItem):
+    """The item's mean + the neighbours' weighted mean of item-centred ratings; else `Mean`."""
+
+    _averages = True
+
+    def __init__(self, rows: csr_array, random: np.random.Generator, **settings: Any) -> None:
+        self.means = means_by(rows.indices, rows.data, rows.shape[1])
+        self.fallback = Mean(rows)
+        super().__init__(
+            with_values(rows, rows.data - self.means[rows.indices]), random, **settings
+        )
+
+    def scores(self, users: np.ndarray) -> np.ndarray:
+        offsets = super().scores(users)
+        return np.where(offsets > -np.inf, self.means + offsets, self.fallback.scores(users))

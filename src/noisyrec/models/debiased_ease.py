@@ -1,0 +1,61 @@
+"""EASE on an unbiased estimate of the true Gram matrix, from rows under randomized response."""
+
+import math
+from collections.abc import Iterator
+from itertools import product
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from noisyrec.models.ease import EASE, ItemWeights, gram
+from noisyrec.privacy.randomized_response import flip_chance
+
+# In multiples of the noise edge. Strong noise favours the first, and weak noise the second.
+NOISE_FLOORS = (1, 0)
+
+
+def debiased_gram(rows: csr_array, q: float) -> np.ndarray:
+    """An unbiased `X'X`, from `Y`, in which each cell of `X` was flipped with probability `q`.
+
+    With `Z = (Y - q) / (1 - 2q)`, it is `Z'Z` off the diagonal, and Z's column sums on it.
+    """
+    estimate, n_users = gram(rows), rows.shape[0]
+    seen = estimate.diagonal().astype(np.float64)
+    half = q * seen - q * q * n_users / 2
+    estimate -= half
+    estimate -= half[:, None]
+    estimate /= (1 - 2 * q) ** 2
+    np.fill_diagonal(estimate, (seen - q * n_users) / (1 - 2 * q))
+    return estimate
+
+
+def noise_edge(n_users: int, n_items: int, q: float) -> float:
+    """About the largest eigenvalue of `debiased_gram` when there is only noise."""
+    variance = q * (1 - q) / (1 - 2 * q) ** 2
+    return variance * ((math.sqrt(n_users) + math.sqrt(n_items)) ** 2 - n_users)
+
+
+class DebiasedEASE(EASE):
+    """Eigenvalues up to `noise_floor` times the noise edge are zeroed. Without DP, it is EASE."""
+
+    def __init__(
+        self,
+        rows: csr_array,
+        random: np.random.Generator,
+        *,
+        epsilon: float,
+        reg_weight: float | None,
+        noise_floor: float | None,
+    ) -> None:
+        self.q = flip_chance(epsilon)
+        self.floors = (NOISE_FLOORS if self.q else (0,)) if noise_floor is None else (noise_floor,)
+        super().__init__(rows, random, reg_weight=reg_weight)
+
+    def gram(self) -> np.ndarray:
+        return debiased_gram(self.rows, self.q)
+
+    def alternatives(self) -> Iterator[tuple[dict[str, float], ItemWeights]]:
+        edge = noise_edge(self.rows.shape[0], self.rows.shape[1], self.q)
+        for floor, ridge in product(self.floors, self.ridges):
+            model = ItemWeights(self.weights(ridge, floor * edge), self.rows, self.q)
+            yield {"reg_weight": ridge, "noise_floor": floor}, model

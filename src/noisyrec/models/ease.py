@@ -1,0 +1,81 @@
+"""EASE (Steck 2019): item-item weights in closed form."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.linalg import eigh
+from scipy.sparse import csr_array
+
+from noisyrec.parallel import spans
+
+RIDGES = (10, 30, 100, 300, 1_000, 3_000, 10_000, 30_000)
+# Above this share of filled cells, a dense product beats a sparse one.
+DENSE_FROM = 0.03
+BLOCK_CELLS = 1 << 24
+
+
+def _is_dense(rows: csr_array) -> bool:
+    return rows.nnz > DENSE_FROM * rows.shape[0] * rows.shape[1]
+
+
+def gram(rows: csr_array) -> np.ndarray:
+    """`X'X`: for each two items, the number of users who have both."""
+    if not _is_dense(rows):
+        return (rows.T @ rows).toarray()
+    total = np.zeros((rows.shape[1],) * 2, np.float32)
+    for users in spans(rows.shape[0], max(1, BLOCK_CELLS // rows.shape[1])):
+        block = rows[users].toarray()
+        total += block.T @ block
+    return total
+
+
+@dataclass(frozen=True)
+class ItemWeights:
+    """Scores `(profile - flip_chance) @ weights`: the noise that a profile holds is taken off."""
+
+    weights: np.ndarray
+    profiles: csr_array
+    flip_chance: float = 0
+
+    thread_safe = True
+
+    def on_device(self, true_profiles: csr_array) -> "ItemWeights":
+        return replace(self, profiles=true_profiles, flip_chance=0)
+
+    def scores(self, users: np.ndarray) -> np.ndarray:
+        profiles = self.profiles[users]
+        if self.flip_chance or _is_dense(self.profiles):
+            return (profiles.toarray() - np.float32(self.flip_chance)) @ self.weights
+        return profiles @ self.weights
+
+
+class EASE:
+    """`B = I - P / diag(P)`, with `P = (X'X + ridge I)^-1`.
+
+    One eigendecomposition of `X'X` serves every ridge that is tried.
+    """
+
+    def __init__(self, rows: csr_array, random: np.random.Generator, *, reg_weight: float | None):
+        self.rows = rows
+        self.ridges = RIDGES if reg_weight is None else (reg_weight,)
+        self.values, self.vectors = eigh(self.gram(), driver="evd", overwrite_a=True)
+
+    def gram(self) -> np.ndarray:
+        return gram(self.rows)
+
+    def weights(self, ridge: float, floor: float = 0) -> np.ndarray:
+        """With the eigenvalues up to `floor` taken as 0."""
+        first = np.searchsorted(self.values, floor, side="right")
+        values = self.values[first:]
+        halves = self.vectors[:, first:] * np.sqrt(values / (values + np.float32(ridge)))
+        # This is I - ridge P.
+        weights = halves @ halves.T
+        weights /= 1 - weights.diagonal()
+        np.fill_diagonal(weights, 0)
+        return weights
+
+    def alternatives(self) -> Iterator[tuple[dict[str, float], ItemWeights]]:
+        """The settings that the validation rows choose among, each with its model."""
+        for ridge in self.ridges:
+            yield {"reg_weight": ridge}, ItemWeights(self.weights(ridge), self.rows)

@@ -1,0 +1,39 @@
+"""Randomized response (Warner 1965) on every cell: epsilon-DP for each interaction."""
+
+import math
+
+import numpy as np
+from scipy.sparse import csr_array
+
+DRAWS_AT_ONCE = 1 << 22
+
+
+def flip_chance(epsilon: float) -> float:
+    """`1 / (e^eps + 1)`."""
+    odds = math.exp(-epsilon)
+    return odds / (1 + odds)
+
+
+def randomized_response(rows: csr_array, epsilon: float, random: np.random.Generator) -> csr_array:
+    """Flip each (user, item) cell of the whole catalogue with probability `flip_chance`."""
+    n_users, n_items = rows.shape
+    cells = _flipped_cells(n_users * n_items, flip_chance(epsilon), random)
+    starts = np.searchsorted(cells, np.arange(n_users + 1) * n_items)
+    flips = csr_array((np.ones(len(cells), bool), cells % n_items, starts), shape=rows.shape)
+    return (flips != rows.astype(bool)).astype(np.float32)
+
+
+def _flipped_cells(count: int, chance: float, random: np.random.Generator) -> np.ndarray:
+    """The gaps between flips are geometric, so the work follows the flips and not the cells."""
+    found, last = [np.empty(0, np.int64)], -1
+    while chance and last < count:
+        size = min(DRAWS_AT_ONCE, 16 + int(1.01 * chance * (count - last)))
+        gaps = random.standard_exponential(size) / -math.log1p(-chance)
+        cells = last + np.cumsum(np.minimum(gaps, count).astype(np.int64) + 1)
+        found.append(cells[: np.searchsorted(cells, count)])
+        last = int(cells[-1])
+    return np.concatenate(found)
+
+
+def analytic_epsilon(epsilon: float, profile_size: int, catalogue_size: int) -> float:
+    return epsilon

@@ -1,0 +1,1 @@
+"""Re-rankers: each says what an item of each popularity class would add to a list."""

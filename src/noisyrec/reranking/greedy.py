@@ -1,0 +1,63 @@
+"""Building the top k greedily from each user's candidates, all users at once."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from noisyrec.data.item_classes import CLASSES, item_classes
+from noisyrec.data.matrix import pairs
+
+# f(each class's share of the profiles, its count in the lists so far), users x classes.
+Bonus = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+
+class Tastes:
+    """Items' classes and users' shares of them, from the rows that the server has."""
+
+    def __init__(self, rows: csr_array) -> None:
+        self.classes = item_classes(np.bincount(rows.indices, minlength=rows.shape[1]))
+        users, items = pairs(rows)
+        counts = np.zeros((rows.shape[0], len(CLASSES)))
+        np.add.at(counts, (users, self.classes[items]), 1)
+        # A user without rows is taken to be like everyone.
+        counts[~counts.any(axis=1)] = counts.sum(axis=0) if rows.nnz else 1
+        self.shares = counts / counts.sum(axis=1, keepdims=True)
+
+
+def rerank(
+    users: np.ndarray,
+    items: np.ndarray,
+    ranks: np.ndarray,
+    scores: np.ndarray,
+    tastes: Tastes,
+    bonus: Bonus,
+    weight: float,
+    k: int,
+) -> np.ndarray:
+    """Each row's new rank. Each of k picks maximises `(1 - weight) score + weight bonus`.
+
+    Scores are scaled to 0..1 per user. A tie goes to the better rank, and the items that are not
+    picked follow in their old order.
+    """
+    if not len(users):
+        return ranks
+    listed, rows = np.unique(users, return_inverse=True)
+    cells, shape = (rows, ranks - 1), (len(listed), ranks.max())
+    relevance, classes = np.full(shape, np.nan), np.zeros(shape, np.int64)
+    relevance[cells], classes[cells] = scores, tastes.classes[items]
+    relevance -= np.nanmin(relevance, axis=1, keepdims=True)
+    best = np.nanmax(relevance, axis=1, keepdims=True)
+    relevance = np.nan_to_num((1 - weight) * relevance / np.where(best > 0, best, 1), nan=-np.inf)
+
+    free = np.zeros(shape, bool)
+    free[cells] = True
+    places = np.broadcast_to(k + np.arange(shape[1]), shape).copy()
+    counts = np.zeros((len(listed), len(CLASSES)))
+    for place in range(min(k, shape[1])):
+        gains = np.take_along_axis(weight * bonus(tastes.shares[listed], counts), classes, axis=1)
+        picking = np.flatnonzero(free.any(axis=1))
+        picks = (picking, np.where(free, relevance + gains, -np.inf).argmax(axis=1)[picking])
+        places[picks], free[picks] = place, False
+        counts[picking, classes[picks]] += 1
+    return (places.argsort(axis=1).argsort(axis=1)[cells] + 1).astype(ranks.dtype)

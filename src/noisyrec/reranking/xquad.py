@@ -1,0 +1,15 @@
+"""xQuAD for popularity bias, in its smooth form (Abdollahpouri et al. 2019)."""
+
+import numpy as np
+
+from noisyrec.data.item_classes import CLASSES, TAIL
+
+_IS_TAIL = np.arange(len(CLASSES)) == TAIL
+# Head and mid together are the short head.
+_SAME_KIND = np.equal.outer(_IS_TAIL, _IS_TAIL)
+
+
+def xquad(shares: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """`P(kind | user) (1 - the kind's share of the list so far)`."""
+    listed = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    return (shares @ _SAME_KIND) * (1 - listed @ _SAME_KIND)

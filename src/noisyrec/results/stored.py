@@ -1,0 +1,26 @@
+"""Reading what steps stored, under the keys of the cell or run that it belongs to."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+
+def read(folder: str, name: str) -> pd.DataFrame:
+    return pd.read_parquet(Path(folder) / f"{name}.parquet")
+
+
+def read_json(folder: str, name: str) -> Any:
+    return json.loads((Path(folder) / f"{name}.json").read_text())
+
+
+def keyed(table: pd.DataFrame, entry: Mapping[str, Any], keys: Sequence[str]) -> pd.DataFrame:
+    return table.assign(**{key: entry[key] for key in keys})[[*keys, *table.columns]]
+
+
+def joined(tables: Iterable[pd.DataFrame], columns: Sequence[str]) -> pd.DataFrame:
+    """With `columns` if there are no rows."""
+    filled = [table for table in tables if len(table)]
+    return pd.concat(filled, ignore_index=True) if filled else pd.DataFrame(columns=list(columns))

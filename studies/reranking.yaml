@@ -1,0 +1,9 @@
+# What does it cost to undo the popularity bias that DP adds? The runs are among those of
+# muellner2024-enmf.yaml, so after that study nothing is trained.
+datasets: [ml-1m]
+models: [ENMF]
+epsilons: [1]
+seeds: [0, 1, 2, 3, 4]
+rerankers:
+  calibrated: [0.5, 0.8, 0.9, 0.95]
+  xquad: [0.3, 0.5, 0.7]

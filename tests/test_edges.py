@@ -1,0 +1,66 @@
+"""Odd but valid data goes through every kind of model, to the report."""
+
+import pandas as pd
+import pytest
+from inprocess import run
+from samples import orders, pair_set
+
+MODELS = [
+    "ENMF",
+    "LightGCN",
+    "MultVAE",
+    "Pop-B",
+    "II-B",
+    "II-E",
+    "UU-B",
+    "UU-E",
+    "MF-B",
+    "EASE-device",
+]
+
+
+@pytest.mark.parametrize("protocol", ["holdout", "user-folds", "item-folds"])
+def test_a_user_with_every_item_users_with_few_and_a_huge_k(folder, protocol):
+    everything = pd.DataFrame({"user": "all", "item": orders()["item"].unique(), "rating": 5})
+    few = pd.DataFrame({"user": ["one", "two", "two"], "item": ["7", "7", "NA"], "rating": 5})
+    pd.concat([orders(), everything, few]).to_csv("orders.csv", index=False)
+    found = run(
+        datasets=["shop"],
+        sources={"shop": {"path": "orders.csv", "min_user_interactions": 0}},
+        protocols=[protocol],
+        user_folds={"folds": 2},
+        item_folds={"folds": 2},
+        models=MODELS,
+        k=500,
+        decoys=20,
+        training={"epochs": 2},
+    )
+    for split, lists in zip(found.files("split"), found.files("recommendations"), strict=True):
+        known = split[split["part"].isin(["train", "valid"])]
+        assert not pair_set(lists) & pair_set(known)
+        assert set(lists["item"]) <= set(split["item"])
+        assert set(lists["user"]) <= set(split.query("part == 'test'")["user"])
+    assert found.value("recall", model="ENMF") == 1
+
+
+def test_the_smallest_study_has_a_report(folder):
+    """Three users, one attribute that only one of them has, and an epsilon that leaves nothing."""
+    rows = pd.DataFrame({"user": [*"aaabbbccc"], "item": [*"123234345"]})
+    rows.to_csv("rows.csv", index=False)
+    (folder / "users.csv").write_text("user,model,empty\na,_x,\n")
+    found = run(
+        "exhibit",
+        datasets=["tiny"],
+        sources={"tiny": {"path": "rows.csv", "users": "users.csv", "min_user_interactions": 0}},
+        models=["Pop-B", "II-B", "EASE-debiased"],
+        mechanisms=["one-bit", "randomized-response"],
+        epsilons=[0],
+        seeds=[0, 1, 2],
+        rerankers={"xquad": [1]},
+        audit={"trials": 10},
+    )
+    assert found.table("per_user")["user_model"].tolist().count("_x") == len(found.table("runs"))
+    assert (
+        "nan"
+        not in (folder / found.folder / "report.html").read_text().partition("<img")[0].split()
+    )

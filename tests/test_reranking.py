@@ -1,0 +1,78 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from inprocess import run
+from samples import matrix, orders, random_rows
+from scipy.spatial.distance import jensenshannon
+
+from noisyrec.data.item_classes import TAIL
+from noisyrec.reranking.calibrated import calibrated
+from noisyrec.reranking.greedy import Tastes, rerank
+from noisyrec.reranking.xquad import xquad
+
+
+def calibration(shares, classes):
+    return -(jensenshannon(shares, np.bincount(classes, minlength=3), base=2) ** 2)
+
+
+def diversity(shares, classes):
+    *earlier, last = classes == TAIL
+    listed = np.mean(np.equal(earlier, last)) if earlier else 0
+    return (shares[TAIL] if last else 1 - shares[TAIL]) * (1 - listed)
+
+
+@pytest.mark.parametrize(("bonus", "formula"), [(calibrated, calibration), (xquad, diversity)])
+@given(seed=st.integers(0, 999), weight=st.sampled_from([0, 0.3, 0.9]), k=st.integers(1, 12))
+def test_reranking_equals_the_papers_greedy_search(bonus, formula, seed, weight, k):
+    random, tastes = np.random.default_rng(seed), Tastes(random_rows(6, 20, 0.3, seed))
+    lists, expected = [], []
+    for user in (0, 2, 5):
+        items = random.permutation(20)[: random.integers(2, 15)]
+        scores = np.sort(random.normal(size=len(items)))[::-1]
+        scaled = (scores - scores.min()) / np.ptp(scores)
+        picked, left = [], list(range(len(items)))
+        while left and len(picked) < k:
+            tried = [
+                (1 - weight) * scaled[[*picked, at]].sum()
+                + weight * formula(tastes.shares[user], tastes.classes[items[[*picked, at]]])
+                for at in left
+            ]
+            picked.append(left.pop(np.argmax(tried)))
+        expected += list(np.argsort([*picked, *left]) + 1)
+        lists.append((np.full(len(items), user), items, np.arange(len(items)) + 1, scores))
+    columns = map(np.concatenate, zip(*lists, strict=True))
+    assert rerank(*columns, tastes, bonus, weight, k).tolist() == expected
+
+
+def test_tastes_by_hand():
+    tastes = Tastes(matrix([[1, 1, 0, 0], [1, 1, 0, 1], [1, 0, 1, 0], [1, 1, 1, 0], [0, 0, 0, 0]]))
+    assert tastes.classes.tolist() == [0, 1, 1, 2]
+    np.testing.assert_allclose(
+        tastes.shares[[0, 1, 4]], [[0.5, 0.5, 0], [1 / 3] * 3, [0.4, 0.5, 0.1]]
+    )
+
+
+def test_a_reranker_retrains_nothing_and_is_measured_against_the_plain_list_without_dp(folder):
+    orders().to_csv("orders.csv", index=False)
+    source = {"path": "orders.csv", "min_user_interactions": 5}
+    study = {"datasets": ["shop"], "sources": {"shop": source}, "models": ["EASE"], "epsilons": [1]}
+    plain = run(**study).table("summary")
+    found = run(**study, rerankers={"calibrated": [0, 0.9]})
+    assert {job.rule for job in found.ran} == {"rerank", "evaluate", "aggregate"}
+    summary = found.table("summary")
+    assert summary.query("reranker == 'none'").reset_index(drop=True).equals(plain)
+
+    def value(metric, weight, epsilon=np.inf):
+        return found.value(metric, reranker="calibrated", reranker_weight=weight, epsilon=epsilon)
+
+    assert value("impacted_pct", 0) == 0 < value("impacted_pct", 0.9)
+    assert value("jaccard", 0, 1) == found.value("jaccard", reranker="none", epsilon=1)
+    where = "reranker_weight == 0.9 and epsilon == 1"
+    [lists], [split] = found.files("recommendations", where), found.files("split", where)
+    test = split.query("part == 'test'").merge(lists, "left", ["user", "item"])
+    by_user = test.groupby("user")["rank"]
+    assert value("recall", 0.9, 1) == pytest.approx(
+        by_user.agg(lambda ranks: (ranks <= 10).mean()).mean()
+    )
+    assert value("mrr", 0.9, 1) == pytest.approx((1 / by_user.min()).mean())

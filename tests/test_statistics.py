@@ -1,0 +1,101 @@
+"""Intervals, groups' figures and tests."""
+
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+from noisyrec.evaluation import significance
+from noisyrec.evaluation.group_metrics import RANGES
+from noisyrec.evaluation.jackknife import MAX_BLOCKS, Samples, Tally
+from noisyrec.evaluation.summary import summarise
+
+
+def summary_of(recalls, genders=None, min_group_size=0):
+    """Seeds x users. Every other metric of a user is a constant."""
+    n_users = recalls.shape[1]
+    constant = dict.fromkeys(
+        [*RANGES.keys() - {"floor_jaccard"}, "profile_popularity", "held_out"], 0.5
+    )
+    runs = {
+        seed: pd.DataFrame(constant | {"recall": row, "popularity_group": "U_low"})
+        for seed, row in enumerate(recalls)
+    }
+    groups = pd.DataFrame(index=range(n_users))
+    if genders:
+        groups["gender"] = pd.Categorical(genders, ["F", "M", "X", "NA"])
+    spread = pd.DataFrame({"gini": np.zeros(1 + min(n_users, MAX_BLOCKS))})
+    summary, _ = summarise(runs, [spread] * len(runs), groups, min_group_size)
+    return summary.query("metric == 'recall'").set_index("group")
+
+
+def test_with_one_seed_the_interval_of_a_mean_is_students():
+    recalls = np.random.default_rng(0).uniform(0.2, 0.8, (1, 30))
+    expected = stats.ttest_1samp(recalls[0], 0).confidence_interval()
+    assert summary_of(recalls).loc["all", ["ci_low", "ci_high"]].tolist() == pytest.approx(expected)
+
+
+def test_with_equal_users_it_is_students_over_the_seeds():
+    seeds = [0.4, 0.42, 0.47]
+    expected = stats.ttest_1samp(seeds, 0).confidence_interval()
+    found = summary_of(np.repeat(seeds, 20).reshape(3, 20))
+    assert found.loc["all", ["ci_low", "ci_high"]].tolist() == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("n_seeds", [2, 3, 5])
+@pytest.mark.parametrize("seed_effect", [0, 0.01, 0.05])
+def test_intervals_cover_the_population_mean(n_seeds, seed_effect):
+    """User effects are skewed, and the second group has only a tenth of the users."""
+    random, trials, n_users = np.random.default_rng(n_seeds), 1000, 500
+    tally, layout = (
+        Tally(np.array([np.ones(n_users, bool), random.random(n_users) < 0.1])),
+        Samples(n_seeds),
+    )
+    covered = Counter()
+    for _ in range(trials):
+        users = 0.3 * random.beta(2, 4, n_users)
+        seeds = random.normal(0, seed_effect, (n_seeds, 1))
+        values = users + seeds + random.normal(0, 0.05, (n_seeds, n_users))
+        samples = layout.over_seeds(tally.mean(values))
+        covered.update(
+            np.flatnonzero(abs(samples[:, 0] - 0.1) <= layout.margin(samples, tally.filled_blocks))
+        )
+    assert min(covered[0], covered[1]) >= 0.92 * trials
+
+
+def test_buckets_and_gaps_by_hand():
+    recalls = np.array([[0.1, 0.3, 0.5, 0.5, 0.8, 1.0, 0.0]])
+    found = summary_of(recalls, ["F", "F", "M", "M", "M", "X", "NA"], min_group_size=2)
+    expected = {"all": 3.2 / 7, "gender=F": 0.2, "gender=M": 0.6, "gender=X": 1, "gender=NA": 0}
+    expected |= {"gender:bucketed": 0.6, "gender:gap": 0.4}
+    assert found["value"][list(expected)].to_dict() == pytest.approx(expected)
+    assert found["users"][list(expected)].tolist() == [7, 2, 3, 1, 1, 6, 5]
+    assert found["small"][list(expected)].tolist() == [False, False, False, True, True, True, False]
+    assert found.loc["gender=X", ["ci_low", "ci_high"]].isna().all()  # One user has no spread.
+    assert found.loc["gender:gap", "ci_low"] == 0
+
+
+def test_kruskal_wallis_by_hand_without_na():
+    groups = pd.DataFrame({"gender": pd.Categorical([*"FFFMMM", "NA"])})
+    tests = significance.tests_of({"mrr": np.array([[1, 2, 3, 4, 5, 6, 0.0]])}, groups)
+    h = 12 / (6 * 7) * (6**2 + 15**2) / 3 - 3 * 7
+    [found] = tests.itertuples()
+    assert (found.users, found.statistic) == (6, pytest.approx(h))
+    assert found.p_value == pytest.approx(stats.chi2.sf(h, 1))
+
+
+def test_wilcoxon_by_hand_on_users_means_over_seeds():
+    base = np.full((2, 7), 0.5)
+    lower = base - np.array([[2, 4, 6, 8, 10, 12, 1], [0, 0, 0, 0, 0, 0, -1]]) / 100
+    users = {"impacted": base, "recall": lower, "ndcg": base, "mrr": base, "arp": base}
+    users |= {f"base_{name}": base for name in ("recall", "ndcg", "mrr", "arp")}
+    tests = significance.tests_of(users, pd.DataFrame(index=range(7)))
+    # Six users lose and one is level, so 2 of the 64 sign patterns are as extreme.
+    assert tests["p_value"].tolist() == pytest.approx([2 / 64, 1, 1, 1])
+
+
+def test_holm_by_hand():
+    adjusted = significance.holm(pd.Series([0.04, 0.01, 0.6, 0.03], list("abcd")))
+    assert adjusted.tolist() == pytest.approx([0.09, 0.04, 0.6, 0.09])
