@@ -12,16 +12,23 @@ Array = np.ndarray
 Sparse = tuple[Array, Array, Array]
 
 
-@kernel
-def overlaps(
-    row: int, rows: Sparse, transposed: Sparse, dots: Array, shared: Array, touched: Array
-) -> int:
-    """Add up `row`'s inner product and shared columns with each other row.
+# A cosine that should be 0 can come out a little above it.
+ROUNDING = 1e-9
 
-    Lists the rows that it shares a column with in `touched`, and returns their number.
+
+@kernel
+def similar(
+    row: int, rows: Sparse, transposed: Sparse, scales: Array, min_shared: int, scratch: Sparse
+) -> Array:
+    """A key for each other row that shares `min_shared` columns and has a cosine above 0.
+
+    The key's high half is the cosine's bits, inverted, and its low half the row. A positive float
+    sorts as its bits do, so ascending keys are the best rows first. `scratch` holds three
+    arrays as long as `scales`; the first two are zeros, and are left so.
     """
     starts, columns, values = rows
     other_starts, others, other_values = transposed
+    dots, shared, touched = scratch
     found = 0
     for entry in range(starts[row], starts[row + 1]):
         column, value = columns[entry], values[entry]
@@ -32,7 +39,15 @@ def overlaps(
                 found += 1
             shared[other] += 1
             dots[other] += value * other_values[at]
-    return found
+    keys, kept = np.empty(found, np.uint64), 0
+    for other in touched[:found]:
+        cosine = dots[other] * scales[other] * scales[row]
+        if cosine > ROUNDING and shared[other] >= min_shared and other != row:
+            falling = np.uint64(0xFFFFFFFF) - np.float32(cosine).view(np.uint32)
+            keys[kept] = falling << np.uint64(32) | other
+            kept += 1
+        dots[other], shared[other] = 0, 0
+    return keys[:kept]
 
 
 @kernel
@@ -55,7 +70,8 @@ def sum_best(neighbours: Sparse, rows: Sparse, limit: int, average: bool, out: A
                 if taken[column] < limit:
                     taken[column] += 1
                     weights[column] += similarity
-                    weighted[column] += similarity * values[entry]
+                    if average:
+                        weighted[column] += similarity * values[entry]
         for column in range(width):
             total = weighted[column] / weights[column] if average else weights[column]
             out[row, column] = total if taken[column] else -np.inf

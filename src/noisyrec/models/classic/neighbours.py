@@ -4,10 +4,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from noisyrec.data.matrix import pairs
-from noisyrec.kernels.classic import Sparse, overlaps, sum_best
-
-# A cosine that should be 0 can come out a little above it.
-ROUNDING = 1e-9
+from noisyrec.kernels.classic import ROUNDING, Sparse, similar, sum_best
 
 
 def _sparse(matrix: csr_array) -> Sparse:
@@ -26,18 +23,9 @@ class Cosines:
 
     def neighbours(self, rows: np.ndarray) -> Sparse:
         """The `most` similar other rows of each, best first. Ties go to the lower number."""
-        size = len(self._scales)
-        dots, shared, touched = np.zeros(size), np.zeros(size, np.int32), np.empty(size, np.int64)
-        lists = []
-        for row in rows:
-            found = touched[: overlaps(row, self._rows, self._transposed, dots, shared, touched)]
-            cosines = dots[found] * self._scales[found] * self._scales[row]
-            kept = (cosines > ROUNDING) & (shared[found] >= self._min_shared) & (found != row)
-            dots[found], shared[found] = 0, 0
-            # A positive float sorts as its bits do, so one sort of plain integers orders both.
-            falling = ~cosines[kept].astype(np.float32).view(np.uint32)
-            keys = falling.astype(np.uint64) << np.uint64(32) | found[kept].astype(np.uint64)
-            lists.append(np.sort(keys)[: self._most].copy())
+        scratch = [np.zeros(len(self._scales), kind) for kind in (float, np.int32, np.uint32)]
+        given = (self._rows, self._transposed, self._scales, self._min_shared, tuple(scratch))
+        lists = [np.sort(similar(row, *given))[: self._most].copy() for row in rows]
         keys = np.concatenate(lists)
         similarities = (~(keys >> np.uint64(32)).astype(np.uint32)).view(np.float32)
         starts = np.cumsum([0, *map(len, lists)]).astype(np.uint64)
