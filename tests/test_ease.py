@@ -16,7 +16,7 @@ from samples import (
 )
 
 from noisyrec.kernels.cpu import CpuKernels
-from noisyrec.models.debiased_ease import debiased_gram, noise_edge
+from noisyrec.models.debiased_ease import debiased_gram, noise_edge, true_chances
 from noisyrec.privacy.randomized_response import flip_chance, randomized_response
 
 
@@ -43,6 +43,12 @@ def test_the_debiased_counts_and_gram_matrix_are_unbiased(q):
         chance = np.where(flipped, q, 1 - q).prod()
         mean += chance * debiased_gram(matrix(true ^ flipped), q).astype(float)
     np.testing.assert_allclose(mean, true.T @ true, atol=1e-5)
+
+
+def test_the_chance_that_a_noisy_cell_is_true_by_hand():
+    # At q = 1/4, 3 noisy rows of 8 stand for 2 true ones: a prior of 1/4.
+    rows = matrix([[1]] * 3 + [[0]] * 5)
+    np.testing.assert_allclose(true_chances(rows, 0.25), [[1 / 10], [1 / 2]])
 
 
 def test_the_noise_edge_is_where_the_spectrum_of_pure_noise_ends():

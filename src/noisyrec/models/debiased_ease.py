@@ -29,6 +29,20 @@ def debiased_gram(rows: csr_array, q: float) -> np.ndarray:
     return estimate
 
 
+def true_chances(rows: csr_array, q: float) -> np.ndarray:
+    """For each item, the chance that a user has it, given a 0 and given a 1 in `Y`.
+
+    By Bayes' rule, from its debiased popularity. Scoring `Z` itself would be unbiased, but mostly
+    noise.
+    """
+    n_users = rows.shape[0]
+    counts = (np.bincount(rows.indices, minlength=rows.shape[1]) - q * n_users) / (1 - 2 * q)
+    prior = np.clip(counts, 0.5, n_users - 0.5) / n_users
+    likelihoods = np.array([[q], [1 - q]])
+    had = prior * likelihoods
+    return (had / (had + (1 - prior) * likelihoods[::-1])).astype(np.float32)
+
+
 def noise_edge(n_users: int, n_items: int, q: float) -> float:
     """About the largest eigenvalue of `debiased_gram` when there is only noise."""
     variance = q * (1 - q) / (1 - 2 * q) ** 2
@@ -56,6 +70,7 @@ class DebiasedEASE(EASE):
 
     def alternatives(self) -> Iterator[tuple[dict[str, float], ItemWeights]]:
         edge = noise_edge(self.rows.shape[0], self.rows.shape[1], self.q)
+        chances = true_chances(self.rows, self.q) if self.q else None
         for floor, ridge in product(self.floors, self.ridges):
-            model = ItemWeights(self.weights(ridge, floor * edge), self.rows, self.q)
+            model = ItemWeights(self.weights(ridge, floor * edge), self.rows, chances)
             yield {"reg_weight": ridge, "noise_floor": floor}, model

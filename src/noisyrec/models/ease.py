@@ -1,7 +1,7 @@
 """EASE (Steck 2019): item-item weights in closed form."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import eigh
@@ -32,22 +32,23 @@ def gram(rows: csr_array) -> np.ndarray:
 
 @dataclass(frozen=True)
 class ItemWeights:
-    """Scores `(profile - flip_chance) @ weights`: the noise that a profile holds is taken off."""
+    """Scores `profile @ weights`."""
 
     weights: np.ndarray
     profiles: csr_array
-    flip_chance: float = 0
+    # For noisy profiles: the chance that the user has each item, given a 0 and given a 1.
+    chances: np.ndarray | None = None
 
     thread_safe = True
 
     def on_device(self, true_profiles: csr_array) -> "ItemWeights":
-        return replace(self, profiles=true_profiles, flip_chance=0)
+        return ItemWeights(self.weights, true_profiles)
 
     def scores(self, users: np.ndarray) -> np.ndarray:
         profiles = self.profiles[users]
-        if self.flip_chance or _is_dense(self.profiles):
-            return (profiles.toarray() - np.float32(self.flip_chance)) @ self.weights
-        return profiles @ self.weights
+        if self.chances is not None:
+            return np.where(profiles.toarray(), self.chances[1], self.chances[0]) @ self.weights
+        return (profiles.toarray() if _is_dense(self.profiles) else profiles) @ self.weights
 
 
 class EASE:
