@@ -2,8 +2,9 @@ PYTHON ?= python3
 CORES ?= all
 # More arguments for the command, such as ARGS="--configfile studies/muellner2024-enmf.yaml".
 ARGS ?=
-# MovieLens 1M for `make bench`: its folder or its zip. The default is the workflow's download.
-ML_1M ?= $(wildcard results/_downloads/ml-1m.zip)
+# MovieLens 1M for `make bench`: its folder or its zip. The default is the workflow's download,
+# or the copy that the tests use.
+ML_1M ?= $(firstword $(wildcard results/_downloads/ml-1m.zip ../shared/data/ml-1m))
 BIN := .venv/bin
 
 .PHONY: run setup test lint bench bench-recbole bench-lenskit bench-limits bench-scaling

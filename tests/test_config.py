@@ -79,6 +79,7 @@ def check(folder, tmp_path):
         ("sources: {a: {path: orders.csv, header: false}}", "number the columns"),
         ("sources: {a: {columns: {rating: x, count: y}}}", "not both"),
         ("sources: {ml-100k: {users: people.csv}}", "sources.ml-100k.users: there is no file"),
+        ("datasets: [a]\nsources: {a: {path: orders.csv, groups: [age]}}", "need `users`"),
         ("user_folds: {test_user: 5}", "Did you mean 'test_users'?"),
         ("rerankers: {calibrate: [0.5]}", "unknown re-ranker 'calibrate'. Did you mean"),
         ("rerankers: {xquad: [2]}", "should be less than or equal to 1"),

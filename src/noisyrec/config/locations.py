@@ -38,14 +38,20 @@ def data_files(dataset: str, source: Source) -> DataFiles:
         layout |= {"quotes": source.quotes, "decimal": source.decimal}
         return [DataFile(_existing(path, f"{place}.{key}"), layout)] if path else []
 
+    users = own("users")
     if dataset in DATASETS:
-        rows, users = _built_in(DATASETS[dataset], source, place)
-        return DataFiles({WHOLE: rows}, own("users") or users, own("items"))
-    parts = {"path": WHOLE, "train": "train", "valid": "valid", "test": "test"}
-    files = {part: file for key, part in parts.items() for file in own(key, header=source.header)}
-    if not files:
+        whole, usual = _built_in(DATASETS[dataset], source, place)
+        rows, users = {WHOLE: whole}, users or usual
+    else:
+        parts = {"path": WHOLE, "train": "train", "valid": "valid", "test": "test"}
+        rows = {
+            part: file for key, part in parts.items() for file in own(key, header=source.header)
+        }
+    if not rows:
         raise UserError(f"{place}: add `path`, the file with the ratings.")
-    return DataFiles(files, own("users"), own("items"))
+    if (source.groups or source.bins) and not users:
+        raise UserError(f"{place}: `groups` and `bins` need `users`, a file of user attributes.")
+    return DataFiles(rows, users, own("items"))
 
 
 def _built_in(known: BuiltIn, source: Source, place: str) -> tuple[DataFile, list[DataFile]]:

@@ -54,6 +54,13 @@ def hyperparameters(config: Config, dataset: str, model: str) -> dict[str, Any]:
     return validate(schema, preset | _chosen(config, dataset, model)).model_dump()
 
 
+def untuned(config: Config, dataset: str, model: str) -> dict[str, Any]:
+    """The hyperparameters that tuning does not choose."""
+    tuned = next(iter(candidates(config, dataset, model)), {})
+    values = hyperparameters(config, dataset, model)
+    return {key: value for key, value in values.items() if key not in tuned}
+
+
 def _chosen(config: Config, dataset: str, model: str) -> dict[str, Any]:
     for_dataset = config.hyperparameters.get(dataset, {}).get(model, {})
     return config.hyperparameters.get(model, {}) | for_dataset

@@ -82,6 +82,10 @@ class DataJobs:
     def attributes(self, split: Job) -> Job | None:
         files = [("user", file) for file in self.files.users if self.source.groups != []]
         files += [("item", file) for file in self.files.items]
+        expected = DATASETS[self.dataset].users if self.dataset in DATASETS else ()
+        if len(self.files.users) < len(expected) and not self.source.users:
+            names = ", ".join(member.filename for member in expected)
+            self.plan.notice(f"{self.dataset} lacks groups: put {names} beside its ratings.")
         if not files:
             return None
         own_file = self.source.users or self.dataset not in DATASETS

@@ -11,8 +11,8 @@ _HOLDS = {"ratings": "ratings", "counts": "play counts", "events": "bare events"
 
 
 class Fit:
-    def __init__(self, data: DataJobs, notices: list[str]) -> None:
-        self._data, self._notices = data, notices
+    def __init__(self, data: DataJobs) -> None:
+        self._data = data
 
     @cached_property
     def _feedback(self) -> str:
@@ -52,5 +52,4 @@ class Fit:
         return False
 
     def _leave_out(self, name: str, reason: str) -> None:
-        if (notice := f"{name} is left out {reason}.") not in self._notices:
-            self._notices.append(notice)
+        self._data.plan.notice(f"{name} is left out {reason}.")

@@ -40,7 +40,7 @@ def plan_study(config: Config) -> Plan:
 def _add_split(data: DataJobs, contents: Contents) -> None:
     config, keys = data.config, {"dataset": data.dataset, "protocol": data.protocol}
     wanted = [Privacy(), *starmap(Privacy, product(config.mechanisms, config.epsilons))]
-    fit = Fit(data, data.plan.notices)
+    fit = Fit(data)
     fitting = {name: found for name in config.models if (found := fit.privacies(name, wanted))}
     if not fitting:
         return
@@ -91,7 +91,7 @@ def _resolved(config: Config) -> dict[str, Any]:
 
     return config.model_dump(mode="json") | {
         "hyperparameters": {
-            name: {model: resolve.hyperparameters(config, name, model) for model in config.models}
+            name: {model: resolve.untuned(config, name, model) for model in config.models}
             for name in config.datasets
         },
         "sources": {name: of_dataset(name) for name in config.datasets},

@@ -20,9 +20,7 @@ class ModelJobs:
         self.data, self.name, self.model = data, name, model_named(name)
         self.config, self._add = data.config, data.plan.add
         candidates = resolve.candidates(self.config, data.dataset, name)
-        values = resolve.hyperparameters(self.config, data.dataset, name)
-        tuned = candidates[0] if candidates else {}
-        self.hyperparameters = {key: value for key, value in values.items() if key not in tuned}
+        self.hyperparameters = resolve.untuned(self.config, data.dataset, name)
         self.tune = self._tune(candidates) if candidates else None
 
     def runs(self, privacies: list[Privacy]) -> Iterator[dict[str, Any]]:

@@ -16,6 +16,10 @@ class Plan:
         # What was asked for and is not run.
         self.notices: list[str] = []
 
+    def notice(self, text: str) -> None:
+        if text not in self.notices:
+            self.notices.append(text)
+
     def add(self, job: Job) -> Job:
         return self._jobs.setdefault((job.rule, job.name), job)
 
