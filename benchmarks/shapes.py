@@ -40,7 +40,10 @@ def generate(shape: Shape) -> csr_array:
     while missing := shape.rows - len(cells):
         users = random.choice(shape.users, missing, p=activity / activity.sum())
         items = random.choice(shape.items, missing, p=popularity / popularity.sum())
-        cells = np.union1d(cells, users * shape.items + items)
+        drawn = np.unique(users * shape.items + items)
+        at = np.searchsorted(cells, drawn)
+        new = cells[at % len(cells)] != drawn
+        cells = np.insert(cells, at[new], drawn[new])
     users, items = np.divmod(cells, shape.items)
     # A real index is in hash order, which gives the cache no help.
     return from_pairs(users, random.permutation(shape.items)[items], (shape.users, shape.items))

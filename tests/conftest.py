@@ -11,6 +11,13 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """The long files first, so that no worker is left alone with one at the end."""
+    items.sort(
+        key=lambda item: (not item.get_closest_marker("slurm"), item.path.parent.name != "workflow")
+    )
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not torch.cuda.is_available():
         pytest.skip("no CUDA card")
