@@ -1,5 +1,7 @@
 """What does differential privacy do to recommendations, and to whom? See README.md."""
 
+import atexit
+
 from snakemake.utils import min_version
 
 min_version("9.27")
@@ -27,7 +29,8 @@ onstart:
 
 
 onsuccess:
-    print(f"Report: {plan.folder.absolute() / 'report.html'}")
+    # At exit, so that it comes after Snakemake's own last lines.
+    atexit.register(print, f"Report: {plan.folder.absolute() / 'report.html'}")
 
 
 onerror:

@@ -41,7 +41,7 @@ def test_the_guide_leads_from_a_csv_file_to_the_figures(home, tmp_path):
     assert f"orders.csv holds ratings: {len(rows):,} rows, 40 users, 60 items." in init
     assert "Groups: gender, age." in init
     results = home.folder / "results" / "orders"
-    assert f"Report: {results / 'report.html'}" in run
+    assert run.splitlines()[-1] == f"Report: {results / 'report.html'}"
     assert (results / "figures" / "figure1_recall.png").exists()
     assert "Study orders" in status
     [account] = pd.read_parquet(results / "datasets.parquet").itertuples()
