@@ -6,4 +6,5 @@ epsilons: [1]
 seeds: [0, 1, 2, 3, 4]
 rerankers:
   calibrated: [0.5, 0.8, 0.9, 0.95]
-  xquad: [0.3, 0.5, 0.7]
+  calibrated-niche: [0.7, 0.8, 0.9]
+  xquad: [0.5, 0.7]

@@ -9,6 +9,7 @@ from scipy.spatial.distance import jensenshannon
 from noisyrec.data.item_classes import TAIL
 from noisyrec.reranking.calibrated import calibrated
 from noisyrec.reranking.greedy import Tastes, rerank
+from noisyrec.reranking.niche import calibrated_niche
 from noisyrec.reranking.xquad import xquad
 
 
@@ -45,6 +46,13 @@ def test_reranking_equals_the_papers_greedy_search(bonus, formula, seed, weight,
     assert rerank(*columns, tastes, bonus, weight, k).tolist() == expected
 
 
+def test_the_niche_reranker_leaves_mainstream_users_alone():
+    shares = np.array([[0.1, 0.3, 0.6], [0.6, 0.4, 0], [0, 0.9, 0.1], [0.3, 0.7, 0]])
+    counts = np.tile([2.0, 1, 0], (4, 1))
+    expected = calibrated(shares, counts) * [[1], [0], [1], [0]]
+    assert np.array_equal(calibrated_niche(shares, counts), expected)
+
+
 def test_tastes_by_hand():
     tastes = Tastes(matrix([[1, 1, 0, 0], [1, 1, 0, 1], [1, 0, 1, 0], [1, 1, 1, 0], [0, 0, 0, 0]]))
     assert tastes.classes.tolist() == [0, 1, 1, 2]
@@ -67,6 +75,7 @@ def test_a_reranker_retrains_nothing_and_is_measured_against_the_plain_list_with
         return found.value(metric, reranker="calibrated", reranker_weight=weight, epsilon=epsilon)
 
     assert value("impacted_pct", 0) == 0 < value("impacted_pct", 0.9)
+    assert value("gap", 0) == found.value("gap", reranker="none", epsilon=np.inf)
     assert value("jaccard", 0, 1) == found.value("jaccard", reranker="none", epsilon=1)
     where = "reranker_weight == 0.9 and epsilon == 1"
     [lists], [split] = found.files("recommendations", where), found.files("split", where)

@@ -54,6 +54,7 @@ MECHANISMS = {
 NO_RERANKER = "none"
 RERANKERS = {
     "calibrated": "noisyrec.reranking.calibrated:calibrated",
+    "calibrated-niche": "noisyrec.reranking.niche:calibrated_niche",
     "xquad": "noisyrec.reranking.xquad:xquad",
 }
 

@@ -20,7 +20,9 @@ RANGES = dict.fromkeys(_SHARES, (0.0, 1.0)) | {
 }
 
 
-def group_metrics(users: Mapping[str, np.ndarray], tally: Tally) -> dict[str, np.ndarray]:
+def group_metrics(
+    users: Mapping[str, np.ndarray], tally: Tally, private: bool
+) -> dict[str, np.ndarray]:
     def poplift(arp: np.ndarray) -> np.ndarray:
         return tally.ratio(arp, users["profile_popularity"]) - 1
 
@@ -38,7 +40,8 @@ def group_metrics(users: Mapping[str, np.ndarray], tally: Tally) -> dict[str, np
     def of_impacted(name: str) -> np.ndarray:
         return np.where(users["impacted"] > 0, users[name], np.nan)
 
-    metrics["poplift"] = poplift(of_impacted("arp"))
+    # Without DP, a gentle re-ranker may impact only a few users, who do not stand for their group.
+    metrics["poplift"] = poplift(of_impacted("arp") if private else users["arp"])
     metrics["impacted_pct"] = tally.mean(100.0 * users["impacted"])
     for name in ("jaccard", "delta_recall_pct", "delta_arp_pct"):
         metrics[name] = tally.mean(of_impacted(name))

@@ -33,6 +33,7 @@ def summarise(
     spreads: Sequence[pd.DataFrame],
     attributes: pd.DataFrame,
     min_group_size: int,
+    private: bool = True,
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """One cell's summary, and its figures per seed. A figure over no users is NaN.
 
@@ -45,7 +46,7 @@ def summarise(
     tally = Tally(np.array(list(members.values())))
     metrics = {
         name: layout.over_seeds(figure)
-        for name, figure in group_metrics(by_seed(tables), tally).items()
+        for name, figure in group_metrics(by_seed(tables), tally, private).items()
     }
     groups = {}
     for at, (group, size) in enumerate(zip(members, map(np.sum, members.values()), strict=True)):

@@ -63,9 +63,12 @@ def _trade_off(cells: pd.DataFrame) -> Figure:
                 x, points["gap_ci_low"], points["gap_ci_high"], color=style["color"], alpha=0.25
             )
             axes.plot(x, y, **style)
+            span = np.ptp(own["recall"])
             for weight, *place in zip(points["reranker_weight"][1:], x[1:], y[1:], strict=True):
-                look = {"fontsize": 7, "color": style["color"], "textcoords": "offset points"}
-                axes.annotate(f"{weight:g}", tuple(place), (3, 3), **look)
+                # Beside the plain list there is no room for a label.
+                if abs(place[0] - x[0]) > 0.08 * span:
+                    look = {"fontsize": 7, "color": style["color"], "textcoords": "offset points"}
+                    axes.annotate(f"{weight:g}", tuple(place), (3, -9), **look)
         axes.plot(x[0], y[0], "k*", markersize=9, label="plain list")
         axes.set(xlabel="Recall", ylabel="Gap")
         axes.locator_params(axis="x", nbins=4)

@@ -1,5 +1,6 @@
 """The tables that are computed from users' metrics, a cell of the grid at a time."""
 
+import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import groupby
@@ -31,13 +32,9 @@ def cell_tables(
         users = {seed: read(folder, "per_user") for seed, folder in folders.items()}
         groups = _groups(cell, users[cell["seed"]])
         spreads = [read(folder, "spread") for folder in folders.values()]
-        found = dict(
-            zip(
-                ("summary", "per_seed"),
-                summarise(users, spreads, groups, min_group_size),
-                strict=True,
-            )
-        )
+        private = math.isfinite(cell["epsilon"])
+        summary, per_seed = summarise(users, spreads, groups, min_group_size, private)
+        found = {"summary": summary, "per_seed": per_seed}
         if audited := median.get(itemgetter(*AUDITED)(cell)):
             found["summary"] = _with_audit(found["summary"], audited)
         found["significance"] = significance.tests_of(by_seed(list(users.values())), groups)
