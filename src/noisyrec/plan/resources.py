@@ -1,11 +1,12 @@
 """What a job asks a cluster for, from the size of its data and its model.
 
-The constants are about twice what benchmarks/scaling.py measures on one laptop-class core.
+The constants leave a margin over what benchmarks/scaling.py measures on one core.
 """
 
 import json
 import math
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,7 @@ class _Size:
     users: int = 0
     items: int = 0
     rows: int = 0
+    test_users: int = 0
 
 
 def demand(job: Job, attempt: int) -> Demand:
@@ -52,7 +54,7 @@ def _estimate(job: Job) -> tuple[float, float]:
     settings = job.settings
     if "locations" in job.options:
         megabytes = sum(_unpacked_megabytes(Path(one["path"])) for one in job.options["locations"])
-        return 800 + min(12 * megabytes, 4000 + 3 * megabytes), megabytes / 4
+        return 800 + min(12 * megabytes, 2000 + 2 * megabytes), megabytes / 4
     if job.rule == "aggregate":
         users = max(_size_of(split["folds"][0]).users for split in settings["splits"])
         return 1000 + users * 1e-2, len(settings["runs"]) * (1 + users * 5e-5)
@@ -68,12 +70,12 @@ def _estimate(job: Job) -> tuple[float, float]:
         epochs = min(settings["epochs"], TYPICAL_EPOCHS)
         return 1500 + size.rows * 4e-4 + weights * 4e-5, epochs * epoch_seconds
     megabytes, seconds = _outright_cost(job, size)
-    listed = size.users * 100 * len(settings.get("folds", [0]))
+    listed = size.test_users * 200 * (job.rule in ("recommend", "rerank", "evaluate"))
     if job.rule == "recommend":
         model = Path(settings["model"]) / "model.bin"
         megabytes += 700 + (3 * model.stat().st_size / 1e6 if model.exists() else 0)
-        seconds += size.users * size.items * 1e-7
-    return megabytes + 800 + (size.rows + listed) * 3e-4, seconds + (size.rows + listed) * 3e-6
+        seconds += size.test_users * size.items * 1e-7
+    return megabytes + 800 + (size.rows + listed) * 1.5e-4, seconds + (size.rows + listed) * 3e-6
 
 
 def _unpacked_megabytes(file: Path) -> float:
@@ -86,7 +88,14 @@ def _perturbed_rows(job: Job) -> int:
     if job.limit and job.rule != "train" and (counts := counts_of(job.settings["split"])):
         return int(flipped_rows(counts, job.settings["epsilon"]))
     rows = Path(job.settings.get("training_data", "")) / "training_data.parquet"
-    return rows.stat().st_size // 2 if rows.exists() else 0  # About two bytes a row.
+    return _rows_in(rows.absolute()) if rows.exists() else 0
+
+
+@cache
+def _rows_in(file: Path) -> int:
+    from pyarrow.parquet import read_metadata  # Slow to import, and a first dry run has no file.
+
+    return read_metadata(file).num_rows
 
 
 def _outright_cost(job: Job, size: _Size) -> tuple[float, float]:
@@ -95,11 +104,11 @@ def _outright_cost(job: Job, size: _Size) -> tuple[float, float]:
     if "ease" in code:
         work = 20 * size.items**2 * (size.items + size.users)
         return size.items**2 * BYTES_PER_ITEM_PAIR / 1e6, work / FLOPS
-    if "funk_svd" in code:
+    if "funk_svd" in code and job.rule == "train":
         return 0, size.rows * 3e-5
-    if "neighbours" in code:
+    if "neighbours" in code and job.rule == "recommend":
         pairs = min(size.items**2, 20 * size.rows)
-        return 1000 + pairs * 1e-5, size.users * size.rows * 3e-9
+        return 1000 + pairs * 1e-5, size.test_users * size.rows * 1.6e-8
     return 0, 0
 
 
@@ -128,4 +137,5 @@ def _model_cost(settings: dict[str, Any], size: _Size) -> tuple[float, float]:
 def _size_of(split: str) -> _Size:
     """Snakemake asks again once the split exists, just before it submits the job."""
     counts = counts_of(split)
-    return _Size(counts["users"], counts["items"], counts["interactions"]) if counts else _Size()
+    keys = ("users", "items", "interactions", "test_users")
+    return _Size(*(counts.get(key, 0) for key in keys))

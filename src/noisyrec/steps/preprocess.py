@@ -78,6 +78,7 @@ def _account(
     if differs:
         log.warning(warning)
     by_part = {f"{name}_rows": int((parts == code).sum()) for code, name in enumerate(PARTS)}
+    account["test_users"] = len(np.unique(chosen.rows.users[parts == TEST]))
     return account | by_part | {"warning": warning if differs else ""}
 
 
