@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from noisyrec.data.matrix import from_pairs, lengths, pairs, without
+from noisyrec.data.matrix import from_pairs, lengths, pairs
 from noisyrec.evaluation.ranking import rank
 from noisyrec.models.stored import Stored
 from noisyrec.training.lesson import CUTOFF, Epoch, Lesson, Trained
@@ -34,14 +34,17 @@ def train(lesson: Lesson, target: Path, checkpoint: Path, threads: int) -> Train
 
 
 def _recall(model: Any, lesson: Lesson, threads: int) -> float:
-    """As in training by epochs: the training rows are masked, unless they are validation rows."""
+    """All training rows are masked, even a fake that is a validation row.
+
+    Sparing those would reward a model for repeating its noisy input.
+    """
     users = np.flatnonzero(lengths(lesson.valid))
     if not len(users):
         return math.nan
     known = from_pairs(*pairs(lesson.rows), lesson.rows.shape)
     if lesson.on_device is not None:
         model, known = model.on_device(lesson.on_device), lesson.on_device
-    ranking = rank(model, users, without(known, lesson.valid), lesson.valid, 1, threads)
+    ranking = rank(model, users, known, lesson.valid, 1, threads)
     owners, _ = pairs(lesson.valid)
     hits = ranking.held_out_ranks <= CUTOFF
     return float((hits / lengths(lesson.valid)[owners]).sum() / len(users))
