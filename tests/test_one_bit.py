@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from samples import boolean_matrices, matrix, random_rows
 
 from noisyrec.config.names import MECHANISMS
-from noisyrec.data.index import Index, read_table
+from noisyrec.data.index import Index
 from noisyrec.data.matrix import pairs
-from noisyrec.data.split import write_split
+from noisyrec.data.split import TEST, TRAIN, VALID, write_split
 from noisyrec.privacy.one_bit import one_bit
 from noisyrec.steps import perturb
 from noisyrec.steps.task import Task
@@ -58,17 +58,14 @@ def test_swapping_held_out_items_leaves_the_training_data_unchanged(tmp_path):
 
     def training_data(held_out_seed):
         held_out = pairs(random_rows(30, 50, seed=held_out_seed) > train)
-        parts = np.resize(["valid", "test"], len(held_out[0]))
-        tables = (
-            index.table(*pairs(train), part=["train"] * train.nnz),
-            index.table(*held_out, part=parts),
-        )
-        write_split(tmp_path, index, pa.concat_tables(tables))
+        parts = np.r_[[TRAIN] * train.nnz, np.resize([VALID, TEST], len(held_out[0]))]
+        users, items = np.hstack([pairs(train), held_out])
+        write_split(tmp_path, index, users, items, parts, np.ones(len(parts)))
         task = Task(tmp_path, tmp_path / "checkpoint", 1)
         perturb.run(task, split=tmp_path, mechanism=MECHANISMS["one-bit"], epsilon=0.5, seed=0)
-        return read_table(tmp_path / "training_data.parquet")
+        return index.matrix(tmp_path / "training_data.parquet").toarray().tolist()
 
-    assert training_data(1) == training_data(2) != index.table(*pairs(train))
+    assert training_data(1) == training_data(2) != train.toarray().tolist()
 
 
 def test_streams_differ_by_purpose_seed_and_epsilon_but_not_by_spelling():

@@ -29,8 +29,9 @@ def test_tables_have_their_columns_and_one_row_per_key(space):
     for name, key in keys.items():
         table = space.table(name)
         assert not table.duplicated(key).any()
-        as_text = dict.fromkeys(table.select_dtypes("str"), str)
-        as_csv = pd.read_csv(space.folder / "results" / "small" / f"{name}.csv", converters=as_text)
+        empty = {column: [""] for column in table.select_dtypes("number")}
+        file = space.folder / "results" / "small" / f"{name}.csv"
+        as_csv = pd.read_csv(file, keep_default_na=False, na_values=empty)
         pd.testing.assert_frame_equal(as_csv, table, check_dtype=False)
     runs = space.table("runs")
     assert (

@@ -32,7 +32,8 @@ def _update(matrix: dok_matrix, entries: Mapping[tuple[int, int], float]) -> Non
 dok_matrix._update = _update
 # RecBole calls many things that torch, pandas and SciPy have deprecated.
 warnings.filterwarnings("ignore", module=r"recbole\.")
-logging.getLogger().setLevel(logging.ERROR)
+# It warns on the root logger, whose level would also silence our own loggers.
+logging.getLogger().addFilter(lambda record: record.levelno >= logging.ERROR)
 
 
 class PlainConfig(Config):
