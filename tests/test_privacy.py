@@ -133,6 +133,18 @@ def test_no_server_side_model_or_reranker_reads_the_true_training_rows(folder):
     assert moved == {label for label in before if "EASE-device" in label}
 
 
+@pytest.mark.parametrize(
+    ("mechanism", "mask", "warned"),
+    [(RR, "perturbed", True), (RR, "original", False), ("one-bit", "perturbed", False)],
+)
+def test_the_mask_that_gives_away_test_items_among_many_fakes_gets_a_notice(
+    folder, mechanism, mask, warned
+):
+    grid = {"datasets": ["ml-100k"], "models": ["Pop-B"], "epsilons": [2, 1]}
+    notices = plan(**grid, mechanisms=[mechanism], mask=mask).notices
+    assert ["Set `mask: original`" in notice for notice in notices] == [True] * warned
+
+
 def test_a_size_that_would_not_fit_is_refused_before_any_work(folder):
     with pytest.raises(UserError, match=r"EASE holds 78,799 x 78,799 arrays.*limit is 64 GB"):
         plan(datasets=["lfm-user-groups"], models=["EASE"], memory_gb=64)

@@ -5,7 +5,7 @@ from itertools import product, starmap
 from typing import Any
 
 from noisyrec.config import resolve
-from noisyrec.config.own_code import model_named
+from noisyrec.config.own_code import mechanism_named, model_named
 from noisyrec.config.schema import Config
 from noisyrec.errors import UserError, naming
 from noisyrec.plan.capacity import require_room
@@ -56,7 +56,14 @@ def _add_split(data: DataJobs, contents: Contents) -> None:
         chosen = {"hyperparameters": jobs.hyperparameters, "tune": jobs.tune and jobs.tune.folder}
         contents["models"].append(keys | {"model": name} | chosen)
     for privacy in wanted[1:]:
-        if config.audit.trials and any(privacy in found for found in fitting.values()):
+        if not any(privacy in found for found in fitting.values()):
+            continue
+        if config.mask == "perturbed" and mechanism_named(privacy.mechanism).dense:
+            data.plan.notice(
+                f"Recall under {privacy.mechanism} is overstated: `mask: perturbed` hides the "
+                "many fake rows except those that are test items. Set `mask: original`."
+            )
+        if config.audit.trials:
             folder = data.audit(splits[0], privacy).folder
             contents["audits"].append(keys | vars(privacy) | {"folder": folder})
 
