@@ -62,7 +62,7 @@ def test_swapping_held_out_items_leaves_the_training_data_unchanged(tmp_path):
         users, items = np.hstack([pairs(train), held_out])
         write_split(tmp_path, index, users, items, parts, np.ones(len(parts)))
         task = Task(tmp_path, tmp_path / "checkpoint", 1)
-        perturb.run(task, split=tmp_path, mechanism=MECHANISMS["one-bit"], epsilon=0.5, seed=0)
+        perturb.run(task, split=tmp_path, mechanism=MECHANISMS["one-bit"].code, epsilon=0.5, seed=0)
         return index.matrix(tmp_path / "training_data.parquet").toarray().tolist()
 
     assert training_data(1) == training_data(2) != train.toarray().tolist()
