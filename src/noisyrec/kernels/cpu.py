@@ -38,7 +38,7 @@ class CpuKernels(Kernels):
         return super().empty(*shape) if size < HUGE_PAGE else _on_huge_pages(size).view(shape)
 
     def matmul(self, left: Tensor, right: Tensor, out: Tensor, add: bool = False) -> Tensor:
-        # NumPy's OpenBLAS is up to 1.6 times as fast as torch's MKL on AMD processors.
+        # NumPy's OpenBLAS is up to twice as fast as torch's MKL on AMD processors.
         a, b, c = left.numpy(), right.numpy(), out.numpy()
 
         def multiply(rows: slice, columns: slice) -> None:
