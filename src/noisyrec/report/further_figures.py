@@ -1,6 +1,7 @@
 """Figures that neither paper has: the audit, and re-ranking's trade-off."""
 
 from collections.abc import Iterator
+from itertools import cycle
 
 import numpy as np
 import pandas as pd
@@ -11,6 +12,9 @@ from noisyrec.report.canvas import RULE, Drawing, add_legend, looks, panels
 from noisyrec.report.labels import epsilon_label
 from noisyrec.report.study import SPLIT, Study, names
 from noisyrec.report.table import measure_table
+
+# Re-rankers take turns above and below their lines, so that nearby points' labels stay apart.
+LABEL_SIDES = [((-3, 4), "right"), ((3, -9), "left")]
 
 
 def further_figures(study: Study) -> Iterator[Drawing]:
@@ -56,7 +60,7 @@ def _trade_off(cells: pd.DataFrame) -> Figure:
     for panel, [axes] in stacks.items():
         own = cells[cells["panel"] == panel]
         axes.axhline(targets[own["series"].iloc[0]], label="gap without DP", **RULE)
-        for reranker, style in styles.items():
+        for (reranker, style), (offset, align) in zip(styles.items(), cycle(LABEL_SIDES)):
             points = own[own["reranker"].isin(["none", reranker])]
             x, y = points["recall"].to_numpy(), points["gap"].to_numpy()
             axes.vlines(
@@ -68,9 +72,10 @@ def _trade_off(cells: pd.DataFrame) -> Figure:
                 # Beside the plain list there is no room for a label.
                 if abs(place[0] - x[0]) > 0.08 * span:
                     look = {"fontsize": 7, "color": style["color"], "textcoords": "offset points"}
-                    axes.annotate(f"{weight:g}", tuple(place), (3, -9), **look)
+                    axes.annotate(f"{weight:g}", tuple(place), offset, ha=align, **look)
         axes.plot(x[0], y[0], "k*", markersize=9, label="plain list")
         axes.set(xlabel="Recall", ylabel="Gap")
         axes.locator_params(axis="x", nbins=4)
+        axes.margins(x=0.12)
     add_legend(figure)
     return figure
