@@ -10,12 +10,14 @@ from noisyrec.kernels.portable import Kernels
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+# Longest first. xdist queues the fourth file behind SLURM's two tests, so it must be a short one.
+LONGEST_FILES = ["test_slurm", "test_reruns", "test_failures", "test_results", "test_install"]
+
 
 def pytest_collection_modifyitems(items):
     """The long files first, so that no worker is left alone with one at the end."""
-    items.sort(
-        key=lambda item: (not item.get_closest_marker("slurm"), item.path.parent.name != "workflow")
-    )
+    places = {name: place for place, name in enumerate(LONGEST_FILES)}
+    items.sort(key=lambda item: places.get(item.path.stem, len(places)))
 
 
 def pytest_runtest_setup(item):
