@@ -1,41 +1,10 @@
 """Write a study's tables, its figures and its report."""
 
-from itertools import chain
 from pathlib import Path
 
-import matplotlib as mpl
-
-from noisyrec.report.canvas import STYLE
-from noisyrec.report.epsilon_figures import epsilon_figures
-from noisyrec.report.further_figures import further_figures
-from noisyrec.report.further_tables import further_tables
-from noisyrec.report.group_figures import group_figures
-from noisyrec.report.group_tables import group_tables
-from noisyrec.report.markup import latex, markdown
-from noisyrec.report.page import report
-from noisyrec.report.privacy_tables import privacy_tables
-from noisyrec.report.spreadsheet import write_csv
-from noisyrec.report.study import Study
+from noisyrec.report.write import write_report
 from noisyrec.steps.task import Task
 
 
 def run(task: Task, *, results: str, published_as: dict[str, str]) -> None:
-    study = Study(Path(results))
-    table_folder, figure_folder = task.out / "tables", task.out / "figures"
-    table_folder.mkdir()
-    figure_folder.mkdir()
-    tables = {}
-    for table in chain(
-        privacy_tables(study, published_as), group_tables(study), further_tables(study)
-    ):
-        tables[table.name], file = table, table_folder / table.name
-        write_csv(table.unrounded(), file.with_suffix(".csv"))
-        file.with_suffix(".md").write_text(markdown(table), encoding="utf-8")
-        file.with_suffix(".tex").write_text(latex(table), encoding="utf-8")
-    captions = {}
-    with mpl.rc_context(STYLE):
-        for drawing in chain(epsilon_figures(study), group_figures(study), further_figures(study)):
-            drawing.save(figure_folder)
-            captions[drawing.name] = drawing.caption
-    page = report(study, tables, captions, figure_folder)
-    (task.out / "report.html").write_text(page, encoding="utf-8")
+    write_report(Path(results), task.out, published_as)
