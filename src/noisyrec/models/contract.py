@@ -1,0 +1,77 @@
+"""The contract of every model, ours or a user's. docs/extending.md has examples.
+
+Planning imports a model's module to read its settings and abilities, so ours take torch from
+`noisyrec.lazy`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol
+
+import numpy as np
+
+from noisyrec.cost import Cost, DataSize
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
+
+class Scorer(Protocol):
+    """A trained model. It may set `thread_safe`, and `block_cells` to be asked for more at once."""
+
+    def scores(self, users: np.ndarray) -> np.ndarray:
+        """A users x items block. An item that the model cannot score has -inf."""
+
+
+class Model:
+    """Built as `Model(rows, random, ...)`, which fits it.
+
+    A further parameter with a default is a hyperparameter, and its annotation checks a config's
+    value. One without a default is filled in by its name: `epsilon`, `budget`, `device` or
+    `kernels`.
+    """
+
+    # Without DP it trains once, whatever the seeds.
+    deterministic: ClassVar[bool] = False
+    # For a model that sees more than whether a pair exists.
+    feedback: ClassVar[Literal["ratings", "counts"] | None] = None
+    # It needs validation rows.
+    validates: ClassVar[bool] = False
+    # Its scorer has `for_profiles`.
+    scores_new_users: ClassVar[bool] = False
+    # It scores the true profile, as the user's own device could.
+    on_device: ClassVar[bool] = False
+    # The only mechanism that it runs under, because it removes that noise.
+    debiases: ClassVar[str | None] = None
+    # The `module:Class` that trains it under central DP.
+    private: ClassVar[str | None] = None
+    # Of such a class: what its `budget` can protect, `user` or `interaction`.
+    units: ClassVar[tuple[str, ...]] = ()
+    # The model of ours that computes the same, whose presets and published figures apply.
+    same_as: ClassVar[str | None] = None
+
+    # Also of such a class: the released counts, what its rule chose, and what users should know.
+    item_counts: np.ndarray | None = None
+    chosen: Mapping[str, Any] = {}
+    notices: tuple[str, ...] | list[str] = ()
+
+    def scores(self, users: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def for_profiles(self, profiles: csr_array) -> Scorer:
+        """A scorer whose user n has row n of `profiles`, seen in training or not."""
+        raise NotImplementedError
+
+    def alternatives(self) -> Iterator[tuple[Mapping[str, Any], Scorer]]:
+        """The settings that the validation rows choose among, each with its scorer."""
+        yield self.chosen, self
+
+    @classmethod
+    def cost(cls, size: DataSize, settings: Mapping[str, Any]) -> Cost:
+        """Of training; for a model with epochs, the seconds are those of one."""
+        return Cost()
+
+    @classmethod
+    def scoring_cost(cls, size: DataSize, settings: Mapping[str, Any]) -> Cost:
+        return Cost()
