@@ -2,21 +2,18 @@
 
 import argparse
 import os
-import shlex
 import sys
 from pathlib import Path
 
 import yaml
 
-from noisyrec import units
 from noisyrec.config.check import check_config, read_config
 from noisyrec.errors import UserError
 from noisyrec.plan.cleanup import clean
 from noisyrec.plan.grid import plan_study
 from noisyrec.plan.job import RESULTS
 from noisyrec.plan.status import describe, last_plans
-
-_ROLES = ("user", "item", "rating", "count")
+from noisyrec.starter import flags
 
 
 def workflow_folder() -> Path:
@@ -29,7 +26,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="noisyrec")
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("run", help="run a study; takes Snakemake's arguments")
-    _add_init(commands.add_parser("init", help="write a config for a data file, and describe it"))
+    init = commands.add_parser("init", help="write a config for a data file, and describe it")
+    flags.add_flags(init)
     status = commands.add_parser("status", help="show what is done, pending and failed")
     status.add_argument("--configfile", type=Path, help="default: each study, as last started")
     cleaner = commands.add_parser("clean", help="delete the cached steps that no study uses")
@@ -41,7 +39,7 @@ def main() -> None:
             _run(sys.argv[2:])
         arguments = parser.parse_args()
         if arguments.command == "init":
-            _init(arguments)
+            flags.run(arguments)
         elif arguments.command == "status":
             _status(arguments.configfile, arguments.directory)
         else:
@@ -66,46 +64,6 @@ def _run(arguments: list[str]) -> None:
         read_config(file)
     snakemake = [sys.executable, "-m", "snakemake", "--snakefile", str(folder / "Snakefile")]
     os.execv(sys.executable, [*snakemake, *arguments])
-
-
-def _add_init(init: argparse.ArgumentParser) -> None:
-    init.add_argument("path", metavar="FILE", help="ratings, play counts or events")
-    init.add_argument("-o", "--output", type=Path, help="default: config.yaml, or else FILE's name")
-    init.add_argument("--users", metavar="FILE", help="user attributes, which become groups")
-    init.add_argument("--items", metavar="FILE", help="item attributes, with a provider")
-    for role in _ROLES:
-        init.add_argument(f"--{role}", metavar="COLUMN", help="where it has no usual name")
-    init.add_argument("--feedback", choices=["ratings", "counts", "events"])
-    init.add_argument("--decimal", choices=[".", ","], metavar="MARK", help=". or ,")
-    init.add_argument(
-        "--no-header",
-        dest="header",
-        action="store_false",
-        default=None,
-        help="the columns are 1, 2, ...",
-    )
-    init.add_argument(
-        "--no-quotes",
-        dest="quotes",
-        action="store_false",
-        default=None,
-        help="a quotation mark is plain text",
-    )
-
-
-def _init(arguments: argparse.Namespace) -> None:
-    given = {key: value for key, value in vars(arguments).items() if value is not None}
-    columns = {role: given.pop(role) for role in _ROLES if role in given}
-    default = Path("config.yaml")
-    named = Path(Path(arguments.path).name.partition(".")[0] + ".yaml")
-    target = given.pop("output", named if default.exists() else default)
-    if target.exists():
-        raise UserError(f"{target} exists already. Delete it, or name another file with --output.")
-    del given["command"]
-    # Loaded only now: reading needs libraries that would slow down the other commands.
-    print(units.load("noisyrec.starter:start")(given | {"columns": columns}, target))
-    chosen = "" if target == default else f" --configfile {shlex.quote(str(target))}"
-    print(f"Wrote {target}. Next: noisyrec run --cores all{chosen}")
 
 
 def _status(configfile: Path | None, directory: Path) -> None:

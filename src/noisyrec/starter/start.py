@@ -14,12 +14,12 @@ from noisyrec.config.locations import WHOLE, data_files
 from noisyrec.config.names import MODELS
 from noisyrec.config.source import Source
 from noisyrec.config.validate import validate
+from noisyrec.data.account import ACCOUNT
 from noisyrec.data.attributes import read_attributes
 from noisyrec.data.groups import groups_of
 from noisyrec.data.positives import Selection, select_positives
 from noisyrec.data.reading import Interactions, read_interactions
 from noisyrec.errors import UserError, naming
-from noisyrec.report.further_tables import ACCOUNT
 
 # The paper's 20, unless that would drop more than half of the rows.
 MIN_USER_ROWS = (20, 10, 5, 3)
