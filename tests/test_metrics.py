@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -19,7 +20,8 @@ from noisyrec.evaluation.catalogue import coverage, gini, spread
 from noisyrec.evaluation.decoys import SampledDecoys
 from noisyrec.evaluation.per_user import Outcome, measure_fold, pool_folds
 from noisyrec.evaluation.popularity import Popularity
-from noisyrec.evaluation.summary import summarise
+from noisyrec.evaluation.significance import tests_of as significance_of
+from noisyrec.evaluation.summary import by_seed, summarise
 from noisyrec.models.recbole import setup
 
 
@@ -104,6 +106,58 @@ def test_under_dp():
         ("all", "gap"): 0.625,
     }
     assert summary_of(PRIVATE, BASE)[list(expected)].to_dict() == pytest.approx(expected)
+
+
+def test_the_mean_measures_count_the_users_whose_list_stayed():
+    # The niche user's list stays, with a PopLift of .25. The mainstream user's goes from -.375.
+    private = outcome(items("ab", "cd", "ab", "ab", "bd"), [1, 2] * 5)
+    summary = summary_of(private, BASE)
+    expected = {
+        ("all", "mean_poplift"): 3.0 / 3 - 1,
+        ("all", "delta_mean_poplift"): (3.0 - 2.4) / 3,
+        ("U_low", "mean_poplift"): 0.25,
+        ("U_high", "delta_mean_poplift"): 0.25,
+        ("all", "mean_gap"): 0.375,
+        ("all", "delta_mean_gap"): 0.375 - 0.625,
+    }
+    assert summary[list(expected)].to_dict() == pytest.approx(expected)
+    assert np.isnan(summary["all", "gap"])
+    without_dp = summary_of(BASE, None)["all"]
+    assert without_dp[["mean_poplift", "mean_gap"]].tolist() == pytest.approx([-0.2, 0.625])
+
+
+def test_any_text_is_an_attribute_or_a_value():
+    users = pool_folds([measure_fold(BASE, None, None, POPULARITY, 2)], POPULARITY)
+    # Both attributes have a group that is labelled `income>=50k=no`.
+    values = {"income>=50k": ["no", "no", "a:gap", "a:gap", "NA"], "income>": ["50k=no"] * 5}
+    groups = pd.DataFrame(values, dtype="category")
+    summary, per_seed = summarise({0: users}, [spread([BASE.lists], np.arange(5))[1]], groups, 0)
+    for table in (summary, per_seed):
+        rows = table.query("metric == 'recall'").dropna(subset="attribute")
+        rows = rows.fillna({"member": "", "across": ""})
+        assert rows.set_index(["attribute", "member", "across"])["value"].to_dict() == {
+            ("income>=50k", "no", ""): 0.25,
+            ("income>=50k", "a:gap", ""): 0.75,
+            ("income>=50k", "NA", ""): 0.5,
+            ("income>=50k", "", "bucketed"): 0.5,
+            ("income>=50k", "", "gap"): 0.5,
+            ("income>", "50k=no", ""): 0.5,
+            ("income>", "", "bucketed"): 0.5,
+        }
+
+
+def test_a_users_own_metric_gets_the_groups_intervals_and_tests_of_ours():
+    users = pool_folds([measure_fold(PRIVATE, BASE, None, POPULARITY, 2)], POPULARITY)
+    users = users.assign(**{"base_b:f": users["recall"], "base_base_b:f": users["base_recall"]})
+    groups = pd.DataFrame({"plan": pd.Categorical([*"aabb", "NA"])})
+    summary, _ = summarise({0: users}, [spread([BASE.lists], np.arange(5))[1]], groups, 0)
+    figures = summary.set_index(["metric", "group"])[["value", "ci_low", "ci_high"]].sort_index()
+    # Only ours are cut to their range.
+    pd.testing.assert_frame_equal(figures.loc["base_b:f"].clip(0, 1), figures.loc["recall"])
+    assert figures.loc[("delta_mean_base_b:f", "plan=a"), "value"] == 0.5
+    tests = significance_of(by_seed([users]), groups).set_index("metric")
+    assert tests.loc["base_b:f"].values.tolist() == tests.loc["recall"].values.tolist()
+    assert "base_base_b:f" not in {*tests.index, *summary["metric"]}
 
 
 def test_a_figure_over_no_impacted_users_is_missing_not_zero():

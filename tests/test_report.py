@@ -34,7 +34,7 @@ def summary():
     value = rows.pop("published") + 0.001
     return rows.assign(
         value=value, ci_low=value - 1, ci_high=value + 1, reranker="none", reranker_weight=0.0
-    )
+    ).assign(attribute=None, member=None, across=None)
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 """Each metric of a group, from its users' columns. docs/method.md has the definitions."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
@@ -16,8 +16,15 @@ RANGES = dict.fromkeys(_SHARES, (0.0, 1.0)) | {
     "impacted_pct": (0.0, 100.0),
     "floor_impacted_pct": (0.0, 100.0),
     "gap": (0.0, np.inf),
+    "mean_gap": (0.0, np.inf),
     **{f"delta_{name}_pct": (-100.0, np.inf) for name in ("recall", "mean_recall", "arp")},
 }
+
+
+def own_metrics(columns: Collection[str]) -> list[str]:
+    """A user's own metrics, which are named `module:function`, without their baselines."""
+    baselines = {f"base_{name}" for name in columns}
+    return [name for name in columns if ":" in name and name not in baselines]
 
 
 def group_metrics(
@@ -26,7 +33,8 @@ def group_metrics(
     def poplift(arp: np.ndarray) -> np.ndarray:
         return tally.ratio(arp, users["profile_popularity"]) - 1
 
-    metrics = {name: tally.mean(users[name]) for name in _MEANS}
+    metrics = {name: tally.mean(users[name]) for name in (*_MEANS, *own_metrics(users))}
+    metrics["mean_poplift"] = poplift(users["arp"])
     if np.isnan(users["valid_recall"]).all():
         del metrics["valid_recall"]
     metrics["mrr_1r"] = tally.ratio(users["mrr_1r"] * users["held_out"], users["held_out"])
@@ -35,7 +43,7 @@ def group_metrics(
         metrics["floor_impacted_pct"] = tally.mean(100.0 * moved)
         metrics["floor_jaccard"] = tally.mean(np.where(moved, users["floor_jaccard"], np.nan))
     if "impacted" not in users:
-        return metrics | {"poplift": poplift(users["arp"])}
+        return metrics | {"poplift": metrics["mean_poplift"]}
 
     def of_impacted(name: str) -> np.ndarray:
         return np.where(users["impacted"] > 0, users[name], np.nan)
@@ -49,4 +57,7 @@ def group_metrics(
     metrics["delta_mean_recall_pct"] = 100 * (
         tally.ratio(users["recall"], users["base_recall"]) - 1
     )
+    metrics["delta_mean_poplift"] = metrics["mean_poplift"] - poplift(users["base_arp"])
+    for name in own_metrics(users):
+        metrics[f"delta_mean_{name}"] = tally.mean(users[name] - users[f"base_{name}"])
     return metrics

@@ -8,6 +8,7 @@ import pandas as pd
 
 from noisyrec.data.groups import NA
 from noisyrec.evaluation.accuracy import ACCURACY
+from noisyrec.evaluation.group_metrics import own_metrics
 from noisyrec.evaluation.jackknife import known_mean
 from noisyrec.evaluation.keys import ALL
 from noisyrec.evaluation.per_user import COMPARED
@@ -24,7 +25,7 @@ def tests_of(users: Mapping[str, np.ndarray], attributes: pd.DataFrame) -> pd.Da
 
 
 def _wilcoxon(users: Mapping[str, np.ndarray]) -> Iterator[tuple[Any, ...]]:
-    for metric in COMPARED if "impacted" in users else ():
+    for metric in (*COMPARED, *own_metrics(users)) if "impacted" in users else ():
         from scipy.stats import wilcoxon  # Slow to import, and not every study needs it.
 
         # Rounded, so that equal changes tie, and no change is 0, however the sums were rounded.
@@ -40,7 +41,7 @@ def _kruskal(
     for attribute, groups in attributes.items():
         from scipy.stats import kruskal
 
-        for metric in filter(users.__contains__, _BETWEEN_GROUPS):
+        for metric in (*filter(users.__contains__, _BETWEEN_GROUPS), *own_metrics(users)):
             values = pd.Series(np.round(users[metric], 12), groups.index)[groups != NA].dropna()
             samples = [sample for _, sample in values.groupby(groups, observed=True)]
             if len(samples) > 1:

@@ -9,12 +9,12 @@ import pandas as pd
 from noisyrec.data.groups import NA
 from noisyrec.evaluation.group_metrics import RANGES, group_metrics
 from noisyrec.evaluation.jackknife import Samples, Tally, known_mean
-from noisyrec.evaluation.keys import ALL, BUCKETED, GAP, HIGH, LOW
+from noisyrec.evaluation.keys import ALL, BUCKETED, GAP, GROUP, HIGH, LOW, Group
 
 
 @dataclass(frozen=True)
 class _Figures:
-    group: str
+    group: Group
     # By metric, each laid out as `Samples`.
     samples: Mapping[str, np.ndarray]
     users: int
@@ -42,7 +42,7 @@ def summarise(
     but for gaps, which are taken between averages.
     """
     tables, layout = list(runs.values()), Samples(len(runs))
-    members = _members(tables[0], attributes)
+    members = members_of(tables[0], attributes)
     tally = Tally(np.array(list(members.values())))
     metrics = {
         name: layout.over_seeds(figure)
@@ -56,34 +56,45 @@ def summarise(
     of_all = {
         name: layout.over_seeds(np.stack([one[name] for one in spreads])) for name in spreads[0]
     }
-    of_all["gap"] = abs(groups[LOW].samples["poplift"] - groups[HIGH].samples["poplift"])
-    everyone = groups[ALL]
+    of_all |= _gaps(groups[Group(LOW)].samples, groups[Group(HIGH)].samples)
+    everyone = groups[Group(ALL)]
     figures = [
         *groups.values(),
-        _Figures(ALL, of_all, everyone.users, everyone.small, everyone.filled_blocks),
+        _Figures(everyone.group, of_all, everyone.users, everyone.small, everyone.filled_blocks),
     ]
     for attribute in attributes:
-        names = [f"{attribute}={value}" for value in attributes[attribute].cat.categories.drop(NA)]
-        figures += _across(attribute, [groups[name] for name in names if name in groups])
+        known = [group for group in groups if group.attribute == attribute and group.member != NA]
+        figures += _across(attribute, [groups[group] for group in known])
     return _tables(figures, layout, list(runs))
 
 
-def _members(users: pd.DataFrame, attributes: pd.DataFrame) -> dict[str, np.ndarray]:
-    members = {ALL: np.ones(len(users), bool)}
-    members |= {group: (users["popularity_group"] == group).to_numpy() for group in (LOW, HIGH)}
+def members_of(users: pd.DataFrame, attributes: pd.DataFrame) -> dict[Group, np.ndarray]:
+    members = {Group(ALL): np.ones(len(users), bool)}
+    for taste in (LOW, HIGH):
+        members[Group(taste)] = (users["popularity_group"] == taste).to_numpy()
     for attribute, values in attributes.items():
         for value in values.cat.remove_unused_categories().cat.categories:
-            members[f"{attribute}={value}"] = (values == value).to_numpy()
+            members[Group.of(attribute, value)] = (values == value).to_numpy()
     return members
+
+
+def _gaps(low: Mapping[str, np.ndarray], high: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """Between the PopLift of users with niche tastes and that of users with mainstream ones."""
+    apart = low["mean_poplift"] - high["mean_poplift"]
+    gaps = {"gap": abs(low["poplift"] - high["poplift"]), "mean_gap": abs(apart)}
+    if "delta_mean_poplift" in low:
+        before = apart - low["delta_mean_poplift"] + high["delta_mean_poplift"]
+        gaps["delta_mean_gap"] = abs(apart) - abs(before)
+    return gaps
 
 
 def _across(attribute: str, groups: list[_Figures]) -> Iterator[_Figures]:
     """`NA` is no bucket. A gap also leaves out the small groups, whose noise would decide it."""
     sizeable = [group for group in groups if not group.small]
-    for suffix, used, combine in ((BUCKETED, groups, known_mean), (GAP, sizeable, _range)):
-        if len(used) > (suffix == GAP):
+    for across, used, combine in ((BUCKETED, groups, known_mean), (GAP, sizeable, _range)):
+        if len(used) > (across == GAP):
             yield _Figures(
-                attribute + suffix,
+                Group.over(attribute, across),
                 {
                     name: combine(np.stack([g.samples[name] for g in used]))
                     for name in used[0].samples
@@ -103,26 +114,24 @@ def _tables(
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     rows = pd.DataFrame(
         [
-            (one.group, name, one.users, one.small, one.filled_blocks)
+            (*one.group, name, one.users, one.small, one.filled_blocks)
             for one in figures
             for name in one.samples
         ],
-        columns=["group", "metric", "users", "small", "blocks"],
-    )
+        columns=[*GROUP, "metric", "users", "small", "blocks"],
+    ).astype(dict.fromkeys(GROUP, "str"))
     samples = np.stack([samples for one in figures for samples in one.samples.values()])
     value, margin = samples[:, 0], layout.margin(samples, rows.pop("blocks").to_numpy())
     least, most = np.array([RANGES.get(name, (-np.inf, np.inf)) for name in rows["metric"]]).T
-    least[rows["group"].str.fullmatch(f"[^=]*{GAP}")] = 0
+    least[rows["across"] == GAP] = 0
     summary = rows[["group", "metric"]].assign(
         value=value,
         ci_low=np.clip(value - margin, np.fmin(least, value), None),
         ci_high=np.clip(value + margin, None, np.fmax(most, value)),
-        **rows[["users", "small"]],
+        **rows[["users", "small", *GROUP[1:]]],
     )
     per_seed = [
-        rows[["group", "metric"]].assign(seed=seed, value=values)[
-            ["seed", "group", "metric", "value"]
-        ]
+        rows.assign(seed=seed, value=values)[["seed", "group", "metric", "value", *GROUP[1:]]]
         for seed, values in zip(seeds, layout.per_seed(samples).T, strict=True)
     ]
     return summary, pd.concat(per_seed, ignore_index=True)

@@ -68,7 +68,7 @@ def _groups(study: Study, attribute: str) -> pd.DataFrame:
     rows = rows[(rows["attribute"] == attribute) & ~rows["small"]]
     members = rows[rows["member"].notna() & (rows["member"] != NA)]
     largest = members.groupby("group")["users"].max().nlargest(GROUPS_SHOWN).index
-    rows = rows[rows["group"].isin([*largest, attribute + GAP])]
+    rows = rows[rows["group"].isin([*largest, f"{attribute}:{GAP}"])]
     if rows.empty:
         return rows
     return rows.assign(panel=names(rows, "model", *SPLIT, "mechanism"), line=rows["group"])
@@ -112,7 +112,7 @@ def _draw(axes: Axes, points: pd.DataFrame, style: dict[str, Any], opacity: floa
         axes.axhline(value, color=style["color"], linewidth=0.8, linestyle=":")
     points = points.dropna(subset="x").sort_values("x")
     x, low, high = (points[name].to_numpy(float) for name in ("x", "ci_low", "ci_high"))
-    if style["label"].endswith(GAP):
+    if (points["across"] == GAP).any():
         style = style | {"color": "0.35", "marker": "x", "linestyle": "--"}
     axes.plot(x, points["value"].to_numpy(), **style)
     if len(x) == 1:

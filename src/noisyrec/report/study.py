@@ -33,10 +33,7 @@ class Study:
 
     @cached_property
     def summary(self) -> pd.DataFrame:
-        """With `attribute` and `member`: of `age=18-24`, they are `age` and `18-24`."""
-        summary = self.table("summary")
-        parts = summary["group"].str.extract(r"(?s)^([^=]*)(?:=(.*)|:(bucketed|gap))$")
-        return summary.assign(attribute=parts[0], member=parts[1], across=parts[2])
+        return self.table("summary")
 
     @cached_property
     def plain(self) -> pd.DataFrame:
@@ -75,7 +72,7 @@ def of(rows: pd.DataFrame, metric: str, group: str = ALL) -> pd.DataFrame:
 
 def main_metric(protocol: str) -> str:
     """What each paper judges accuracy by."""
-    return "recall" if protocol == "holdout" else "mrr"
+    return "mrr" if protocol in ("user-folds", "item-folds") else "recall"
 
 
 def names(rows: pd.DataFrame, *keys: str) -> pd.Series:
