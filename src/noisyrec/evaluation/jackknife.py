@@ -55,6 +55,11 @@ def known_mean(values: np.ndarray, axis: int = 0) -> np.ndarray:
         return np.where(known, values, 0).sum(axis) / known.sum(axis)
 
 
+def known_range(values: np.ndarray) -> np.ndarray:
+    """The largest minus the smallest, along the first axis, of the values that are not NaN."""
+    return np.fmax.reduce(values) - np.fmin.reduce(values)
+
+
 @dataclass(frozen=True)
 class Samples:
     """The layout of the last axis once seeds are averaged.

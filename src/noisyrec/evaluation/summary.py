@@ -8,7 +8,7 @@ import pandas as pd
 
 from noisyrec.data.groups import NA
 from noisyrec.evaluation.group_metrics import RANGES, group_metrics
-from noisyrec.evaluation.jackknife import Samples, Tally, known_mean
+from noisyrec.evaluation.jackknife import Samples, Tally, known_mean, known_range
 from noisyrec.evaluation.keys import ALL, BUCKETED, GAP, GROUP, HIGH, LOW, Group
 
 
@@ -91,7 +91,7 @@ def _gaps(low: Mapping[str, np.ndarray], high: Mapping[str, np.ndarray]) -> dict
 def _across(attribute: str, groups: list[_Figures]) -> Iterator[_Figures]:
     """`NA` is no bucket. A gap also leaves out the small groups, whose noise would decide it."""
     sizeable = [group for group in groups if not group.small]
-    for across, used, combine in ((BUCKETED, groups, known_mean), (GAP, sizeable, _range)):
+    for across, used, combine in ((BUCKETED, groups, known_mean), (GAP, sizeable, known_range)):
         if len(used) > (across == GAP):
             yield _Figures(
                 Group.over(attribute, across),
@@ -103,10 +103,6 @@ def _across(attribute: str, groups: list[_Figures]) -> Iterator[_Figures]:
                 any(group.small for group in used),
                 max(2, min(group.filled_blocks for group in used)),
             )
-
-
-def _range(values: np.ndarray) -> np.ndarray:
-    return np.fmax.reduce(values) - np.fmin.reduce(values)
 
 
 def _tables(
