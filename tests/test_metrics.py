@@ -148,16 +148,17 @@ def test_any_text_is_an_attribute_or_a_value():
 
 def test_a_users_own_metric_gets_the_groups_intervals_and_tests_of_ours():
     users = pool_folds([measure_fold(PRIVATE, BASE, None, POPULARITY, 2)], POPULARITY)
-    users = users.assign(**{"base_b:f": users["recall"], "base_base_b:f": users["base_recall"]})
+    users = users.assign(**{"mine:f": users["recall"], "base_mine:f": users["base_recall"]})
     groups = pd.DataFrame({"plan": pd.Categorical([*"aabb", "NA"])})
-    summary, _ = summarise({0: users}, [spread([BASE.lists], np.arange(5))[1]], groups, 0)
+    spreads = [spread([BASE.lists], np.arange(5))[1]]
+    summary, _ = summarise({0: users}, spreads, groups, 0, extra_metrics=["mine:f"])
     figures = summary.set_index(["metric", "group"])[["value", "ci_low", "ci_high"]].sort_index()
     # Only ours are cut to their range.
-    pd.testing.assert_frame_equal(figures.loc["base_b:f"].clip(0, 1), figures.loc["recall"])
-    assert figures.loc[("delta_mean_base_b:f", "plan=a"), "value"] == 0.5
-    tests = significance_of(by_seed([users]), groups).set_index("metric")
-    assert tests.loc["base_b:f"].values.tolist() == tests.loc["recall"].values.tolist()
-    assert "base_base_b:f" not in {*tests.index, *summary["metric"]}
+    pd.testing.assert_frame_equal(figures.loc["mine:f"].clip(0, 1), figures.loc["recall"])
+    assert figures.loc[("delta_mean_mine:f", "plan=a"), "value"] == 0.5
+    tests = significance_of(by_seed([users]), groups, ["mine:f"]).set_index("metric")
+    assert tests.loc["mine:f"].values.tolist() == tests.loc["recall"].values.tolist()
+    assert "base_mine:f" not in {*tests.index, *summary["metric"]}
 
 
 def test_a_figure_over_no_impacted_users_is_missing_not_zero():

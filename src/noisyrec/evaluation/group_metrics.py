@@ -1,6 +1,6 @@
 """Each metric of a group, from its users' columns. docs/method.md has the definitions."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -21,19 +21,13 @@ RANGES = dict.fromkeys(_SHARES, (0.0, 1.0)) | {
 }
 
 
-def own_metrics(columns: Collection[str]) -> list[str]:
-    """A user's own metrics, which are named `module:function`, without their baselines."""
-    baselines = {f"base_{name}" for name in columns}
-    return [name for name in columns if ":" in name and name not in baselines]
-
-
 def group_metrics(
-    users: Mapping[str, np.ndarray], tally: Tally, private: bool
+    users: Mapping[str, np.ndarray], tally: Tally, private: bool, extra_metrics: Sequence[str]
 ) -> dict[str, np.ndarray]:
     def poplift(arp: np.ndarray) -> np.ndarray:
         return tally.ratio(arp, users["profile_popularity"]) - 1
 
-    metrics = {name: tally.mean(users[name]) for name in (*_MEANS, *own_metrics(users))}
+    metrics = {name: tally.mean(users[name]) for name in (*_MEANS, *extra_metrics)}
     metrics["mean_poplift"] = poplift(users["arp"])
     if np.isnan(users["valid_recall"]).all():
         del metrics["valid_recall"]
@@ -58,6 +52,6 @@ def group_metrics(
         tally.ratio(users["recall"], users["base_recall"]) - 1
     )
     metrics["delta_mean_poplift"] = metrics["mean_poplift"] - poplift(users["base_arp"])
-    for name in own_metrics(users):
+    for name in extra_metrics:
         metrics[f"delta_mean_{name}"] = tally.mean(users[name] - users[f"base_{name}"])
     return metrics

@@ -1,6 +1,6 @@
 """Tests over users, on each user's mean over the seeds."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,6 @@ import pandas as pd
 
 from noisyrec.data.groups import NA
 from noisyrec.evaluation.accuracy import ACCURACY
-from noisyrec.evaluation.group_metrics import own_metrics
 from noisyrec.evaluation.jackknife import known_mean
 from noisyrec.evaluation.keys import ALL
 from noisyrec.evaluation.per_user import COMPARED
@@ -18,14 +17,21 @@ FAMILY = ["dataset", "protocol", "test", "attribute", "metric"]
 _BETWEEN_GROUPS = (*ACCURACY, "mrr_1r", "poplift", "delta_recall_pct")
 
 
-def tests_of(users: Mapping[str, np.ndarray], attributes: pd.DataFrame) -> pd.DataFrame:
+def tests_of(
+    users: Mapping[str, np.ndarray],
+    attributes: pd.DataFrame,
+    extra_metrics: Sequence[str] = (),  # noqa: PT028
+) -> pd.DataFrame:
     """Wilcoxon's signed ranks against the baseline, and Kruskal-Wallis between groups, but `NA`."""
     means = {name: known_mean(values) for name, values in users.items()}
-    return pd.DataFrame([*_wilcoxon(means), *_kruskal(means, attributes)], columns=COLUMNS)
+    tests = [*_wilcoxon(means, extra_metrics), *_kruskal(means, attributes, extra_metrics)]
+    return pd.DataFrame(tests, columns=COLUMNS)
 
 
-def _wilcoxon(users: Mapping[str, np.ndarray]) -> Iterator[tuple[Any, ...]]:
-    for metric in (*COMPARED, *own_metrics(users)) if "impacted" in users else ():
+def _wilcoxon(
+    users: Mapping[str, np.ndarray], extra_metrics: Sequence[str]
+) -> Iterator[tuple[Any, ...]]:
+    for metric in (*COMPARED, *extra_metrics) if "impacted" in users else ():
         from scipy.stats import wilcoxon  # Slow to import, and not every study needs it.
 
         # Rounded, so that equal changes tie, and no change is 0, however the sums were rounded.
@@ -36,12 +42,12 @@ def _wilcoxon(users: Mapping[str, np.ndarray]) -> Iterator[tuple[Any, ...]]:
 
 
 def _kruskal(
-    users: Mapping[str, np.ndarray], attributes: pd.DataFrame
+    users: Mapping[str, np.ndarray], attributes: pd.DataFrame, extra_metrics: Sequence[str]
 ) -> Iterator[tuple[Any, ...]]:
     for attribute, groups in attributes.items():
         from scipy.stats import kruskal
 
-        for metric in (*filter(users.__contains__, _BETWEEN_GROUPS), *own_metrics(users)):
+        for metric in (*filter(users.__contains__, _BETWEEN_GROUPS), *extra_metrics):
             values = pd.Series(np.round(users[metric], 12), groups.index)[groups != NA].dropna()
             samples = [sample for _, sample in values.groupby(groups, observed=True)]
             if len(samples) > 1:

@@ -34,6 +34,7 @@ def summarise(
     attributes: pd.DataFrame,
     min_group_size: int,
     private: bool = True,
+    extra_metrics: Sequence[str] = (),
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """One cell's summary, and its figures per seed. A figure over no users is NaN.
 
@@ -46,7 +47,7 @@ def summarise(
     tally = Tally(np.array(list(members.values())))
     metrics = {
         name: layout.over_seeds(figure)
-        for name, figure in group_metrics(by_seed(tables), tally, private).items()
+        for name, figure in group_metrics(by_seed(tables), tally, private, extra_metrics).items()
     }
     groups = {}
     for at, (group, size) in enumerate(zip(members, map(np.sum, members.values()), strict=True)):
