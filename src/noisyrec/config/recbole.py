@@ -1,5 +1,6 @@
 """RecBole's general recommenders and their settings, read without importing RecBole (3 s)."""
 
+import re
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -8,7 +9,19 @@ from typing import Annotated, Any, Literal
 import yaml
 from pydantic import AfterValidator, Field, create_model
 
-from noisyrec.config.values import AnyReal, Rate, Settings, Size, Weight, Whole
+from noisyrec.config.values import (
+    Count,
+    Dropout,
+    Layers,
+    Passes,
+    Rate,
+    Real,
+    Settings,
+    Size,
+    Weight,
+    Width,
+    within,
+)
 from noisyrec.errors import UserError
 
 PREFIX = "recbole."
@@ -27,10 +40,41 @@ _WITHHELD = {
     *("pre_model_path", "train_method", "time-aware", "inter_matrix_type"),
 }
 
+_Fraction = Annotated[Real, Field(ge=0, le=1)]
+_Exponent = Annotated[Real, within(-10, 10)]
+# RecBole checks few of its settings. The first pattern that ends `Model.setting` gives its kind.
+_KINDS: dict[str, Any] = {
+    r"embedding_size|hidden_size(_list)?|dimension|_dims?|dims_dnn|weight_size": Width,
+    r"rank|kfac|n_factors|n_cate|cnn_\w+|num_conv_kernel|kernel_size|neigh_num|history_len": Width,
+    r"dropout(_prob)?|corruption_ratio|drop_ratio": Dropout,
+    r"n_layers": Layers,
+    r"ADMMSLIM\.k|n_iterations|_epochs|\.steps": Passes,
+    r"anneal_steps|sampling_steps|split_to|num_basis_functions": Annotated[Count, within(0, 1e18)],
+    r"tau|rho": Rate,
+    r"l1_ratio|SimpleX\.gamma": _Fraction,
+    r"(ADMMSLIM|FISM|NAIS)\.alpha|(NAIS|NCEPLRec)\.beta": _Exponent,
+    r"margin": Annotated[Real, Field(ge=-1, le=1)],
+    # Weights whose defaults are whole.
+    r"SimpleX\.negative_weight|resolution|w_max": Annotated[
+        Weight, AfterValidator(lambda weight: int(weight) if weight.is_integer() else weight)
+    ],
+    r"order": Annotated[Size, Field(le=2)],
+    r"accum": Literal["stack", "sum"],
+    r"aggregator": Literal["mean", "user_attention", "self_attention"],
+    r"algorithm": Literal["prod", "concat"],
+    r"hid_activation": Literal["relu", "sigmoid", "tanh"],
+    r"out_activation": Literal["sigmoid", "relu"],
+    r"loss_type": Literal["BCE", "MSE"],
+    r"mean_type": Literal["x0", "eps"],
+    r"neigh_info_method": Literal["random", "knn", "louvain"],
+    r"noise_schedule": Literal["linear", "linear-var", "cosine", "binomial"],
+    r"SGL\.type": Literal["ED", "ND", "RW"],
+}
+
 
 class NegativeSampling(Settings):
     distribution: Literal["uniform", "popularity"] = "uniform"
-    sample_num: Size = 1
+    sample_num: Width = 1
 
 
 class TrainerSettings(Settings):
@@ -54,23 +98,35 @@ def settings_of(name: str) -> type[Settings]:
     file = package_folder() / "properties" / "model" / f"{name}.yaml"
     defaults = yaml.safe_load(file.read_bytes()) if file.is_file() else None
     fields: dict[str, Any] = {
-        key: (_kind(value), Field(default=value, validate_default=True))
+        key: (_kind(f"{name}.{key}", value), Field(default=value, validate_default=True))
         for key, value in (defaults or {}).items()
         if key not in _WITHHELD
     }
     return create_model(f"{name}Settings", __base__=TrainerSettings, **fields)
 
 
-def _kind(default: object) -> Any:
-    if isinstance(default, bool):
-        return bool
+def _kind(setting: str, default: object) -> Any:
     if isinstance(default, list):
-        return list[_kind(default[0]) if default else Whole]  # type: ignore[misc]
+        items: Any = list[_kind(setting, default[0] if default else 1)]  # type: ignore[misc]
+        # A list of weights has one for each term of the loss.
+        is_fixed = setting.endswith("_weights")
+        return Annotated[items, _of_length(len(default))] if is_fixed else items
+    for pattern, kind in _KINDS.items():
+        if re.search(f"({pattern})$", setting):
+            return kind
     if isinstance(default, int):
-        # Some whole defaults, such as SimpleX's negative_weight, are weights.
-        return Annotated[AnyReal, AfterValidator(lambda x: int(x) if x.is_integer() else x)]
+        return bool if isinstance(default, bool) else Size
     try:
         float(str(default))
     except ValueError:
         return str
-    return AnyReal
+    return Weight
+
+
+def _of_length(length: int) -> AfterValidator:
+    def check(weights: list[float]) -> list[float]:
+        if len(weights) != length:
+            raise ValueError(f"should list {length} weights, not {len(weights)}")
+        return weights
+
+    return AfterValidator(check)

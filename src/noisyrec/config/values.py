@@ -15,15 +15,35 @@ def _not_a_flag(value: Any) -> Any:
     return value
 
 
-# YAML reads `1e-1` as text, and nested --config values are all text: both become numbers here.
+def within(least: float, most: float) -> AfterValidator:
+    """Bounds that only a slip reaches. Pydantic's own message would spell out all their digits."""
+
+    def check(value: float) -> float:
+        if value < least:
+            raise ValueError(f"should be at least {least:g}, not {value}")
+        if value > most:
+            raise ValueError(f"should be at most {most:g}, not {value}")
+        return value
+
+    return AfterValidator(check)
+
+
+# YAML reads `1e-1` as text, which becomes a number here.
 Whole = Annotated[int, BeforeValidator(_not_a_flag)]
 # Adding 0 turns -0.0 into 0.0, so that equal values are spelled alike in a digest.
 AnyReal = Annotated[float, BeforeValidator(_not_a_flag), AfterValidator(lambda value: value + 0.0)]
 Real = Annotated[AnyReal, Field(allow_inf_nan=False)]
 
 Count = Annotated[Whole, Field(ge=0)]
-Size = Annotated[Whole, Field(ge=1)]
-Weight = Annotated[Real, Field(ge=0)]
-Rate = Annotated[Real, Field(gt=0)]
+# It fits a 64-bit integer.
+Size = Annotated[Whole, Field(ge=1), within(1, 1e18)]
+# Sizes that memory or time grows with, whatever the data.
+Width = Annotated[Whole, Field(ge=1), within(1, 65_536)]
+Layers = Annotated[Count, within(0, 100)]
+Passes = Annotated[Whole, Field(ge=1), within(1, 100_000)]
+# Models compute in float32, and Adam squares a weighted gradient.
+Weight = Annotated[Real, Field(ge=0), within(0, 1e12)]
+Rate = Annotated[Real, Field(gt=0), within(1e-30, 1e30)]
+Seconds = Annotated[Real, Field(ge=0)]
 Dropout = Annotated[Real, Field(ge=0, lt=1)]
 Share = Annotated[Real, Field(gt=0, lt=1)]
