@@ -1,0 +1,122 @@
+"""What our private models share: they release item counts, and learn only the frequent items.
+
+Noise grows with the number of items, so keeping few matters more than any other setting.
+"""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from noisyrec.data.matrix import lengths, with_values
+from noisyrec.models.contract import Model, Scorer
+from noisyrec.privacy.budget import USER, Budget
+
+# It bounds the memory and the time.
+MAX_ITEMS = 6_000
+# With fewer, a model does no better than the popularity list that its budget would buy.
+MIN_ITEMS = 10
+
+
+def power(n_users: int, budget: Budget) -> float:
+    """Users per standard deviation of noise. It is public, and the rules take sizes from it."""
+    return n_users / budget.noise()
+
+
+def weighted(rows: csr_array, weights: np.ndarray) -> csr_array:
+    """Each user's rows, with that user's weight as their value."""
+    return with_values(rows, np.repeat(weights, lengths(rows)))
+
+
+def unit_rows(rows: csr_array) -> csr_array:
+    """Each user's rows at a Euclidean norm of 1."""
+    return weighted(rows, 1 / np.sqrt(np.maximum(lengths(rows), 1)))
+
+
+class KeptItemsModel(Model):
+    """The items that it does not keep rank last, by their released counts."""
+
+    scores_new_users = True
+    item_counts: np.ndarray
+    # Item numbers, the most frequent first. The model knows the first `n_kept`.
+    order: np.ndarray
+    n_kept: int
+
+    def keep_items(
+        self, rows: csr_array, budget: Budget, max_items: int | None, margin: float
+    ) -> csr_array:
+        """Release the counts, and return the rows over the kept items.
+
+        The m-th item is kept if its count is above `margin sqrt(m)` times the noise of the rest of
+        the budget, and above what noise alone gives to the luckiest item.
+        """
+        n_users, n_items = rows.shape
+        share = min(max(170 / power(n_users, budget), 0.02), 0.3)
+        self._rank(_release_counts(rows, budget, share))
+        needed = np.maximum(
+            margin * budget.noise(budget.left) * np.sqrt(np.arange(n_items) + 1),
+            budget.noise(share) * math.sqrt(2 * math.log(n_items)),
+        )
+        frequent = int(np.count_nonzero(self.item_counts[self.order] > needed))
+        self.n_kept = min(frequent, max_items or MAX_ITEMS)
+        self.chosen = {"kept_items": self.n_kept}
+        if frequent < min(MIN_ITEMS, n_items) or self.n_kept < 2:
+            self.give_up("too few items stand out from the noise")
+        return self.over_kept(rows)
+
+    def give_up(self, reason: str) -> None:
+        self.n_kept, self.chosen = 0, {"kept_items": 0}
+        self.notices = [
+            f"{reason}, so every user gets the list of noisy popularity. "
+            "A larger epsilon, or more users, would let it learn."
+        ]
+
+    def recount(self, rows: csr_array, budget: Budget) -> None:
+        """Spend the rest on the counts too. Weighing the two by their shares is the best mean."""
+        share = budget.left
+        self._rank((1 - share) * self.item_counts + share * _release_counts(rows, budget, share))
+
+    def _rank(self, counts: np.ndarray) -> None:
+        self.item_counts, self.order = counts, np.argsort(-counts, kind="stable")
+
+    def over_kept(self, rows: csr_array) -> csr_array:
+        kept = rows[:, self.order[: self.n_kept]]
+        return with_values(kept, np.ones(kept.nnz, np.float32))
+
+    def kept_scores(self, profiles: csr_array) -> np.ndarray:
+        """Both the profiles and the scores are over the kept items."""
+        raise NotImplementedError
+
+    def for_profiles(self, profiles: csr_array) -> Scorer:
+        return _Profiles(self, self.over_kept(profiles))
+
+
+def _release_counts(rows: csr_array, budget: Budget, share: float) -> np.ndarray:
+    """For the user unit, each of a user's n rows counts `1 / sqrt(n)`."""
+    weights = unit_rows(rows).data if budget.unit == USER else None
+    counts = np.bincount(rows.indices, weights, rows.shape[1])
+    return budget.release(counts, sensitivity=1, share=share)
+
+
+@dataclass(frozen=True)
+class _Profiles:
+    model: KeptItemsModel
+    profiles: csr_array
+
+    thread_safe = True
+
+    def scores(self, users: np.ndarray) -> np.ndarray:
+        order, profiles = self.model.order, self.profiles[users]
+        by_count = np.empty(len(order))
+        by_count[order] = -(np.arange(len(order)) + 1) / len(order)
+        scores = np.tile(by_count, (len(users), 1))
+        # A user without any kept item gets the popularity list.
+        known = np.flatnonzero(lengths(profiles))
+        if len(known):
+            kept = self.model.kept_scores(profiles[known])
+            # Just below the kept items: a re-ranker scales scores by their range.
+            gaps = np.maximum(np.ptp(kept, axis=1, keepdims=True) / 100, 1e-6)
+            scores[known] = kept.min(axis=1, keepdims=True) + gaps * by_count
+            scores[np.ix_(known, order[: self.model.n_kept])] = kept
+        return scores
