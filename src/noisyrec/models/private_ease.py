@@ -1,0 +1,97 @@
+"""EASE on a noised Gram matrix, after McSherry and Mironov 2009."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from scipy.linalg import eigh
+from scipy.sparse import csr_array
+
+from noisyrec.config.values import Rate, Size
+from noisyrec.cost import FLOPS, Cost, DataSize
+from noisyrec.data.matrix import lengths
+from noisyrec.models.kept_items import MAX_ITEMS, KeptItemsModel, weighted
+from noisyrec.privacy.budget import INTERACTION, USER, Budget
+
+SENSITIVITY = {USER: 1.0, INTERACTION: math.sqrt(2)}
+MARGIN = 1.4
+
+
+def weighted_gram(rows: csr_array, unit: str) -> np.ndarray:
+    """The sum over users of `w x x'`, without the diagonal. A user has `n (n - 1)` such cells.
+
+    For the user unit, `w = 1 / sqrt(n (n - 1))` gives them a norm of 1. For an interaction,
+    `w = 1 / sqrt(n)`: one more row adds 2n cells, whose squares sum to `2 - 2 / (n + 1)`, and
+    lowers the others by squares that sum to less than `1 / (n + 1)`.
+    """
+    n = np.maximum(lengths(rows), 2).astype(np.float64)
+    gram = (rows.T @ weighted(rows, 1 / np.sqrt(n * (n - 1) if unit == USER else n))).toarray()
+    np.fill_diagonal(gram, 0)
+    return gram
+
+
+def denoised(gram: np.ndarray, deviation: float) -> tuple[np.ndarray, np.ndarray]:
+    """The eigenvalues and eigenvectors that stand out from noise of `deviation / sqrt(2)` a cell.
+
+    Noise alone has eigenvalues up to `2 e`. It moves a true one from l to `l + e^2 / l`, and leaves
+    `1 - (e / l)^2` of its direction (Benaych-Georges and Nadakuditi 2011).
+    """
+    edge = deviation * math.sqrt(len(gram) / 2)
+    seen, vectors = eigh(gram, subset_by_value=(2 * edge, np.inf), driver="evr")
+    true = (seen + np.sqrt(np.maximum(seen.astype(np.float64) ** 2 - 4 * edge**2, 0))) / 2
+    return true - edge**2 / true, vectors
+
+
+class PrivateEASE(KeptItemsModel):
+    """`ridge_share` is the ridge, as a share of the largest eigenvalue."""
+
+    units = (USER, INTERACTION)
+
+    def __init__(
+        self,
+        rows: csr_array,
+        random: np.random.Generator,
+        *,
+        budget: Budget,
+        max_items: Size | None = None,
+        ridge_share: Rate = 0.015,
+    ) -> None:
+        sensitivity = SENSITIVITY[budget.unit]
+        kept = self.keep_items(rows, budget, max_items, MARGIN * sensitivity)
+        if not self.n_kept:
+            self.recount(rows, budget)
+            return
+        deviation = sensitivity * budget.noise(budget.left)
+        gram = budget.release(
+            weighted_gram(kept, budget.unit), sensitivity=sensitivity, share=budget.left
+        ).astype(np.float32)
+        gram = (gram + gram.T) / 2
+        # The diagonal is first taken as 0, and then as what the other cells imply.
+        np.fill_diagonal(gram, 0)
+        values, vectors = denoised(gram, deviation)
+        np.fill_diagonal(gram, vectors**2 @ values)
+        values, vectors = denoised(gram, deviation)
+        if not len(values):
+            self.give_up("no pattern among the items stands out from the noise")
+            return
+        ridge = ridge_share * values.max()
+        # EASE's weights are `halves halves'`, each column over 1 minus its diagonal cell.
+        self.halves = (vectors * np.sqrt(values / (values + ridge))).astype(np.float32)
+        self.chosen = {**self.chosen, "rank": len(values), "reg_weight": float(ridge)}
+
+    def kept_scores(self, profiles: csr_array) -> np.ndarray:
+        own = np.square(self.halves).sum(axis=1)
+        scores = (profiles @ self.halves) @ self.halves.T - profiles.toarray() * own
+        return scores / np.maximum(1 - own, 1e-6)
+
+    @classmethod
+    def cost(cls, size: DataSize, settings: Mapping[str, Any]) -> Cost:
+        items = min(size.items, settings.get("max_items") or MAX_ITEMS)
+        pairs = 4 * size.rows * min(size.rows / max(size.users, 1), items)
+        return Cost(
+            (40 * items**2 + 40 * size.rows) / 1e6,
+            (20 * items**3 + 200 * pairs) / FLOPS,
+            f"arrays of up to {items:,} x {items:,} items",
+            "Lower `max_items`.",
+        )
