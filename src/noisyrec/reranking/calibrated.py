@@ -4,7 +4,9 @@ import numpy as np
 from scipy.special import rel_entr
 
 
-def calibrated(shares: np.ndarray, counts: np.ndarray) -> np.ndarray:
+def calibrated(
+    shares: np.ndarray, counts: np.ndarray, typical: np.ndarray | None = None
+) -> np.ndarray:
     """Minus the Jensen-Shannon divergence, base 2, of the profile from the list with the item."""
     lists = counts[:, None, :] + np.eye(counts.shape[1])
     lists /= lists.sum(axis=2, keepdims=True)

@@ -8,21 +8,34 @@ from scipy.sparse import csr_array
 from noisyrec.data.item_classes import CLASSES, item_classes
 from noisyrec.data.matrix import pairs
 
-# f(each class's share of the profiles, its count in the lists so far), users x classes.
-Bonus = Callable[[np.ndarray, np.ndarray], np.ndarray]
+# f(each class's share of the profiles, its count in the lists so far, `Tastes.typical`). The first
+# two and the result are users x classes.
+Bonus = Callable[[np.ndarray, np.ndarray, np.ndarray | None], np.ndarray]
 
 
 class Tastes:
-    """Items' classes and users' shares of them, from the rows that the server has."""
+    """Items' classes and users' shares of them, from the rows that the server has.
 
-    def __init__(self, rows: csr_array) -> None:
-        self.classes = item_classes(np.bincount(rows.indices, minlength=rows.shape[1]))
+    Under central DP, all that concerns other users comes from the `released_counts` of the items.
+    """
+
+    def __init__(self, rows: csr_array, released_counts: np.ndarray | None = None) -> None:
+        if released_counts is None:
+            totals = np.bincount(rows.indices, minlength=rows.shape[1])
+        else:
+            # Counts below 0 stay if they can: they cancel the noise of the other rare items.
+            totals = released_counts if released_counts.sum() > 0 else released_counts.clip(0)
+        self.classes = item_classes(totals)
+        everyone = np.bincount(self.classes, totals, len(CLASSES)).clip(0)
+        everyone = everyone if everyone.any() else np.ones(len(CLASSES))
         users, items = pairs(rows)
         counts = np.zeros((rows.shape[0], len(CLASSES)))
         np.add.at(counts, (users, self.classes[items]), 1)
         # A user without rows is taken to be like everyone.
-        counts[~counts.any(axis=1)] = counts.sum(axis=0) if rows.nnz else 1
+        counts[~counts.any(axis=1)] = everyone
         self.shares = counts / counts.sum(axis=1, keepdims=True)
+        # The shares to compare a user with, where other users' may not be read.
+        self.typical = None if released_counts is None else everyone / everyone.sum()
 
 
 def rerank(
@@ -55,7 +68,8 @@ def rerank(
     places = np.broadcast_to(k + np.arange(shape[1]), shape).copy()
     counts = np.zeros((len(listed), len(CLASSES)))
     for place in range(min(k, shape[1])):
-        gains = np.take_along_axis(weight * bonus(tastes.shares[listed], counts), classes, axis=1)
+        by_class = weight * bonus(tastes.shares[listed], counts, tastes.typical)
+        gains = np.take_along_axis(by_class, classes, axis=1)
         picking = np.flatnonzero(free.any(axis=1))
         picks = (picking, np.where(free, relevance + gains, -np.inf).argmax(axis=1)[picking])
         places[picks], free[picks] = place, False
