@@ -1,17 +1,17 @@
 """Built-in datasets, fetched from a server on this machine."""
 
-import functools
+import hashlib
 import http.server
-import shutil
 import threading
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import pytest
 from inprocess import plan, run
 from samples import orders
 
-from noisyrec.checksums import checksum
 from noisyrec.config.datasets import DATASETS, Download
+from noisyrec.data import download
 from noisyrec.errors import UserError
 
 STUDY = {
@@ -19,25 +19,68 @@ STUDY = {
     "models": ["Pop-B"],
     "sources": {"amazon-grocery": {"min_user_interactions": 5}},
 }
+ROWS = orders().assign(time=1_400_000_000).to_csv(index=False, header=False).encode()
+PAGE = b"\n<!DOCTYPE html>\n<html><body>Sorry, we have moved, for good</body></html>\n"
+RIGHT = f"sha256:{hashlib.sha256(ROWS).hexdigest()}"
+
+
+@dataclass
+class Reply:
+    body: bytes = ROWS
+    status: int = 200
+    # What the header promises. Without it, the body ends when the connection does.
+    length: int | None = None
+    stalls: bool = False
+
+
+CUT = Reply(ROWS[:999], length=len(ROWS))
+STALLED = Reply(ROWS[:999], length=len(ROWS), stalls=True)
+HALF_THE_LINES = b"".join(ROWS.splitlines(keepends=True)[:500])
+
+
+class Handler(http.server.BaseHTTPRequestHandler):
+    """Gives the server's replies in turn, and then repeats the last."""
+
+    def do_GET(self):
+        replies, self.server.asked = self.server.replies, self.server.asked + 1
+        reply = replies[min(self.server.asked, len(replies)) - 1]
+        if reply.status:
+            self.send_response(reply.status)
+            if reply.length:
+                self.send_header("Content-Length", str(reply.length))
+            self.end_headers()
+            self.wfile.write(reply.body)
+        if reply.stalls:
+            self.rfile.read()  # Until the client gives up.
+
+    def log_message(self, *arguments):
+        pass
 
 
 @pytest.fixture
 def offer(folder, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    orders().assign(time=0).to_csv("served.csv", index=False, header=False)
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=folder)
-    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+    monkeypatch.setattr(download, "WAITS", (0, 0, 0))
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
 
-        def offer(name="served.csv", declared=None, doubtful=False):
-            url = f"http://127.0.0.1:{server.server_port}/{name}"
-            origin = Download(url, declared or checksum(folder / "served.csv"), "g.csv", doubtful)
+        def offer(*replies, declared=RIGHT, doubtful=False):
+            server.replies, server.asked = replies or [Reply()], 0
+            if any(reply.stalls for reply in replies):
+                monkeypatch.setattr(download, "STALL_SECONDS", 0.3)
+            url = f"http://127.0.0.1:{server.server_port}/served.csv"
+            origin = Download(url, declared, "g.csv", doubtful)
             monkeypatch.setitem(
                 DATASETS, "amazon-grocery", replace(DATASETS["amazon-grocery"], origin=origin)
             )
+            return server
 
         yield offer
         server.shutdown()
+
+
+def kept(folder):
+    return [file.read_bytes() for file in folder.rglob("g.csv")]
 
 
 def test_a_dataset_is_fetched_once(offer):
@@ -46,20 +89,84 @@ def test_a_dataset_is_fetched_once(offer):
     assert run(**STUDY).ran == []
 
 
-def test_offline_the_message_says_what_to_fetch_and_where_to_put_it(offer, folder):
-    offer("gone.csv")
-    with pytest.raises(UserError, match=r"Fetch http.*gone\.csv and put it at .*_downloads/g\.csv"):
+def test_a_missing_file_is_asked_for_once_and_the_message_says_where_to_put_it(offer, folder):
+    server = offer(Reply(PAGE, 404))
+    message = r"failed: the server answered 404 Not Found\. Fetch http.* at .*_downloads/g\.csv"
+    with pytest.raises(UserError, match=message):
         run(**STUDY)
+    assert server.asked == 1
     (folder / "results/_downloads").mkdir()
-    shutil.copy("served.csv", "results/_downloads/g.csv")
+    (folder / "results/_downloads/g.csv").write_bytes(ROWS)
     assert run(**STUDY).table("datasets")["rows_read"].item() == len(orders())
+
+
+@pytest.mark.parametrize("doubtful", [False, True], ids=["sure", "doubtful"])
+@pytest.mark.parametrize(
+    "mishap",
+    [Reply(PAGE, 503), Reply(b"", 429), CUT, STALLED, Reply(PAGE), Reply(HALF_THE_LINES)],
+    ids=["503", "429", "cut", "stall", "page", "cut unannounced, after a line"],
+)
+def test_a_mishap_is_followed_by_another_try(offer, folder, mishap, doubtful):
+    offer(mishap, Reply(), doubtful=doubtful)
+    run(until="download", **STUDY)
+    assert kept(folder) == [ROWS]
+
+
+@pytest.mark.parametrize(
+    ("reply", "message"),
+    [
+        (Reply(PAGE, 503), "4 times: the server answered 503 Service Unavailable"),
+        (CUT, "4 times: the connection broke before the end"),
+        (STALLED, "4 times: the server sent nothing for 0.3 s"),
+        (Reply(status=0, stalls=True), "4 times: the server sent nothing for 0.3 s"),
+        (Reply(status=0), r"4 times: no connection \(Remote end closed"),
+        (Reply(PAGE), "2 times: the server sent a web page"),
+        (Reply(ROWS[:-3]), "2 times: the server sent a file that is cut short"),
+        (Reply(ROWS[:-3], length=len(ROWS) - 3), "cut short"),
+        (Reply(b""), "cut short"),
+        (Reply(b'{"error": "denied", "code": 7}\n'), "is no table"),
+        (Reply(b"Access denied.\nLog in first.\n"), "is no table"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_lasting_fault_is_named_and_leaves_nothing_behind(offer, folder, reply, message):
+    offer(reply, doubtful=True)
+    with pytest.raises(UserError, match=message) as raised:
+        run(**STUDY)
+    assert "\n" not in str(raised.value)
+    assert kept(folder) == []
+    offer(doubtful=True)
+    run(until="download", **STUDY)
+    assert kept(folder) == [ROWS]
 
 
 def test_a_wrong_checksum_is_refused(offer, folder):
     offer(declared="md5:0")
-    with pytest.raises(UserError, match="wrong checksum"):
+    with pytest.raises(UserError, match=f"wrong checksum, md5:{hashlib.md5(ROWS).hexdigest()}"):
         run(**STUDY)
-    assert not list(folder.glob("results/_downloads/*"))
+    assert kept(folder) == []
+
+
+def test_a_full_disk_is_named_and_not_tried_again(offer, tmp_path):
+    server = offer()
+    (tmp_path / "g.csv").symlink_to("/dev/full")
+    url = DATASETS["amazon-grocery"].origin.url
+    with pytest.raises(UserError, match=r"the disk is full, and has no room for .*g\.csv"):
+        download.download(
+            url, RIGHT, doubtful=False, target=Path("g.csv"), names=[], folder=tmp_path
+        )
+    assert server.asked == 1
+
+
+def test_a_web_page_saved_by_hand_is_named_and_does_not_stand_in_for_the_data(offer, folder):
+    offer(doubtful=True)
+    saved = folder / "results/_downloads/g.csv"
+    saved.parent.mkdir(parents=True)
+    saved.write_bytes(PAGE)
+    with pytest.raises(UserError, match=r"g\.csv is a web page, not the data\. Delete it"):
+        run(**STUDY)
+    saved.unlink()
+    assert run(**STUDY).table("datasets")["rows_read"].item() == len(orders())
 
 
 def test_a_doubtful_checksum_only_warns_but_other_content_is_never_served_from_the_cache(
@@ -71,6 +178,16 @@ def test_a_doubtful_checksum_only_warns_but_other_content_is_never_served_from_t
     assert run(**STUDY).ran == []
     orders()[1:].assign(time=0).to_csv("results/_downloads/g.csv", index=False, header=False)
     assert run(**STUDY).table("datasets")["rows_read"].item() == first["rows_read"].item() - 1
+
+
+def test_a_later_download_that_differs_is_used_after_one_more_run(offer, folder):
+    offer(Reply(HALF_THE_LINES), doubtful=True)
+    run(until="preprocess", **STUDY)
+    (folder / "results/_downloads/g.csv").unlink()
+    offer(doubtful=True)
+    with pytest.raises(UserError, match=r"differs from the copy that was read before\. Run again"):
+        run(**STUDY, split_seed=1)
+    assert run(**STUDY).table("datasets")["rows_read"].item() == len(orders())
 
 
 def test_a_dataset_without_an_address_can_be_planned_and_says_what_to_fetch(folder):

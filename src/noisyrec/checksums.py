@@ -1,5 +1,6 @@
 """Checksums of input files, written as `algorithm:hex`."""
 
+import codecs
 import hashlib
 import logging
 from collections.abc import Mapping
@@ -11,10 +12,19 @@ from noisyrec.files import atomic
 
 log = logging.getLogger(__name__)
 
+# Keeps what was made from a stand-in apart from what the true file, once it is there, would give.
+OR_STAND_IN = " or its stand-in"
+
 
 def checksum(path: Path, algorithm: str = "sha256") -> str:
     with path.open("rb") as file:
         return f"{algorithm}:{hashlib.file_digest(file, algorithm).hexdigest()}"
+
+
+def is_web_page(path: Path) -> bool:
+    """What a moved address, a login or a proxy gives in place of a dataset."""
+    with path.open("rb") as file:
+        return file.read(1024).removeprefix(codecs.BOM_UTF8).lstrip().startswith(b"<")
 
 
 def verified(file: Mapping[str, Any]) -> str:
@@ -23,7 +33,7 @@ def verified(file: Mapping[str, Any]) -> str:
     A download whose declared checksum is doubtful may differ from it. The first content that is
     read takes its place, and is noted in `stand_in`.
     """
-    expected = file["checksum"]
+    expected = file["checksum"].removesuffix(OR_STAND_IN)
     found = checksum(Path(file["path"]), expected.partition(":")[0])
     if file.get("stand_in"):
         note = Path(file["stand_in"])
@@ -32,8 +42,11 @@ def verified(file: Mapping[str, Any]) -> str:
                 partial.write_text(found)
         if found != expected:
             log.warning(f"{file['path']} has the checksum {found}, not the known {expected}")
-        expected = note.read_text()
-    if found != expected:
+        if note.read_bytes() != found.encode():
+            raise UserError(
+                f"{file['path']} differs from the copy that was read before. Run again to use it."
+            )
+    elif found != expected:
         raise UserError(
             f"{file['path']}: its checksum is not {expected}. If you changed the file after this "
             "run started, run again; if it is a download, delete it first."

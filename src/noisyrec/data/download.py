@@ -1,11 +1,32 @@
-"""Fetching a built-in dataset."""
+"""Fetching a built-in dataset: with retries, and keeping nothing but the whole file."""
 
+import errno
+import logging
+import time
 from collections.abc import Sequence
+from http import HTTPStatus
 from pathlib import Path
 
-import pooch
+import requests
+from tqdm import tqdm  # type: ignore[import-untyped]
 
+from noisyrec import checksums
 from noisyrec.errors import UserError
+
+log = logging.getLogger(__name__)
+
+# Seconds before each further try.
+WAITS = (2, 10, 30)
+STALL_SECONDS = 30
+CHUNK_BYTES = 1 << 16
+
+
+class _Failed(Exception):
+    """One try failed. If the cause is `lasting`, another would fail alike."""
+
+    def __init__(self, cause: str, lasting: bool = False) -> None:
+        super().__init__(cause)
+        self.lasting = lasting
 
 
 def download(
@@ -18,20 +39,84 @@ def download(
     folder: Path,
 ) -> None:
     """Fetch `url` into `folder`, from where the caller moves it to `target`."""
-    target = target.absolute()
+    target, file = target.absolute(), folder / target.name
     otherwise = "or name your copy under `sources`."
     if checksum is None:
         raise UserError(
             f"this dataset has no direct address. Fetch it from {url} and put "
             f"{', '.join(names)} in {target.parent}, {otherwise}"
         )
-    pooch.get_logger().setLevel("WARNING")
+    seen: set[str] = set()
+    for tries, wait in enumerate([*WAITS, None], start=1):
+        try:
+            _fetch(url, file)
+            return _verify(file, checksum, doubtful, seen)
+        except _Failed as failure:
+            file.unlink(missing_ok=True)
+            if failure.lasting or wait is None:
+                raise UserError(
+                    f"the download failed{f' {tries} times' * (tries > 1)}: {failure}. "
+                    f"Fetch {url} and put it at {target}, {otherwise}"
+                ) from None
+            log.warning(f"{failure}; trying again in {wait} s")
+            time.sleep(wait)
+        except OSError as error:
+            file.unlink(missing_ok=True)
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise
+            raise UserError(
+                f"the disk is full, and has no room for {target}. Free some space (see "
+                "`noisyrec clean`), and run again."
+            ) from None
+
+
+def _fetch(url: str, file: Path) -> None:
     try:
-        # A doubtful checksum is compared when the file is read.
-        pooch.retrieve(url, None if doubtful else checksum, target.name, folder, progressbar=True)
-    except (OSError, ValueError) as error:
-        # pooch raises ValueError for a wrong checksum.
-        cause = type(error).__name__ if isinstance(error, OSError) else "wrong checksum"
-        raise UserError(
-            f"the download failed ({cause}). Fetch {url} and put it at {target}, {otherwise}"
-        ) from None
+        with requests.get(url, stream=True, timeout=STALL_SECONDS) as response:
+            if (status := response.status_code) != HTTPStatus.OK:
+                passing = status >= 500 or status in (408, 429)
+                raise _Failed(f"the server answered {status} {response.reason}", not passing)
+            size = response.raw.length_remaining  # urllib3 fails a body that stops short of it.
+            with file.open("wb") as out, tqdm(total=size, unit="B", unit_scale=True) as bar:
+                for chunk in response.iter_content(CHUNK_BYTES):
+                    out.write(chunk)
+                    bar.update(response.raw.tell() - bar.n if size else len(chunk))
+    except requests.RequestException as error:
+        raise _Failed(_cause(error)) from None
+
+
+def _cause(error: requests.RequestException) -> str:
+    if isinstance(error, requests.exceptions.ChunkedEncodingError):
+        return "the connection broke before the end of the file"
+    # Each layer wraps the one below, and the lowest says it best: "Connection refused".
+    lowest: BaseException = error
+    while lowest.__context__:
+        lowest = lowest.__context__
+    if isinstance(lowest, TimeoutError):
+        return f"the server sent nothing for {STALL_SECONDS} s"
+    return f"no connection ({getattr(lowest, 'strerror', None) or lowest})"
+
+
+def _verify(file: Path, expected: str, doubtful: bool, seen: set[str]) -> None:
+    """Other content than expected may be an accident, until it arrives a second time.
+
+    Then it passes only for a doubtful checksum, which is that of a CSV file.
+    """
+    found = checksums.checksum(file, expected.partition(":")[0])
+    if found == expected:
+        return
+    again = found in seen
+    seen.add(found)
+    if checksums.is_web_page(file):
+        raise _Failed("the server sent a web page, not the data", again)
+    if doubtful and not _is_whole_table(file):
+        raise _Failed("the server sent a file that is cut short, or is no table", again)
+    if not (doubtful and again):
+        raise _Failed(f"the file has the wrong checksum, {found}", again)
+
+
+def _is_whole_table(file: Path) -> bool:
+    with file.open("rb") as lines:
+        commas = lines.readline().count(b",")
+        shapes = {(line.count(b","), line.endswith(b"\n")) for line in lines}
+    return commas > 0 and shapes == {(commas, True)}

@@ -1,9 +1,10 @@
 """Checksums of data files, remembered so that planning does not read gigabytes each time."""
 
 import time
+from contextlib import suppress
 from pathlib import Path
 
-from noisyrec.checksums import checksum
+from noisyrec.checksums import OR_STAND_IN, checksum, is_web_page
 from noisyrec.config.locations import DataFile
 from noisyrec.errors import UserError
 from noisyrec.files import atomic
@@ -24,9 +25,11 @@ def identify(file: DataFile) -> tuple[str, dict[str, str]]:
     # A file that has to be fetched by hand is missing, and its download job will say so.
     actual = remembered_checksum(file.path) if file.path.exists() else "missing:"
     if download and download.checksum:
+        if file.path.exists() and is_web_page(file.path):
+            raise UserError(f"{file.path} is a web page, not the data. Delete it, and run again.")
         note = CACHE / "checksums" / digest(download.checksum)
-        if not file.path.exists() or not note.exists() or note.read_text() == actual:
-            return download.checksum, location | {"stand_in": str(note)}
+        if not file.path.exists() or not note.exists() or note.read_bytes() == actual.encode():
+            return download.checksum + OR_STAND_IN, location | {"stand_in": str(note)}
     return actual, location
 
 
@@ -35,14 +38,16 @@ def remembered_checksum(path: Path) -> str:
     # The change time gives away an edit whose size and modification time were preserved.
     identity = [str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns]
     memo = CACHE / "checksums" / digest(identity)
-    if memo.exists():
-        return memo.read_text()
+    with suppress(OSError, ValueError):
+        found, seal = memo.read_text().split()
+        if seal == digest(found):  # Otherwise the memo is damaged.
+            return found
     settled = time.time() - status.st_ctime > SETTLED_SECONDS
     try:
         found = checksum(path)
     except PermissionError:
         raise UserError(f"{path}: no permission to read it. Check its owner and mode.") from None
     if settled:
-        with atomic(memo) as partial:
-            partial.write_text(found)
+        with suppress(OSError), atomic(memo) as partial:  # It only saves time.
+            partial.write_text(f"{found} {digest(found)}")
     return found
