@@ -1,28 +1,74 @@
-"""Compiling a CPU kernel once per version of the code."""
+"""Compiling a CPU kernel once per version of the code and kind of CPU."""
 
 import hashlib
+import logging
+import os
 from collections.abc import Callable
+from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+import llvmlite.binding
 import numba
 
+log = logging.getLogger(__name__)
+
 _HERE = Path(__file__).parent
-# numba checks only the kernel's own file, and would serve code built from an older simd.py.
-_VERSION = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(_HERE.glob("*.py"))))
-_CACHE = _HERE / "__pycache__" / f"numba-{_VERSION.hexdigest()[:16]}"
 
 
 def kernel(function: Callable[..., Any]) -> Any:
-    others, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(_CACHE)
+    # Reordering sums is allowed; assuming that there is no NaN or infinity is not.
+    flags = {"contract", "reassoc", "nsz"}
+    jit = partial(numba.njit, function, nogil=True, fastmath=flags, error_model="numpy")
+    chosen = numba.config.CACHE_DIR
     try:
-        # Reordering sums is allowed; assuming that there is no NaN or infinity is not.
-        flags = {"contract", "reassoc", "nsz"}
-        return numba.njit(function, cache=True, nogil=True, fastmath=flags, error_model="numpy")
+        for root in _roots(chosen):
+            folder = root / f"numba-{_version()}"
+            numba.config.CACHE_DIR = str(folder)
+            # Where it cannot write, numba moves on to folders of its own, or raises this.
+            with suppress(RuntimeError):
+                compiled = jit(cache=True)
+                if Path(compiled.stats.cache_path).is_relative_to(folder):
+                    return compiled
     finally:
-        numba.config.CACHE_DIR = others
+        numba.config.CACHE_DIR = chosen
+    _warn_once()
+    return jit()
 
 
 def inlined(function: Callable[..., Any]) -> Any:
     """A helper for kernels. A real call would count references to each array that it is passed."""
     return numba.njit(function, inline="always")
+
+
+def _roots(chosen: str) -> list[Path]:
+    """NUMBA_CACHE_DIR, the package, and the user's cache. Others can write to /tmp."""
+    roots = [Path(chosen).absolute()] if chosen else []
+    roots.append(_HERE / "__pycache__")
+    with suppress(RuntimeError):  # A container's user may have no home.
+        roots.append(Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "noisyrec"))
+    return roots
+
+
+@cache
+def _version() -> str:
+    """numba checks only the kernel's own file, and would serve code built from an older simd.py.
+
+    It also numbers a kernel's builds without a lock, so two kinds of CPU can take the same number.
+    """
+    made_from = [
+        *(path.read_bytes() for path in sorted(_HERE.glob("*.py"))),
+        *(numba.__version__, llvmlite.__version__),
+        *(numba.config.CPU_NAME, llvmlite.binding.get_host_cpu_name()),
+        *(numba.config.CPU_FEATURES, llvmlite.binding.get_host_cpu_features().flatten()),
+    ]
+    return hashlib.sha256(repr(made_from).encode()).hexdigest()[:16]
+
+
+@cache
+def _warn_once() -> None:
+    log.warning(
+        "no folder for compiled kernels can be written, so each job compiles them again. "
+        "Set NUMBA_CACHE_DIR to one."
+    )
