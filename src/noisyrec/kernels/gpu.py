@@ -1,0 +1,77 @@
+"""Whether torch can run a kernel on the card, and if not, why, and which build could."""
+
+import re
+import warnings
+
+import torch
+
+# The first NVIDIA driver of each major version of CUDA.
+DRIVERS = {12: 525, 13: 580}
+# torch's builds for the oldest cards and drivers, and for the newest.
+OLD_BUILD, NEW_BUILD = "cu126", "cu130"
+
+
+def gpu_problem() -> str | None:
+    """`torch.cuda.is_available()` passes a card that the build has no code for."""
+    if not (torch.version.cuda or torch.version.hip):
+        return (
+            f"torch {torch.__version__} is a build without CUDA. {_install(NEW_BUILD)} (with "
+            f"{OLD_BUILD} for a V100, a P100 or a driver before {DRIVERS[13]})"
+        )
+    with warnings.catch_warnings(action="ignore"):  # They would say it again, at length.
+        try:
+            ones = torch.ones(2, 2, device="cuda")
+            (ones @ ones).sum().item()
+        except Exception as error:  # Some of torch's own derive from nothing narrower.
+            first_line = str(error).strip().partition("\n")[0].rstrip(".")
+            return _driver_problem(first_line) or _card_problem() or _other_problem(first_line)
+    return None
+
+
+def _driver_problem(error: str) -> str | None:
+    """An old driver hides the card, and only this message tells its version."""
+    found = re.search(r"too old \(found version (\d+)\)", error)
+    if not (found and torch.version.cuda):
+        return None
+    major, rest = divmod(int(found[1]), 1000)
+    needed = int(torch.version.cuda.partition(".")[0])
+    update = f"to {DRIVERS[needed]} or later" if needed in DRIVERS else "to one for that version"
+    other_build = f"{_install(OLD_BUILD)}, or update" if 12 <= major < needed else "Update"
+    return (
+        f"the driver supports CUDA {major}.{rest // 10}, and torch {torch.__version__} is built "
+        f"for CUDA {torch.version.cuda}. {other_build} the driver {update}"
+    )
+
+
+def _card_problem() -> str | None:
+    try:
+        name, (major, minor) = torch.cuda.get_device_name(), torch.cuda.get_device_capability()
+    except Exception:
+        return None
+    built = [
+        int(number) for number in re.findall(r"sm_(\d+)", " ".join(torch.cuda.get_arch_list()))
+    ]
+    # Code runs on the later cards of its own major version.
+    if not built or any(10 * major <= code <= 10 * major + minor for code in built):
+        return None
+    if major < 5:
+        remedy = "No build of this version has. Use a newer card"
+    else:
+        remedy = _install(OLD_BUILD if 10 * major + minor < min(built) else NEW_BUILD)
+    return (
+        f"torch {torch.__version__}, built for CUDA {torch.version.cuda}, has no code for the "
+        f"{name} (compute capability {major}.{minor}). {remedy}"
+    )
+
+
+def _other_problem(error: str) -> str:
+    return (
+        f"torch cannot run a kernel on a CUDA card: {error.partition('. ')[0]}. "
+        "Check `nvidia-smi` and CUDA_VISIBLE_DEVICES"
+    )
+
+
+def _install(build: str) -> str:
+    version = torch.__version__.partition("+")[0]
+    index = f"https://download.pytorch.org/whl/{build}"
+    return f"Run `pip install torch=={version}+{build} --index-url {index}`"
