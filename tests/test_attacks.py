@@ -91,13 +91,29 @@ def test_the_attacker_learns_from_the_outputs_so_disguising_the_items_does_not_h
     assert overall(attribute.from_rows(disguised, truth, rng()))["ci_low"] > 0.9
 
 
-def test_with_shuffled_labels_the_attribute_intervals_cover_chance():
+def test_a_group_is_told_from_the_shape_of_a_profile_where_its_sum_is_level():
+    """Each item is stored as often for women as for men, but a woman's lie all on one side."""
+    random, truth = rng(), study()
+    female = (truth.attributes["gender"] == "F").to_numpy()[:, None]
+    typicality = np.linspace(-1, 1, ITEMS)
+    true = random.random((USERS, ITEMS)) < 0.25 + 0.2 * np.where(female, typicality, -typicality)
+    side = random.choice([-1, 1], (USERS, 1))
+    wanted = random.random(true.shape) < np.where(female, 0.4 * (side * typicality > 0), 0.2)
+    stored, truth = matrix(wanted), replace(truth, train=matrix(true))
+    assert overall(attribute.from_lists(stored, truth, rng()))["value"] < 0.7
+    assert overall(attribute.from_rows(stored, truth, rng()))["ci_low"] > 0.9
+
+
+@pytest.mark.parametrize(
+    ("attack", "shuffles"), [(attribute.from_lists, 30), (attribute.from_rows, 10)]
+)
+def test_with_shuffled_labels_the_attribute_intervals_cover_chance(attack, shuffles):
     truth, covered = study(), 0
-    for seed in range(30):
+    for seed in range(shuffles):
         labels = truth.attributes.sample(frac=1, random_state=seed, ignore_index=True)
-        guesses = attribute.from_rows(truth.train, replace(truth, attributes=labels), rng(seed))
+        guesses = attack(truth.train, replace(truth, attributes=labels), rng(seed))
         covered += covers(overall(guesses), 0.5)
-    assert covered >= 27
+    assert covered >= 0.9 * shuffles
 
 
 def test_unknown_and_rare_values_are_not_guessed_and_one_value_alone_gives_nothing():

@@ -3,14 +3,17 @@
 
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 from scipy.sparse import csr_array
+from scipy.special import logit
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
 from noisyrec.attacks.contract import Guesses, Truth
+from noisyrec.attacks.stereotypes import Folds, Stereotypes
 from noisyrec.data.groups import NA
 from noisyrec.data.matrix import lengths, with_values
 
@@ -18,22 +21,28 @@ FOLDS = 5
 MIN_USERS = 2 * FOLDS
 # The most frequent of each. They bound the classifier's memory.
 MAX_VALUES, MAX_ITEMS = 25, 20_000
+# Above this share of filled cells, a dense array is faster and not much larger.
+DENSE_FROM = 0.1
 
 
 def from_rows(rows: csr_array, truth: Truth, random: np.random.Generator) -> Iterator[Guesses]:
-    return _guesses(rows, lengths(truth.train) > 0, truth, random)
+    """A mechanism can cancel what a linear classifier sees, so a second one joins it."""
+    stereotypes = Stereotypes(rows, truth.train)
+    for guesses, folds in _linear(rows, lengths(truth.train) > 0, truth, random):
+        more = stereotypes.log_odds(guesses.users, guesses.right_answers, folds)
+        yield replace(guesses, scores=guesses.scores + more)
 
 
 def from_lists(lists: csr_array, truth: Truth, random: np.random.Generator) -> Iterator[Guesses]:
-    return _guesses(lists, lengths(truth.test) > 0, truth, random)
+    return (guesses for guesses, _ in _linear(lists, lengths(truth.test) > 0, truth, random))
 
 
-def _guesses(
+def _linear(
     seen: csr_array, targets: np.ndarray, truth: Truth, random: np.random.Generator
-) -> Iterator[Guesses]:
+) -> Iterator[tuple[Guesses, Folds]]:
     """The classifier learns from other users' outputs of the same setting, so it knows the noise.
 
-    Users whose value is unknown or too rare to learn are left out.
+    Its scores are log odds. Users whose value is unknown or too rare to learn are left out.
     """
     vectors = _unit_vectors(seen)
     for attribute, values in truth.attributes.items():
@@ -43,22 +52,21 @@ def _guesses(
             continue
         users = np.flatnonzero(targets & values.isin(learnt))
         codes, labels = np.unique(values.cat.codes.to_numpy()[users], return_inverse=True)
-        folds = StratifiedKFold(FOLDS, shuffle=True, random_state=random.integers(2**32))
+        splitter = StratifiedKFold(FOLDS, shuffle=True, random_state=random.integers(2**32))
+        folds = list(splitter.split(users, labels))
         # A classifier that stops short still gives a lower bound.
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             chances = cross_val_predict(
-                LogisticRegression(),
-                vectors[users],
-                labels,
-                cv=folds,
-                method="predict_proba",
+                LogisticRegression(), vectors[users], labels, cv=folds, method="predict_proba"
             )
+        scores = logit(chances.astype(float).clip(1e-9, 1 - 1e-9))
         for at, value in enumerate(values.cat.categories[codes]):
-            yield Guesses(users, labels == at, chances[:, at], attribute, value, True)
+            yield Guesses(users, labels == at, scores[:, at], attribute, value, True), folds
 
 
-def _unit_vectors(seen: csr_array) -> csr_array:
+def _unit_vectors(seen: csr_array) -> csr_array | np.ndarray:
     counts = np.bincount(seen.indices, minlength=seen.shape[1])
     seen = seen[:, np.sort(np.argsort(-counts, kind="stable")[:MAX_ITEMS])]
     sizes = lengths(seen)
-    return with_values(seen, np.repeat(np.maximum(sizes, 1) ** -0.5, sizes))
+    vectors = with_values(seen, np.repeat(np.maximum(sizes, 1, dtype=np.float32) ** -0.5, sizes))
+    return vectors.toarray() if sizes.mean() > DENSE_FROM * seen.shape[1] else vectors
