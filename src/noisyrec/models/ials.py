@@ -73,8 +73,8 @@ class IALS(Model):
         random: np.random.Generator,
         *,
         embedding_size: Size = 64,
-        confidence: Confidence = 4.0,
-        reg_weight: Rate = 40.0,
+        confidence: Confidence = 10.0,
+        reg_weight: Rate = 60.0,
         sweeps: Size = 15,
     ) -> None:
         self.confidence, self.ridge = confidence, reg_weight

@@ -39,7 +39,7 @@ class PrivateALS(KeptItemsModel):
         *,
         budget: Budget,
         max_items: Size | None = None,
-        confidence: Confidence = 6.0,
+        confidence: Confidence = 5.0,
         private_dimension: Size | None = None,
     ) -> None:
         kept = self.keep_items(rows, budget, max_items, MARGIN)

@@ -15,7 +15,7 @@ from noisyrec.models.kept_items import MAX_ITEMS, KeptItemsModel, weighted
 from noisyrec.privacy.budget import INTERACTION, USER, Budget
 
 SENSITIVITY = {USER: 1.0, INTERACTION: math.sqrt(2)}
-MARGIN = 1.4
+MARGIN = 1.2
 
 
 def weighted_gram(rows: csr_array, unit: str) -> np.ndarray:
@@ -55,7 +55,7 @@ class PrivateEASE(KeptItemsModel):
         *,
         budget: Budget,
         max_items: Size | None = None,
-        ridge_share: Rate = 0.015,
+        ridge_share: Rate = 0.01,
     ) -> None:
         sensitivity = SENSITIVITY[budget.unit]
         kept = self.keep_items(rows, budget, max_items, MARGIN * sensitivity)

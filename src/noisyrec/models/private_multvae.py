@@ -98,7 +98,7 @@ class PrivateMultVAE(KeptItemsModel):
         max_items: Size | None = None,
         private_dimension: Size | None = None,
         private_steps: Size | None = None,
-        private_step_size: Rate = 0.025,
+        private_step_size: Rate = 0.04,
     ) -> None:
         kept = self.keep_items(rows, budget, max_items, MARGIN)
         n_users, strength = rows.shape[0], math.sqrt(power(rows.shape[0], budget))
