@@ -6,11 +6,6 @@ from snakemake.utils import min_version
 
 min_version("9.27")
 
-# --configfile would be merged into the default, which would leak the default's settings.
-if not workflow.overwrite_configfiles:
-
-    configfile: "config.yaml" if os.path.exists("config.yaml") else f"{workflow.basedir}/config.yaml"
-
 
 include: "workflow/rules/common.smk"
 include: "workflow/rules/data.smk"
@@ -21,7 +16,7 @@ include: "workflow/rules/results.smk"
 rule all:
     default_target: True
     input:
-        ancient([output for job in plan.jobs() if job.rule != "download" for output in job.outputs]),
+        [path for job in plan.jobs() if job.rule != "download" for path in job.kept_outputs],
 
 
 onstart:
@@ -34,4 +29,4 @@ onsuccess:
 
 
 onerror:
-    print(launch.describe_failure(plan), file=sys.stderr)
+    launch.report_failure(launch.describe_failure(plan))

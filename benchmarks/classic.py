@@ -15,9 +15,8 @@ import numpy as np
 from scipy.sparse import csr_array
 from shapes import read_ml_1m
 
-from noisyrec import units
-from noisyrec.config.names import MODELS
-from noisyrec.config.schema import UserFolds
+from noisyrec.config.catalogue import model_named
+from noisyrec.config.protocols import UserFolds
 from noisyrec.data.folds import user_folds
 from noisyrec.data.matrix import lengths, pairs, with_values
 from noisyrec.data.split import TEST, TRAIN
@@ -25,10 +24,10 @@ from noisyrec.evaluation.ranking import rank
 
 
 def ours(model, train, test):
-    entry, users = MODELS[model], np.flatnonzero(lengths(test))
-    rows = train if entry.feedback else with_values(train, np.ones(train.nnz, np.float32))
-    settings = entry.settings()().model_dump()
-    fitted = units.load(entry.learner)(rows, np.random.default_rng(0), **settings)
+    entry, users = model_named(model), np.flatnonzero(lengths(test))
+    rows = train if entry.abilities.feedback else with_values(train, np.ones(train.nnz, np.float32))
+    settings = entry.schema().model_dump()
+    fitted = entry.abilities(rows, np.random.default_rng(0), **settings)
     ranks = rank(fitted, users, train, test, 100).held_out_ranks
     return np.mean(1 / np.minimum.reduceat(ranks, test[users].indptr[:-1]))
 

@@ -11,10 +11,11 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 
+import numpy as np
 from shapes import cases
 
-from noisyrec import units
-from noisyrec.config.names import MODELS
+from noisyrec.config.catalogue import model_named
+from noisyrec.models.building import build
 
 EPOCHS = 3
 RECBOLE_NAMES = {"ENMF": "ENMF", "LightGCN": "LightGCN", "MultVAE": "MultiVAE"}
@@ -25,13 +26,14 @@ def our_epoch(model, presets, train, valid, device):
     from noisyrec.training.validation import Validation
 
     kernels = kernels_for(device)
-    settings = MODELS[model].settings()(**presets).model_dump()
-    learner = units.load(MODELS[model].learner)(train, kernels, 0, **settings)
+    entry, random = model_named(model), np.random.default_rng(0)
+    settings = entry.schema(**presets).model_dump()
+    learner = build(entry.abilities, train, random, settings, kernels=kernels)
     validation = Validation(train, valid, kernels)
 
     def epoch():
         learner.train_epoch()
-        validation.recall(learner.score_blocks())
+        validation.recall(learner.score_blocks(train.shape))
 
     return epoch
 
@@ -65,9 +67,9 @@ def recbole_epoch(model, presets, train, valid, device):
     return epoch
 
 
-def measure(build, model, presets, train, valid, device):
+def measure(prepare, model, presets, train, valid, device):
     """Seconds per epoch, and peak gigabytes."""
-    epoch = build(model, presets, train, valid, device)
+    epoch = prepare(model, presets, train, valid, device)
     clock = time.process_time if device == "cpu" else time.perf_counter
     seconds = []
     for _ in range(EPOCHS):

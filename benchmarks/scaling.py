@@ -7,6 +7,7 @@ thread. Seconds are CPU seconds without start-up; memory is the process's peak.
 import argparse
 import json
 import os
+import pickle
 import subprocess
 import sys
 import tempfile
@@ -19,23 +20,21 @@ import numpy as np
 import pandas as pd
 from shapes import LASTFM, LASTFM_PRESETS, ML_1M, ML_1M_PRESETS, Shape, generate
 
-from noisyrec.cli import workflow_folder
 from noisyrec.config.schema import Config
 from noisyrec.data.matrix import from_pairs, pairs
 from noisyrec.plan.grid import plan_study
 from noisyrec.plan.resources import demand
+from noisyrec.workflow_folder import workflow_folder
 
 MODELS = ["ENMF", "LightGCN", "MultVAE"]
 LASTFM_360K = Shape(359_347, 294_000, 17_500_000)
 LFM_USER_GROUPS, EVENTS = Shape(3_000, 352_805, 1_755_361), 28_718_087
 JOB = """
-import json, sys, time
+import json, pickle, sys, time
 from importlib import import_module
-import snakemake.iocontainers, snakemake.logging, snakemake.script
 from noisyrec.plan.execute import execute
-from noisyrec.plan.job import Job
-job = Job(**json.load(sys.stdin))
-import_module("noisyrec.steps." + job.rule)
+job = pickle.load(sys.stdin.buffer)
+import_module("noisyrec.steps." + job.spec.step)
 ready = time.process_time()
 execute(job, int(sys.argv[1]))
 peak = open("/proc/self/status").read().partition("VmHWM:")[2].split()[0]
@@ -68,13 +67,12 @@ def measure_jobs(jobs, models, threads=1):
     for job in jobs:
         done = subprocess.run(
             [sys.executable, "-c", JOB, str(threads)],
-            input=json.dumps(vars(job)),
+            input=pickle.dumps(job),
             env=os.environ | {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
             capture_output=True,
-            text=True,
         )
         if done.returncode:
-            sys.exit(done.stderr)
+            sys.exit(done.stderr.decode())
         step = " ".join([job.rule, *(model for model in models if model in job.label)])
         measured[step] = [*json.loads(done.stdout), demand(job, 1).mem_mb / 1000]
     return pd.DataFrame.from_dict(measured, "index", columns=["start-up s", "s", "GB", "asks GB"])

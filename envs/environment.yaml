@@ -14,15 +14,20 @@ dependencies:
       - matplotlib==3.11.2
       - numba==0.68.1
       - numpy==2.4.6
+      - opacus==1.6.0
       - pandas==3.1.2
-      - pooch==1.9.0
+      - pillow==13.0.0
       - pyarrow==27.0.0
       - pydantic==2.14.4
+      - python-calamine==0.11.0
       - PyYAML==6.0.5
       - recbole==1.2.0
+      - requests==2.34.2
+      - scikit-learn==1.9.1
       - scipy==1.17.1
       - snakemake==9.27.2
       - snakemake-executor-plugin-slurm==2.8.0
       - threadpoolctl==3.8.0
       - torch==2.13.0
       - tqdm==4.70.2
+      - urllib3==2.8.1

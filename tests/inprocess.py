@@ -8,6 +8,7 @@ import yaml
 
 from noisyrec.config.check import check_config
 from noisyrec.plan.execute import run_job
+from noisyrec.plan.freshness import Freshness
 from noisyrec.plan.grid import plan_study
 
 QUICK = {"study": "s", "epsilons": [], "seeds": [0], "audit": {"trials": 0}}
@@ -24,8 +25,9 @@ def run(until="aggregate", **values):
     """The jobs are planned in an order in which they can run."""
     study, ran = plan(**values), []
     jobs = study.jobs()
+    pending = Freshness(jobs).pending()
     for job in jobs[: jobs.index(study.jobs(until)[-1]) + 1]:
-        if not job.is_done():
+        if job.folder in pending:
             run_job(job)
             ran.append(job)
     return Results(study, ran)

@@ -1,5 +1,6 @@
 """Small data for tests, and the real data where it is at hand."""
 
+import math
 import os
 from pathlib import Path
 
@@ -10,8 +11,8 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy.sparse import csr_array
 
-from noisyrec import units
-from noisyrec.config.names import MODELS
+from noisyrec.config.catalogue import model_named
+from noisyrec.models.building import build
 
 ROOT = Path(__file__).parents[1]
 REAL_DATA = Path(os.environ.get("NOISYREC_TEST_DATA", ROOT.parent / "shared" / "data"))
@@ -43,17 +44,17 @@ def boolean_matrices(max_users=8, max_items=12):
     return shapes.flatmap(lambda shape: arrays(bool, shape))
 
 
+def fit_outright(model, rows, seed=0, epsilon=math.inf, offered=None, **settings):
+    entry = model_named(model)
+    values, random = entry.schema(**settings).model_dump(), np.random.default_rng(seed)
+    return build(entry.abilities, rows, random, values, epsilon=epsilon, **offered or {})
+
+
 def build_learner(model, rows, kernels, seed=0, **settings):
-    entry = MODELS[model]
-    values = entry.settings()(**settings).model_dump()
-    return units.load(entry.learner)(rows, kernels, seed, **values, **entry.arguments)
-
-
-def fit_outright(model, rows, seed=0, **settings):
-    entry = MODELS[model]
-    told = {"epsilon": settings.pop("epsilon")} if entry.debiases else {}
-    values = entry.settings()(**settings).model_dump()
-    return units.load(entry.learner)(rows, np.random.default_rng(seed), **values, **told)
+    offered = {"kernels": kernels, "device": kernels.device}
+    learner = fit_outright(model, rows, seed, offered=offered, **settings)
+    learner.shape = rows.shape
+    return learner
 
 
 def score_everyone(model, rows):
@@ -77,4 +78,6 @@ def pair_set(table):
 
 
 def all_scores(learner):
-    return np.concatenate([block.cpu().numpy().copy() for _, block in learner.score_blocks()])
+    return np.concatenate(
+        [block.cpu().numpy().copy() for _, block in learner.score_blocks(learner.shape)]
+    )

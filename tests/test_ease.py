@@ -18,8 +18,6 @@ from samples import (
 from noisyrec.kernels.cpu import CpuKernels
 from noisyrec.models.debiased_ease import debiased_gram, noise_edge, true_chances
 from noisyrec.privacy.randomized_response import flip_chance, randomized_response
-from noisyrec.training import outright
-from noisyrec.training.lesson import Lesson
 
 
 def fitted(model, rows, **settings):
@@ -62,30 +60,17 @@ def test_the_noise_edge_is_where_the_spectrum_of_pure_noise_ends():
 def test_debiasing_recovers_planted_tastes_and_the_device_scores_best():
     rows, _ = two_tastes(2000, 40)
     noisy = randomized_response(rows, 0.5, np.random.default_rng(0))
-    model = fitted("EASE-device", noisy, epsilon=0.5, reg_weight=1000, noise_floor=1)
+    model = {
+        name: fitted(f"EASE-{name}", noisy, epsilon=0.5, reg_weight=1000, noise_floor=1)
+        for name in ("debiased", "device")
+    }
     liked = np.add.outer(np.arange(2000), np.arange(40)) % 2 == 0
 
     def right(scorer):
         scores = score_everyone(scorer, rows)
         return ((scores > np.median(scores, axis=1, keepdims=True)) == liked).mean()
 
-    assert 0.6 < right(model) < 0.95 < right(model.on_device(rows))
-
-
-class Echo:
-    def __init__(self, rows, random):
-        self.rows = rows
-
-    def scores(self, users):
-        return np.where(self.rows[users].toarray(), 1, -np.inf)
-
-
-def test_repeating_the_noisy_input_earns_no_validation_recall(tmp_path):
-    valid = random_rows(30, 20)
-    noisy = randomized_response(matrix(np.zeros((30, 20))), 0, np.random.default_rng(1))
-    lesson = Lesson(Echo, {}, noisy, valid, np.random.default_rng(0))
-    assert noisy.multiply(valid).nnz > 20
-    assert outright.train(lesson, tmp_path / "model", tmp_path, 1).curve[0].valid_recall == 0
+    assert 0.6 < right(model["debiased"]) < 0.95 < right(model["device"].for_profiles(rows))
 
 
 def test_the_ridge_is_chosen_on_validation_unless_it_is_set(folder):

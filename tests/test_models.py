@@ -1,6 +1,7 @@
 """What every model must do, on either engine."""
 
 import os
+import pickle
 
 import numpy as np
 import pytest
@@ -9,14 +10,14 @@ from recbole.data.utils import create_samplers, get_dataloader
 from samples import all_scores, build_learner, matrix, random_rows, two_tastes
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from noisyrec import units
 from noisyrec.config import recbole
-from noisyrec.config.names import MODELS
+from noisyrec.data.matrix import without
 from noisyrec.errors import UserError
 from noisyrec.kernels import cpu
 from noisyrec.kernels.cpu import CpuKernels
 from noisyrec.models.recbole.setup import configure, datasets
-from noisyrec.training.loop import best_epoch, fit
+from noisyrec.specs.models import Schedule
+from noisyrec.training.loop import best_epoch, run_epochs
 from noisyrec.training.validation import Validation
 
 QUICK = {
@@ -29,25 +30,26 @@ SMALLER = {"NCEPLRec": {"rank": 8}, "ItemKNN": {"k": 10}, "DGCF": {"train_batch_
 
 
 def train(model, rows, valid, kernels, checkpoint, epochs, seed=0, **settings):
+    torch.manual_seed(0)
     learner = build_learner(model, rows, kernels, seed, **settings)
     validation = Validation(rows, valid, kernels)
-    curve = fit(learner, validation, checkpoint, epochs=epochs, patience=100, checkpoint_seconds=0)
-    return learner, curve
+    schedule = Schedule(epochs=epochs, patience=100, checkpoint_seconds=0)
+    trained = run_epochs(
+        learner, lambda: validation.recall(learner.score_blocks(rows.shape)), checkpoint, schedule
+    )
+    return trained.scorer, trained.curve
 
 
-def stored_scores(model, learner, path, n_users):
-    learner.save_kept(path)
-    return units.load(MODELS[model].scorer).load(path).scores(np.arange(n_users))
+def stored_scores(scorer, n_users):
+    return pickle.loads(pickle.dumps(scorer)).scores(np.arange(n_users))
 
 
 @pytest.mark.parametrize("model", QUICK)
 def test_finds_planted_tastes_and_stores_its_best_epoch(model, kernels, tmp_path):
     rows, valid = two_tastes()
-    learner, curve = train(model, rows, valid, kernels, tmp_path / "checkpoint", 60, **QUICK[model])
+    scorer, curve = train(model, rows, valid, kernels, tmp_path / "checkpoint", 60, **QUICK[model])
     assert best_epoch(curve).valid_recall > 0.9  # Chance is 0.26.
-    scores = torch.tensor(
-        stored_scores(model, learner, tmp_path / "model", 60), device=kernels.device
-    )
+    scores = torch.tensor(stored_scores(scorer, 60), device=kernels.device)
     recall = Validation(rows, valid, kernels).recall([(slice(0, 60), scores)])
     assert recall == pytest.approx(best_epoch(curve).valid_recall)
 
@@ -102,7 +104,7 @@ def test_one_huge_profile_makes_no_users_by_items_tensor(model):
     with LargestTensor() as largest:
         learner = build_learner(model, rows, kernels, **QUICK[model])
         learner.train_epoch()
-        Validation(rows, rows, kernels).recall(learner.score_blocks())
+        Validation(rows, rows, kernels).recall(learner.score_blocks(rows.shape))
     assert size < largest.cells < size * size / 7
 
 
@@ -113,10 +115,8 @@ def test_a_resumed_training_ends_like_an_unbroken_one(model, tmp_path, monkeypat
     settings = QUICK.get(model) or SMALLER.get(model.removeprefix(recbole.PREFIX), {})
 
     def run(name, epochs):
-        learner, curve = train(
-            model, rows, valid, CpuKernels(), tmp_path / name, epochs, **settings
-        )
-        return stored_scores(model, learner, tmp_path / "model", 24), [point[:3] for point in curve]
+        scorer, curve = train(model, rows, valid, CpuKernels(), tmp_path / name, epochs, **settings)
+        return stored_scores(scorer, 24), [point[:3] for point in curve]
 
     unbroken, curve = run("unbroken", 3)
     run("broken", 2)  # Leaves the checkpoint of epoch 1.
@@ -125,7 +125,7 @@ def test_a_resumed_training_ends_like_an_unbroken_one(model, tmp_path, monkeypat
     assert np.isfinite(unbroken).all()
     assert resumed_curve == curve
     assert np.array_equal(resumed, unbroken)
-    assert set(os.listdir()) <= {"unbroken", "broken", "model"}  # noqa: PTH208
+    assert set(os.listdir()) <= {"unbroken", "broken"}  # noqa: PTH208
 
 
 def test_every_general_recommender_of_recbole_is_run_or_refused():
@@ -145,7 +145,8 @@ def test_validation_recall_is_that_of_recboles_evaluator():
         config, parts[1], create_samplers(config, parts[0], parts)[1]
     )
     expected = learner.trainer.evaluate(loader, load_best_model=False)["recall@10"]
-    assert round(Validation(rows, valid, kernels).recall(learner.score_blocks()), 4) == expected > 0
+    validation = Validation(without(rows, valid), valid, kernels)
+    assert round(validation.recall(learner.score_blocks(rows.shape)), 4) == expected > 0
 
 
 def test_recbole_names_the_user_it_cannot_sample_for():

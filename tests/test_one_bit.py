@@ -1,20 +1,23 @@
 import math
+import re
 
 import numpy as np
 import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from samples import boolean_matrices, matrix, random_rows
+from samples import ROOT, boolean_matrices, matrix, random_rows
 
 from noisyrec.config.names import MECHANISMS
 from noisyrec.data.index import Index
 from noisyrec.data.matrix import pairs
 from noisyrec.data.split import TEST, TRAIN, VALID, write_split
 from noisyrec.privacy.one_bit import one_bit
+from noisyrec.privacy.setting import Privacy
+from noisyrec.specs.privacy import Perturb, RowMechanism
 from noisyrec.steps import perturb
 from noisyrec.steps.task import Task
-from noisyrec.streams import Purpose, stream
+from noisyrec.streams import stream
 
 
 def assert_rate(observed, trials, chance):
@@ -62,15 +65,19 @@ def test_swapping_held_out_items_leaves_the_training_data_unchanged(tmp_path):
         users, items = np.hstack([pairs(train), held_out])
         write_split(tmp_path, index, users, items, parts, np.ones(len(parts)))
         task = Task(tmp_path, tmp_path / "checkpoint", 1)
-        perturb.run(task, split=tmp_path, mechanism=MECHANISMS["one-bit"].code, epsilon=0.5, seed=0)
+        mechanism = RowMechanism(code=MECHANISMS["one-bit"], privacy=Privacy("one-bit", 0.5))
+        perturb.run(task, Perturb(split=str(tmp_path), mechanism=mechanism))
         return index.matrix(tmp_path / "training_data.parquet").toarray().tolist()
 
     assert training_data(1) == training_data(2) != train.toarray().tolist()
 
 
 def test_streams_differ_by_purpose_seed_and_epsilon_but_not_by_spelling():
+    code = "".join(file.read_text() for file in (ROOT / "src").rglob("*.py"))
+    purposes = [*map(int, re.findall(r"(?m)^\w*STREAM = (\d+)", code))]
+    assert len(purposes) >= 5
     keys = [
-        (purpose, seed, eps) for purpose in Purpose for seed in (0, 1) for eps in (0, 1, math.inf)
+        (purpose, seed, eps) for purpose in purposes for seed in (0, 1) for eps in (0, 1, math.inf)
     ]
     assert len({stream(*key).random() for key in keys}) == len(keys)
-    assert stream(Purpose.TRAIN, 0, 1).random() == stream(Purpose.TRAIN, 0, 1.0).random()
+    assert stream(3, 0, 1).random() == stream(3, 0, 1.0).random()

@@ -1,16 +1,13 @@
 """A user's own model and mechanism. The examples are those of docs/extending.md."""
 
 import re
-import sys
 
 import numpy as np
 import pytest
 from inprocess import plan, run
 from samples import ROOT, orders
 
-from noisyrec.config.own_code import model_named
 from noisyrec.errors import UserError
-from noisyrec.plan import sources
 
 PAGE = (ROOT / "docs" / "extending.md").read_text(encoding="utf-8")
 SHOP = {
@@ -21,18 +18,13 @@ SHOP = {
 
 @pytest.fixture
 def write(folder):
-    """Writes a file, and forgets what was imported, as a new run would have."""
     orders().to_csv("orders.csv", index=False)
 
     def write(name="mine.py", text=None):
-        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(
             text or "\n\n".join(re.findall(r"(?s)```python\n(.*?)```", PAGE))
         )
-        for module in [name for name in sys.modules if name.split(".")[0] in ("mine", "helper")]:
-            del sys.modules[module]
-        for cached in (model_named, sources.source_hashes, sources._followed):
-            cached.cache_clear()
 
     return write
 
@@ -74,10 +66,10 @@ def test_own_code_and_the_modules_it_imports_are_in_the_digest(write):
         write(name, text)
     own, built_in = trainings()
     for name, text in files.items():
-        write(name, text + "\n# changed")
+        write(name, text + "\nCHANGED = 1")
         assert (trainings()[0] != own, trainings()[1]) == (True, built_in), name
         write(name, text)
-    write("unrelated.py", "# changed")
+    write("unrelated.py", "CHANGED = 1")
     assert trainings()[0] == own
 
 

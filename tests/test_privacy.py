@@ -67,7 +67,7 @@ def test_no_server_side_model_or_reranker_reads_the_true_training_rows(folder):
             shutil.rmtree(job.folder, ignore_errors=True)
             run_job(job)
         return {
-            job.label: pd.read_parquet(job.outputs[0]) for job in jobs if "rank" in job.outputs[-1]
+            job.label: pd.read_parquet(job.outputs[0]) for job in jobs if "rank" in job.outputs[-2]
         }
 
     for job in (split, jobs[0]):

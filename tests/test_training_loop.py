@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from recbole.utils import early_stopping
 
 from noisyrec.errors import UserError
+from noisyrec.specs.models import Schedule
 from noisyrec.training import loop
 
 
@@ -22,26 +23,16 @@ class Scripted:
         self.epoch += 1
         return self.losses.get(self.epoch, 1.0)
 
-    def score_blocks(self):
-        return []
-
-    def recall(self, blocks):
+    def recall(self):
         return self.recalls[self.epoch - 1]
 
-    def keep(self):
+    def snapshot(self):
         self.kept = self.epoch
 
 
 def fit(script, folder, patience):
-    epochs = len(script.recalls)
-    return loop.fit(
-        script,
-        script,
-        folder / "none",
-        epochs=epochs,
-        patience=patience,
-        checkpoint_seconds=math.inf,
-    )
+    schedule = Schedule(epochs=len(script.recalls), patience=patience, checkpoint_seconds=math.inf)
+    return loop.run_epochs(script, script.recall, folder / "none", schedule).curve
 
 
 def test_a_tie_at_four_decimals_counts_as_an_improvement(tmp_path):

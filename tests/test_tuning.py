@@ -64,4 +64,4 @@ def test_each_model_has_a_default_grid_that_spares_what_the_config_sets():
     models = ["ENMF", "LightGCN", "MultVAE"]
     study = STUDY | {"models": models, "tuning": dict.fromkeys(models, "default")}
     jobs = plan(**study, hyperparameters={"ENMF": {"embedding_size": 5}}).jobs("tune")
-    assert [len(job.settings["candidates"]) for job in jobs] == [8, 24, 24]
+    assert [len(job.spec.candidates) for job in jobs] == [8, 24, 24]

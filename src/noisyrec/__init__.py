@@ -1,1 +1,35 @@
 """What does differential privacy do to recommendations, and to whom?"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from noisyrec.cost import Cost
+    from noisyrec.errors import UserError
+    from noisyrec.models.contract import Model
+    from noisyrec.models.epochs import EpochModel
+    from noisyrec.results.opened import Results, load
+    from noisyrec.running import run
+
+__all__ = ["Cost", "EpochModel", "Model", "Results", "UserError", "load", "run"]
+
+# Each is imported at its first use, which keeps `import noisyrec` quick.
+_MODULES = {
+    "Cost": "cost",
+    "EpochModel": "models.epochs",
+    "Model": "models.contract",
+    "Results": "results.opened",
+    "UserError": "errors",
+    "load": "results.opened",
+    "run": "running",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'noisyrec' has no attribute {name!r}")
+    return getattr(import_module(f"noisyrec.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -7,19 +7,14 @@ from pathlib import Path
 
 import yaml
 
-from noisyrec.config.check import check_config, read_config
+from noisyrec.config.yaml_file import read_config
 from noisyrec.errors import UserError
+from noisyrec.loading import load
 from noisyrec.plan.cleanup import clean
-from noisyrec.plan.grid import plan_study
 from noisyrec.plan.job import RESULTS
-from noisyrec.plan.status import describe, last_plans
+from noisyrec.plan.status import Progress, last_started
+from noisyrec.running import snakemake_command
 from noisyrec.starter import flags
-
-
-def workflow_folder() -> Path:
-    """A wheel carries the workflow inside the package; a checkout has it at the top."""
-    package = Path(__file__).parent
-    return package / "bundle" if (package / "bundle").is_dir() else package.parents[1]
 
 
 def main() -> None:
@@ -36,7 +31,7 @@ def main() -> None:
         command.add_argument("-d", "--directory", type=Path, default=Path(), help="working folder")
     try:
         if sys.argv[1:2] == ["run"]:
-            _run(sys.argv[2:])
+            os.execv(sys.executable, snakemake_command(sys.argv[2:]))
         arguments = parser.parse_args()
         if arguments.command == "init":
             flags.run(arguments)
@@ -48,29 +43,17 @@ def main() -> None:
         sys.exit(f"Error: {error}")
 
 
-def _run(arguments: list[str]) -> None:
-    folder = workflow_folder()
-    # The shipped profiles and studies keep their names outside a checkout.
-    shipped = {
-        name: str(path)
-        for path in (*folder.glob("profiles/*"), *folder.glob("studies/*"))
-        if not Path(name := str(path.relative_to(folder))).exists()
-    }
-    arguments = [shipped.get(word, word) for word in arguments]
-    # Snakemake meets a missing config with a traceback, and broken YAML without a line number.
-    parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-    parser.add_argument("--configfile", "--configfiles", nargs="+", type=Path, default=[])
-    for file in parser.parse_known_args(arguments)[0].configfile:
-        read_config(file)
-    snakemake = [sys.executable, "-m", "snakemake", "--snakefile", str(folder / "Snakefile")]
-    os.execv(sys.executable, [*snakemake, *arguments])
-
-
 def _status(configfile: Path | None, directory: Path) -> None:
-    files = [configfile.absolute()] if configfile else []
+    file = configfile and configfile.absolute()
     os.chdir(directory)
-    plans = [plan_study(check_config(read_config(file), files)) for file in files] or last_plans()
-    print("\n\n".join(map(describe, plans)) or f"No study has run in {Path.cwd()}.")
+    if file:
+        # Loaded only now: planning needs libraries that would slow down the other commands.
+        config = load("noisyrec.config.check:check_config")(read_config(file), [file])
+        plan = load("noisyrec.plan.grid:plan_study")(config)
+    studies = [Progress(plan.study, plan.jobs())] if file else last_started()
+    print(
+        "\n\n".join(study.describe() for study in studies) or f"No study has run in {Path.cwd()}."
+    )
 
 
 def _clean(directory: Path, dry_run: bool) -> None:

@@ -124,7 +124,7 @@ def test_code_edited_in_mid_run_is_not_stored_under_the_old_digest(tmp_path):
 
 def test_data_edited_in_mid_run_is_not_stored_under_the_old_digest(space):
     with space.running() as run:
-        wait_until(lambda: space.cached("plans/*.json"), run)
+        wait_until(lambda: space.cached("plans/*.pickle"), run)
         with (space.folder / "orders.csv").open("a") as file:
             file.write("ann,tea,5\n")
         assert run.wait(300) != 0

@@ -4,23 +4,27 @@ import os
 import shlex
 import sys
 
+from snakemake.settings.types import DeploymentMethod
+
+from noisyrec.config.yaml_file import config_values
 from noisyrec.errors import UserError
 from noisyrec.plan import launch
-from noisyrec.plan.job import CACHE, CACHED_OUTPUTS, LOG
+from noisyrec.plan.grid import STUDY_FILES
 from noisyrec.plan.resources import demand
 from noisyrec.plan.sources import ROOT
+from noisyrec.workflow_folder import workflow_folder
 
 # Snakemake pastes this into shell commands as it is, which fails in a folder with a space.
 sys.executable = shlex.quote(sys.executable)
 
-ENVIRONMENT = os.path.join(workflow.basedir, "envs", "environment.yaml")
+ENVIRONMENT = str(workflow_folder() / "envs" / "environment.yaml")
 
 
 def or_exit(action, *arguments):
     try:
         return action(*arguments)
     except UserError as error:
-        print(f"Error: {error}", file=sys.stderr, flush=True)
+        launch.report_failure(str(error), prefix="Error: ")
     os._exit(1)  # Snakemake prints a traceback for any exception, SystemExit too.
 
 
@@ -29,8 +33,18 @@ def load_plan():
         return frozen
     # The GPU profile also says so here, since --config would replace its `device=cuda`.
     device = {"device": "cuda"} if "gpu_trainings" in workflow.global_resources else {}
-    files = workflow.overwrite_configfiles or workflow.configfiles
-    return or_exit(launch.prepare, config | device, files)
+    default = "config.yaml" if os.path.exists("config.yaml") else workflow_folder() / "config.yaml"
+    files = workflow.overwrite_configfiles or workflow.configfiles or [default]
+    # Read again, since Snakemake takes `010` for 8, and `1:5` for 65.
+    values = or_exit(config_values, files, workflow.config_settings.config_args or ())
+    return or_exit(launch.prepare, values | device, files, workflow.output_settings.dryrun)
+
+
+def job_command():
+    in_conda = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
+    script = workflow_folder() / "workflow" / "scripts" / "job.py"
+    words = ["-P", script, ROOT.parent, os.environ.get(launch.FROZEN_PLAN)]
+    return f"{'python' if in_conda else sys.executable} {shlex.join(map(str, words))}"
 
 
 def on_cluster():
@@ -39,47 +53,35 @@ def on_cluster():
 
 
 plan = load_plan()
+# Snakemake reruns a rule whose command's text changes, so what can vary is kept in here.
+RUN_JOB = job_command()
+# The study's own folder, and the two jobs that write it.
+STUDY = str(plan.folder)
+[AGGREGATE], [EXHIBIT] = plan.jobs("aggregate"), plan.jobs("exhibit")
 
 
 wildcard_constraints:
     job="[^/]+",
 
 
-def job_of(step):
-    """A rule has many cached jobs, named by a wildcard, or one job for the whole study."""
-    if step in CACHED_OUTPUTS:
-        return lambda wildcards: plan.job(step, wildcards.job)
-    return lambda wildcards: plan.jobs(step)[0]
+def outputs_of(*rules):
+    """The files of these rules that the job reads."""
+    folders = tuple(f"results/_cache/{name}/" for name in rules)
+    return lambda wildcards: [
+        path for path in plan.job(wildcards.job).inputs if path.startswith(folders)
+    ]
 
 
-def order(job):
-    """Plain data, because a job in a conda environment has yet to find the package."""
-    return {"job": vars(job), "package_path": str(ROOT.parent)}
+def downloaded(wildcards):
+    """A user's own files are not inputs: their checksums are in the digest, and not their paths."""
+    return [path for path in plan.job(wildcards.job).inputs if "/_downloads/" in path]
 
 
-def order_of(step):
-    return lambda wildcards: order(job_of(step)(wildcards))
+def need(resource, job=None):
+    def amount(wildcards, attempt):
+        # On one machine, a job per core keeps the cores busier than threads do.
+        if resource == "threads" and not on_cluster():
+            return 1
+        return getattr(demand(job or plan.job(wildcards.job), attempt), resource)
 
-
-def inputs_of(step):
-    # The digest in a path says whether it is current; its time stamp says nothing.
-    return lambda wildcards: ancient(job_of(step)(wildcards).inputs)
-
-
-def outputs_of(step):
-    return [f"{CACHE}/{step}/{{job}}/{name}" for name in CACHED_OUTPUTS[step]]
-
-
-def log_of(step):
-    return f"{CACHE}/{step}/{{job}}/{LOG}" if step in CACHED_OUTPUTS else plan.jobs(step)[0].log
-
-
-def need(step, resource):
-    return lambda wildcards, attempt: getattr(demand(job_of(step)(wildcards), attempt), resource)
-
-
-def threads_of(step):
-    # On one machine, a job per core keeps the cores busier than threads do.
-    return lambda wildcards, attempt: (
-        need(step, "threads")(wildcards, attempt) if on_cluster() else 1
-    )
+    return amount

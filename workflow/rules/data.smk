@@ -13,85 +13,95 @@ for download in plan.jobs("download"):
         localrule: True
         conda:
             ENVIRONMENT
-        params:
-            order(download),
-        script:
-            "../scripts/job.py"
+        shell:
+            "{RUN_JOB} {log:q} {threads}"
 
 
 rule preprocess:
     input:
-        inputs_of("preprocess"),
+        ratings=downloaded,
     output:
-        outputs_of("preprocess"),
+        split="results/_cache/preprocess/{job}/split.parquet",
+        users="results/_cache/preprocess/{job}/users.parquet",
+        item_ids="results/_cache/preprocess/{job}/items.parquet",
+        account="results/_cache/preprocess/{job}/account.json",
+        recipe="results/_cache/preprocess/{job}/recipe.json",
     log:
-        log_of("preprocess"),
+        "results/_cache/preprocess/{job}/log.txt",
+    benchmark:
+        "results/_cache/preprocess/{job}/benchmark.tsv"
     conda:
         ENVIRONMENT
-    threads: threads_of("preprocess")
+    threads: need("threads")
     resources:
-        mem_mb=need("preprocess", "mem_mb"),
-        runtime=need("preprocess", "runtime"),
-    params:
-        order_of("preprocess"),
-    script:
-        "../scripts/job.py"
-
-
-rule perturb:
-    input:
-        inputs_of("perturb"),
-    output:
-        outputs_of("perturb"),
-    log:
-        log_of("perturb"),
-    group:
-        "perturbations"
-    conda:
-        ENVIRONMENT
-    threads: threads_of("perturb")
-    resources:
-        mem_mb=need("perturb", "mem_mb"),
-        runtime=need("perturb", "runtime"),
-    params:
-        order_of("perturb"),
-    script:
-        "../scripts/job.py"
+        mem_mb=need("mem_mb"),
+        runtime=need("runtime"),
+    shell:
+        "{RUN_JOB} {log:q} {threads}"
 
 
 rule attributes:
     input:
-        inputs_of("attributes"),
+        split=outputs_of("preprocess"),
+        attributes=downloaded,
     output:
-        outputs_of("attributes"),
+        groups="results/_cache/attributes/{job}/groups.parquet",
+        providers="results/_cache/attributes/{job}/providers.parquet",
+        recipe="results/_cache/attributes/{job}/recipe.json",
     log:
-        log_of("attributes"),
+        "results/_cache/attributes/{job}/log.txt",
+    benchmark:
+        "results/_cache/attributes/{job}/benchmark.tsv"
     conda:
         ENVIRONMENT
-    threads: threads_of("attributes")
+    threads: need("threads")
     resources:
-        mem_mb=need("attributes", "mem_mb"),
-        runtime=need("attributes", "runtime"),
-    params:
-        order_of("attributes"),
-    script:
-        "../scripts/job.py"
+        mem_mb=need("mem_mb"),
+        runtime=need("runtime"),
+    shell:
+        "{RUN_JOB} {log:q} {threads}"
+
+
+rule perturb:
+    input:
+        split=outputs_of("preprocess"),
+        groups=outputs_of("attributes"),
+    output:
+        training_data="results/_cache/perturb/{job}/training_data.parquet",
+        density="results/_cache/perturb/{job}/density.json",
+        recipe="results/_cache/perturb/{job}/recipe.json",
+    log:
+        "results/_cache/perturb/{job}/log.txt",
+    benchmark:
+        "results/_cache/perturb/{job}/benchmark.tsv"
+    group:
+        "perturbations"
+    conda:
+        ENVIRONMENT
+    threads: need("threads")
+    resources:
+        mem_mb=need("mem_mb"),
+        runtime=need("runtime"),
+    shell:
+        "{RUN_JOB} {log:q} {threads}"
 
 
 rule audit:
     input:
-        inputs_of("audit"),
+        split=outputs_of("preprocess"),
+        groups=outputs_of("attributes"),
     output:
-        outputs_of("audit"),
+        audit="results/_cache/audit/{job}/audit.parquet",
+        recipe="results/_cache/audit/{job}/recipe.json",
     log:
-        log_of("audit"),
+        "results/_cache/audit/{job}/log.txt",
+    benchmark:
+        "results/_cache/audit/{job}/benchmark.tsv"
     conda:
         ENVIRONMENT
-    threads: threads_of("audit")
+    threads: need("threads")
     resources:
-        mem_mb=need("audit", "mem_mb"),
-        runtime=need("audit", "runtime"),
-    params:
-        order_of("audit"),
-    script:
-        "../scripts/job.py"
+        mem_mb=need("mem_mb"),
+        runtime=need("runtime"),
+    shell:
+        "{RUN_JOB} {log:q} {threads}"

@@ -3,81 +3,100 @@
 
 rule train:
     input:
-        inputs_of("train"),
+        split=outputs_of("preprocess"),
+        training_data=outputs_of("perturb"),
+        tuned=outputs_of("tune"),
     output:
-        outputs_of("train"),
+        model="results/_cache/train/{job}/model.bin",
+        curve="results/_cache/train/{job}/curve.parquet",
+        chosen="results/_cache/train/{job}/chosen.json",
+        recipe="results/_cache/train/{job}/recipe.json",
     log:
-        log_of("train"),
+        "results/_cache/train/{job}/log.txt",
+    benchmark:
+        "results/_cache/train/{job}/benchmark.tsv"
     conda:
         ENVIRONMENT
-    threads: threads_of("train")
+    threads: need("threads")
     resources:
-        mem_mb=need("train", "mem_mb"),
-        runtime=need("train", "runtime"),
-        gpu=need("train", "gpu"),
-        gpu_trainings=need("train", "gpu"),
-    params:
-        order_of("train"),
-    script:
-        "../scripts/job.py"
-
-
-rule recommend:
-    input:
-        inputs_of("recommend"),
-    output:
-        outputs_of("recommend"),
-    log:
-        log_of("recommend"),
-    group:
-        "lists"
-    conda:
-        ENVIRONMENT
-    threads: threads_of("recommend")
-    resources:
-        mem_mb=need("recommend", "mem_mb"),
-        runtime=need("recommend", "runtime"),
-    params:
-        order_of("recommend"),
-    script:
-        "../scripts/job.py"
-
-
-rule rerank:
-    input:
-        inputs_of("rerank"),
-    output:
-        outputs_of("rerank"),
-    log:
-        log_of("rerank"),
-    group:
-        "lists"
-    conda:
-        ENVIRONMENT
-    threads: threads_of("rerank")
-    resources:
-        mem_mb=need("rerank", "mem_mb"),
-        runtime=need("rerank", "runtime"),
-    params:
-        order_of("rerank"),
-    script:
-        "../scripts/job.py"
+        mem_mb=need("mem_mb"),
+        runtime=need("runtime"),
+        gpu=need("gpu"),
+        gpu_trainings=need("gpu"),
+    shell:
+        "{RUN_JOB} {log:q} {threads}"
 
 
 rule tune:
     input:
-        inputs_of("tune"),
+        candidates=outputs_of("train"),
     output:
-        outputs_of("tune"),
+        choice="results/_cache/tune/{job}/choice.json",
+        candidates="results/_cache/tune/{job}/candidates.parquet",
+        recipe="results/_cache/tune/{job}/recipe.json",
     log:
-        log_of("tune"),
+        "results/_cache/tune/{job}/log.txt",
+    benchmark:
+        "results/_cache/tune/{job}/benchmark.tsv"
     conda:
         ENVIRONMENT
-    threads: threads_of("tune")
+    threads: need("threads")
     resources:
-        mem_mb=need("tune", "mem_mb"),
-        runtime=need("tune", "runtime"),
-    params:
-        order_of("tune"),
-    script:
-        "../scripts/job.py"
+        mem_mb=need("mem_mb"),
+        runtime=need("runtime"),
+    shell:
+        "{RUN_JOB} {log:q} {threads}"
+
+
+rule recommend:
+    input:
+        split=outputs_of("preprocess"),
+        training_data=outputs_of("perturb"),
+        model=outputs_of("train"),
+    output:
+        lists="results/_cache/recommend/{job}/recommendations.parquet",
+        test_ranks="results/_cache/recommend/{job}/test_ranks.parquet",
+        valid_lists="results/_cache/recommend/{job}/valid_lists.parquet",
+        valid_ranks="results/_cache/recommend/{job}/valid_ranks.parquet",
+        recipe="results/_cache/recommend/{job}/recipe.json",
+    log:
+        "results/_cache/recommend/{job}/log.txt",
+    benchmark:
+        "results/_cache/recommend/{job}/benchmark.tsv"
+    group:
+        "lists"
+    conda:
+        ENVIRONMENT
+    threads: need("threads")
+    resources:
+        mem_mb=need("mem_mb"),
+        runtime=need("runtime"),
+    shell:
+        "{RUN_JOB} {log:q} {threads}"
+
+
+rule rerank:
+    input:
+        split=outputs_of("preprocess"),
+        training_data=outputs_of("perturb"),
+        lists=outputs_of("recommend"),
+    output:
+        lists="results/_cache/rerank/{job}/recommendations.parquet",
+        test_ranks="results/_cache/rerank/{job}/test_ranks.parquet",
+        valid_lists="results/_cache/rerank/{job}/valid_lists.parquet",
+        valid_ranks="results/_cache/rerank/{job}/valid_ranks.parquet",
+        recipe="results/_cache/rerank/{job}/recipe.json",
+    log:
+        "results/_cache/rerank/{job}/log.txt",
+    benchmark:
+        "results/_cache/rerank/{job}/benchmark.tsv"
+    group:
+        "lists"
+    conda:
+        ENVIRONMENT
+    threads: need("threads")
+    resources:
+        mem_mb=need("mem_mb"),
+        runtime=need("runtime"),
+    shell:
+        "{RUN_JOB} {log:q} {threads}"

@@ -3,59 +3,73 @@
 
 rule evaluate:
     input:
-        inputs_of("evaluate"),
+        split=outputs_of("preprocess"),
+        lists=outputs_of("recommend", "rerank"),
     output:
-        outputs_of("evaluate"),
+        per_user="results/_cache/evaluate/{job}/per_user.parquet",
+        spread="results/_cache/evaluate/{job}/spread.parquet",
+        exposure="results/_cache/evaluate/{job}/exposure.parquet",
+        recipe="results/_cache/evaluate/{job}/recipe.json",
     log:
-        log_of("evaluate"),
+        "results/_cache/evaluate/{job}/log.txt",
+    benchmark:
+        "results/_cache/evaluate/{job}/benchmark.tsv"
     group:
         "evaluations"
     conda:
         ENVIRONMENT
-    threads: threads_of("evaluate")
+    threads: need("threads")
     resources:
-        mem_mb=need("evaluate", "mem_mb"),
-        runtime=need("evaluate", "runtime"),
-    params:
-        order_of("evaluate"),
-    script:
-        "../scripts/job.py"
+        mem_mb=need("mem_mb"),
+        runtime=need("runtime"),
+    shell:
+        "{RUN_JOB} {log:q} {threads}"
 
 
 rule aggregate:
     input:
-        inputs_of("aggregate"),
+        steps=AGGREGATE.inputs,
     output:
-        plan.jobs("aggregate")[0].outputs,
+        # As updates, or Snakemake would delete the earlier results before there are new ones.
+        tables=[update(f"{STUDY}/{name}") for name in STUDY_FILES],
+        stamp=f"{STUDY}/.done-{AGGREGATE.digest}",
+        recipe=f"{AGGREGATE.folder}/recipe.json",
     log:
-        log_of("aggregate"),
+        AGGREGATE.log,
+    benchmark:
+        f"{AGGREGATE.folder}/benchmark.tsv"
     conda:
         ENVIRONMENT
-    threads: threads_of("aggregate")
+    threads: need("threads", AGGREGATE)
     resources:
-        mem_mb=need("aggregate", "mem_mb"),
-        runtime=need("aggregate", "runtime"),
+        mem_mb=need("mem_mb", AGGREGATE),
+        runtime=need("runtime", AGGREGATE),
     params:
-        order_of("aggregate"),
-    script:
-        "../scripts/job.py"
+        digest=AGGREGATE.digest,
+    shell:
+        "{RUN_JOB} {log:q} {threads}"
 
 
 rule exhibit:
     input:
-        inputs_of("exhibit"),
+        tables=rules.aggregate.output,
     output:
-        [directory(path) for path in plan.jobs("exhibit")[0].outputs[:2]],
-        plan.jobs("exhibit")[0].outputs[2:],
+        tables=directory(f"{STUDY}/tables"),
+        figures=report(directory(f"{STUDY}/figures"), patterns=["{name}.png"], category="Figures"),
+        page=f"{STUDY}/report.html",
+        stamp=f"{STUDY}/.done-{AGGREGATE.digest}-{EXHIBIT.digest}",
+        recipe=f"{EXHIBIT.folder}/recipe.json",
     log:
-        log_of("exhibit"),
+        EXHIBIT.log,
+    benchmark:
+        f"{EXHIBIT.folder}/benchmark.tsv"
     conda:
         ENVIRONMENT
-    threads: threads_of("exhibit")
+    threads: need("threads", EXHIBIT)
     resources:
-        mem_mb=need("exhibit", "mem_mb"),
-        runtime=need("exhibit", "runtime"),
+        mem_mb=need("mem_mb", EXHIBIT),
+        runtime=need("runtime", EXHIBIT),
     params:
-        order_of("exhibit"),
-    script:
-        "../scripts/job.py"
+        digest=EXHIBIT.digest,
+    shell:
+        "{RUN_JOB} {log:q} {threads}"

@@ -1,14 +1,10 @@
-"""Every rule's script. The job names its step, and carries its settings."""
+"""Every rule's command: `job.py PACKAGE_PATH PLAN LOG THREADS`."""
 
-import os
 import sys
 
-order = snakemake.params[0]
 # A conda environment holds the dependencies only, so it never has a stale copy of the package.
-sys.path.append(order["package_path"])
+sys.path.append(sys.argv.pop(1))
 
-from noisyrec.plan.execute import execute
-from noisyrec.plan.job import Job
+from noisyrec.plan.execute import main
 
-execute(Job(**order["job"]), snakemake.threads)
-os._exit(0)  # Everything is on the disk, and unloading torch would take another second.
+main(*sys.argv[1:])

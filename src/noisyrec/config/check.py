@@ -5,30 +5,39 @@ from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
-from noisyrec import units
+from noisyrec import loading
 from noisyrec.config import presets, recbole
+from noisyrec.config.catalogue import is_own, metric_named, model_named
 from noisyrec.config.datasets import DATASETS
+from noisyrec.config.limits import check_limits
 from noisyrec.config.locations import data_files
-from noisyrec.config.names import MECHANISMS, MODELS, PROTOCOLS, RERANKERS
-from noisyrec.config.own_code import is_own, mechanism_named, model_named
+from noisyrec.config.mechanisms import all_models, entries, privacy_settings
+from noisyrec.config.names import MECHANISMS, METRICS, MODELS, RERANKERS
+from noisyrec.config.protocols import PROTOCOLS
 from noisyrec.config.schema import Config
 from noisyrec.config.validate import validate
-from noisyrec.config.yaml_file import read_config
 from noisyrec.errors import UserError, naming, nearest, unknown
 
 
-def check_config(values: Mapping[str, Any], files: Sequence[Path]) -> Config:
-    """Check the merged `values` of `files`. The first file names a study that has no name."""
-    for file in files:
-        read_config(file)
+def check_config(
+    values: Mapping[str, Any], files: Sequence[Path], folders: Sequence[str] = ()
+) -> Config:
+    """Check the merged `values` of `files`. The first file names a study that has no name.
+
+    A user's own code may also lie in `folders`.
+    """
     # A heading whose lines are all commented out reads as null.
     given = {key: value for key, value in values.items() if value is not None}
-    units.search_in(str(folder.absolute()) for folder in [Path(), *(file.parent for file in files)])
+    usual = [str(folder.absolute()) for folder in [Path(), *(file.parent for file in files)]]
+    loading.search_in([*usual, *folders])
+    loading.forget_own_modules()
     with naming(" + ".join(map(str, files))):
         config = validate(Config, {"study": files[0].stem} | given)
         _check_names(config)
         _check_hyperparameters(config)
         _check_tuning(config)
+        check_limits(config)
+        privacy_settings(config)
         for dataset in config.datasets:
             data_files(dataset, config.source(dataset))
     return config
@@ -44,21 +53,23 @@ def _check_names(config: Config) -> None:
         if name in _models(config):
             raise UserError(f"sources: {name!r} is a model's name. Call the dataset otherwise.")
     for name, reason in recbole.REFUSED.items():
-        if recbole.PREFIX + name in config.models:
+        if recbole.PREFIX + name in all_models(config):
             raise UserError(f"models: {recbole.PREFIX}{name} cannot run here: {reason}.")
     _require("datasets", "dataset", config.datasets, _datasets(config))
     _require("protocols", "protocol", config.protocols, PROTOCOLS)
-    _require("models", "model", config.models, _models(config))
-    _require("mechanisms", "mechanism", filterfalse(is_own, config.mechanisms), MECHANISMS)
+    _require("models", "model", all_models(config), _models(config))
+    mechanisms = [name for name, _, _ in entries(config)]
+    _require("mechanisms", "mechanism", filterfalse(is_own, mechanisms), MECHANISMS)
+    _require("metrics", "metric", filterfalse(is_own, config.metrics), METRICS)
     _require("rerankers", "re-ranker", config.rerankers, RERANKERS)
-    for model in config.models:
+    for model in all_models(config):
         model_named(model)
-    for mechanism in config.mechanisms:
-        mechanism_named(mechanism)
+    for metric in config.metrics:
+        metric_named(metric)
 
 
 def _models(config: Config) -> list[str]:
-    return [*MODELS, *filter(is_own, config.models)]
+    return [*MODELS, *filter(is_own, all_models(config))]
 
 
 def _datasets(config: Config, but: str | None = None) -> list[str]:
@@ -79,7 +90,7 @@ def _check_hyperparameters(config: Config) -> None:
         by_model = {name: entry} if name in models else entry
         _require(".".join(place), "model", by_model, models)
         for model, values in by_model.items():
-            validate(model_named(model).settings(), values, [*place, model], key="hyperparameter")
+            validate(model_named(model).schema, values, [*place, model], key="hyperparameter")
 
 
 def _check_tuning(config: Config) -> None:
@@ -96,5 +107,5 @@ def _check_tuning(config: Config) -> None:
             if not (isinstance(values, list) and values):
                 raise UserError(f"tuning.{model}.{key}: should be a list of values to try.")
             for value in values:
-                schema = model_named(model).settings()
+                schema = model_named(model).schema
                 validate(schema, {key: value}, ["tuning", model], key="hyperparameter")

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from noisyrec.config import presets
-from noisyrec.config.names import PROTOCOLS
+from noisyrec.config.protocols import PROTOCOLS
 from noisyrec.config.schema import Config
 from noisyrec.errors import UserError
 

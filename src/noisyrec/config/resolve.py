@@ -4,9 +4,9 @@ from itertools import product
 from typing import Any
 
 from noisyrec.config import presets
+from noisyrec.config.catalogue import model_named
 from noisyrec.config.datasets import DATASETS
-from noisyrec.config.names import MODELS, PROTOCOLS
-from noisyrec.config.own_code import model_named
+from noisyrec.config.protocols import PROTOCOLS
 from noisyrec.config.schema import Config
 from noisyrec.config.source import FILTERS
 from noisyrec.config.validate import validate
@@ -45,11 +45,11 @@ def protocol_settings(config: Config, dataset: str, protocol: str) -> dict[str, 
 
 def hyperparameters(config: Config, dataset: str, model: str) -> dict[str, Any]:
     """The model's defaults, then the dataset's presets, the model's entry and the dataset's."""
-    schema, twin = model_named(model).settings(), model_named(model).same_as
+    schema, twin = model_named(model).schema, model_named(model).abilities.same_as
     known = DATASETS[dataset].presets if dataset in DATASETS else presets.OWN_DATA
     preset = known.get(model, {})
     if twin:
-        ours = validate(MODELS[twin].settings(), known[twin]).model_dump()
+        ours = validate(model_named(twin).schema, known[twin]).model_dump()
         preset = {key: value for key, value in ours.items() if key in schema.model_fields}
     return validate(schema, preset | _chosen(config, dataset, model)).model_dump()
 
@@ -77,7 +77,7 @@ def candidates(config: Config, dataset: str, model: str) -> list[dict[str, Any]]
         grid = {key: row for key, row in presets.GRIDS[model].items() if key not in chosen}
     if not grid:
         return []
-    schema, keys = model_named(model).settings(), sorted(grid)
+    schema, keys = model_named(model).schema, sorted(grid)
     points = [
         validate(schema, dict(zip(keys, values, strict=True))).model_dump(include=set(keys))
         for values in product(*(grid[key] for key in keys))

@@ -4,10 +4,11 @@ import math
 import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, SkipValidation, model_validator
 
+from noisyrec.config.protocols import ProtocolSettings
 from noisyrec.config.source import Source
-from noisyrec.config.values import AnyReal, Count, Rate, Real, Settings, Share, Size, Weight
+from noisyrec.config.values import AnyReal, Count, Rate, Real, Settings, Size, Weight
 
 
 def _once_each(values: list[Any]) -> list[Any]:
@@ -31,32 +32,33 @@ def _folder_name(name: str) -> str:
     return name
 
 
+def _mechanism_entry(entry: Any) -> Any:
+    if isinstance(entry, str):
+        return entry
+    if not (entry and isinstance(entry, dict)) or any(
+        not isinstance(given, dict | None) for given in entry.values()
+    ):
+        raise ValueError(
+            f"should list names, or entries like `name: {{key: value}}`, not {entry!r}"
+        )
+    return {str(name): given or {} for name, given in entry.items()}
+
+
+# `mechanisms.py` checks the keys and values.
+NamedMechanism = Annotated[
+    SkipValidation[str | dict[str, dict[str, Any]]], BeforeValidator(_mechanism_entry)
+]
 Names = Annotated[list[str], Field(min_length=1), AfterValidator(_once_each)]
 Seeds = Annotated[list[Count], Field(min_length=1), AfterValidator(_ascending)]
 Epsilons = Annotated[list[Annotated[AnyReal, Field(ge=0)]], AfterValidator(_from_weak_to_strong)]
 RerankerWeights = Annotated[list[Annotated[Real, Field(ge=0, le=1)]], AfterValidator(_ascending)]
 
 
-class Holdout(Settings):
-    valid: Share = 0.2
-    test: Share = 0.2
+class MechanismScope(Settings):
+    """In an entry of `mechanisms`, these replace the study's."""
 
-    @model_validator(mode="after")
-    def _leaves_training_rows(self) -> Self:
-        if self.valid + self.test >= 1:
-            raise ValueError("valid + test should be below 1, or nothing is left to train on")
-        return self
-
-
-class ItemFolds(Settings):
-    folds: Size = 5
-    test_rows: Size = 5
-    valid: Share = 0.1
-
-
-class UserFolds(ItemFolds):
-    min_rows: Count = 0
-    test_users: Size | None = None
+    epsilons: Epsilons | None = None
+    models: Names | None = None
 
 
 class Training(Settings):
@@ -75,21 +77,19 @@ class Report(Settings):
     min_group_size: Count = 30
 
 
-class Config(Settings):
+class Config(ProtocolSettings):
     study: Annotated[str, AfterValidator(_folder_name)]
     datasets: Names
     protocols: Names = Field(default=["holdout"])
     models: Names
-    mechanisms: Names = Field(default=["one-bit"])
+    mechanisms: list[NamedMechanism] = Field(default=["one-bit"], min_length=1)
     epsilons: Epsilons
     seeds: Seeds = Field(default=[0, 1, 2])
     split_seed: Count = 0
-    holdout: Holdout = Holdout()
-    user_folds: UserFolds = UserFolds()
-    item_folds: ItemFolds = ItemFolds()
     k: Size = 10
     mask: Literal["perturbed", "original"] = "perturbed"
     decoys: Count = 0
+    metrics: Annotated[list[str], AfterValidator(_once_each)] = Field(default=[])
     rerankers: dict[str, RerankerWeights] = Field(default={})
     audit: Audit = Audit()
     report: Report = Report()

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from noisyrec.streams import Purpose, stream
+from noisyrec.streams import stream
+
+DECOY_STREAM = 4
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,7 @@ class SampledDecoys:
     def __call__(self, user: int, n_held_out: int) -> np.ndarray:
         own = self.rated.indices[self.rated.indptr[user] : self.rated.indptr[user + 1]]
         unrated = np.delete(np.arange(self.rated.shape[1]), own)
-        random = stream(Purpose.DECOYS, self.seed, math.inf, int(user))
+        random = stream(DECOY_STREAM, self.seed, math.inf, int(user))
         size = min(self.count, len(unrated))
         drawn = [random.choice(unrated, size, replace=False) for _ in range(n_held_out)]
         return np.array(drawn, np.int64).reshape(n_held_out, size)

@@ -2,25 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Protocol
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from noisyrec.data.matrix import pairs, positions
-from noisyrec.errors import Diverged, UserError
+from noisyrec.models.scores import BLOCK_CELLS, Scorer, checked_scores
 from noisyrec.parallel import Workers, spans
 
-BLOCK_CELLS = 1 << 22
 # f(user, number of held-out items): for each of those, the items that it competes with alone.
 Decoys = Callable[[int, int], np.ndarray]
-
-
-class Scorer(Protocol):
-    """A trained model. It may set `thread_safe`, and `block_cells` to be asked for more at once."""
-
-    def scores(self, users: np.ndarray) -> np.ndarray:
-        """A users x items block. An item that the model cannot score has -inf."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +57,7 @@ def rank(
 
     def rank_block(block: slice) -> tuple[np.ndarray, ...]:
         who = users[block]
-        scores, targets = _scores(scorer, who, n_items), held_out[who]
+        scores, targets = checked_scores(scorer, who, n_items), held_out[who]
         own_items = np.split(targets.indices, targets.indptr[1:-1])
         alone = [
             _ranks_among(user, items, row, decoys(user, len(items)))
@@ -89,20 +80,6 @@ def rank(
     size = max(1, getattr(scorer, "block_cells", BLOCK_CELLS) // n_items)
     blocks = workers.map(rank_block, spans(len(users), size))
     return Ranking(*map(np.concatenate, zip(*blocks, strict=True)))
-
-
-def _scores(scorer: Scorer, users: np.ndarray, n_items: int) -> np.ndarray:
-    given = scorer.scores(users)
-    if np.shape(given) != (len(users), n_items) or np.asarray(given).dtype == object:
-        raise UserError(
-            f"`scores` should return a dense array of shape {(len(users), n_items)}, "
-            f"not a {type(given).__name__} of shape {np.shape(given)}."
-        )
-    given = np.asarray(given)
-    scores = np.array(given, np.result_type(given, np.float32), order="C")
-    if not (scores < np.inf).all():
-        raise Diverged("the model gives NaN scores or infinite ones. Try a lower `learning_rate`.")
-    return scores
 
 
 def _ranks_of(

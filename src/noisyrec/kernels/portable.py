@@ -1,11 +1,15 @@
 """Every heavy operation in plain torch. A GPU runs this, and it defines what the CPU must give."""
 
-import torch
-from torch import Tensor
-from torch.nn.functional import embedding_bag
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 from noisyrec.kernels.rows import Rows
+from noisyrec.lazy import torch
 from noisyrec.parallel import spans
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 BETA1, BETA2, ADAM_EPSILON = 0.9, 0.999, 1e-8
 BPR_GAMMA = 1e-10
@@ -125,7 +129,7 @@ class Kernels:
 
 
 def _sparse_product(matrix: Rows, table: Tensor) -> Tensor:
-    return embedding_bag(
+    return torch.nn.functional.embedding_bag(
         matrix.columns,
         table,
         matrix.starts,

@@ -1,10 +1,16 @@
 """A sparse matrix on a torch device."""
 
-from dataclasses import dataclass
+from __future__ import annotations
 
-import torch
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
 from scipy.sparse import csr_array
-from torch import Tensor
+
+from noisyrec.lazy import torch
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 @dataclass(frozen=True)
@@ -16,7 +22,7 @@ class Rows:
     weights: Tensor
 
     @classmethod
-    def of(cls, matrix: csr_array, device: torch.device) -> "Rows":
+    def of(cls, matrix: csr_array, device: torch.device) -> Rows:
         matrix = matrix.sorted_indices()
         return cls(
             torch.tensor(matrix.indptr, dtype=torch.int32, device=device),
@@ -34,14 +40,14 @@ class Rows:
         """The row of each entry."""
         return torch.repeat_interleave(self.lengths(), output_size=len(self.columns))
 
-    def take(self, rows: Tensor) -> "Rows":
+    def take(self, rows: Tensor) -> Rows:
         lengths = self.lengths()[rows]
         starts = torch.nn.functional.pad(lengths.cumsum(0, dtype=torch.int32), (1, 0))
         entries = torch.repeat_interleave(self.starts[rows] - starts[:-1], lengths)
         entries += torch.arange(len(entries), dtype=torch.int32, device=entries.device)
         return Rows(starts, self.columns[entries], self.weights[entries])
 
-    def span(self, rows: slice) -> "Rows":
+    def span(self, rows: slice) -> Rows:
         starts = self.starts[rows.start : rows.stop + 1]
         entries = slice(int(starts[0]), int(starts[-1]))
         return Rows(starts - starts[0], self.columns[entries], self.weights[entries])

@@ -1,47 +1,51 @@
 """What ENMF, LightGCN and MultVAE share: Adam, a random stream, and scores from two factors."""
 
+from __future__ import annotations
+
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import torch
+import numpy as np
 from scipy.sparse import csr_array
-from torch import Tensor
 
+from noisyrec.config.values import Rate, Size
 from noisyrec.kernels.portable import Kernels
 from noisyrec.kernels.rows import Rows
+from noisyrec.lazy import torch
+from noisyrec.models.epochs import EpochModel
 from noisyrec.models.factors import Factors
 from noisyrec.models.parameters import Parameters
 from noisyrec.parallel import spans
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 # With fewer users in a block, the product spends its time reading the item vectors.
 MIN_BLOCK_USERS = 256
 MAX_BLOCK_CELLS = 1 << 26
 
 
-class FactorLearner(ABC):
+class FactorLearner(EpochModel, ABC):
     """Gradients are written by hand into reused buffers, and tested against RecBole's autograd."""
-
-    closed_form = False
 
     def __init__(
         self,
         shapes: Mapping[str, tuple[int, ...]],
+        random: np.random.Generator,
+        *,
         kernels: Kernels,
-        seed: int,
-        learning_rate: float,
-        train_batch_size: int,
+        learning_rate: Rate = 0.001,
+        train_batch_size: Size = 4096,
     ) -> None:
         self.kernels = kernels
         self.device = kernels.device
         self.empty = kernels.empty
-        self.random = torch.Generator(self.device).manual_seed(seed)
+        self.random = torch.Generator(self.device).manual_seed(int(random.integers(2**32)))
         self.parameters = Parameters(shapes, kernels)
         self.learning_rate = learning_rate
         self.batch_size = train_batch_size
         self._scored: tuple[Tensor, ...] = ()
-        self._kept: list[Tensor] = []
 
     @abstractmethod
     def batches(self) -> Iterable[tuple[Any, ...]]:
@@ -63,7 +67,7 @@ class FactorLearner(ABC):
             self.parameters.step(self.learning_rate)
         return total.item()
 
-    def score_blocks(self) -> Iterator[tuple[slice, Tensor]]:
+    def score_blocks(self, shape: tuple[int, int]) -> Iterator[tuple[slice, Tensor]]:
         users, items = self._scored = self.factors()
         size = max(self.kernels.block_cells // len(items), MIN_BLOCK_USERS)
         size = max(1, min(size, MAX_BLOCK_CELLS // len(items), len(users)))
@@ -72,26 +76,20 @@ class FactorLearner(ABC):
             out = buffer[: block.stop - block.start]
             yield block, self.kernels.matmul(users[block], items.T, out)
 
-    def keep(self) -> None:
-        self._kept.clear()  # First, so that two copies are never alive together.
-        self._kept.extend(self.empty(*factor.shape).copy_(factor) for factor in self._scored)
-
-    def save_kept(self, path: Path) -> None:
-        Factors(*(factor.cpu().numpy() for factor in self._kept)).save(path)
+    def snapshot(self) -> Factors:
+        return Factors(*map(copy_of, self._scored or self.factors()))
 
     def state(self) -> dict[str, Any]:
         return {
             "parameters": self.parameters.state,
             "steps": self.parameters.steps,
             "random": self.random.get_state(),
-            "kept": self._kept,
         }
 
     def restore(self, state: dict[str, Any]) -> None:
         self.parameters.state.copy_(state["parameters"])
         self.parameters.steps = state["steps"]
         self.random.set_state(state["random"].clone())
-        self._kept = [factor.clone() for factor in state["kept"]]
 
     def shuffled(self, count: int) -> tuple[Tensor, ...]:
         """The numbers below `count`, in random batches."""
@@ -108,3 +106,7 @@ class FactorLearner(ABC):
         rows = rows.copy()
         rows.resize(rows.shape[0] + 1, rows.shape[1])
         return Rows.of(rows, self.device)
+
+
+def copy_of(tensor: Tensor) -> np.ndarray:
+    return tensor.cpu().numpy().copy()

@@ -4,24 +4,17 @@ Planning imports a model's module to read its settings and abilities, so ours ta
 `noisyrec.lazy`.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol
+from typing import Any, ClassVar, Literal
 
 import numpy as np
+from scipy.sparse import csr_array
 
+from noisyrec.config.values import Settings
 from noisyrec.cost import Cost, DataSize
+from noisyrec.models.scores import Scorer
 
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
-
-
-class Scorer(Protocol):
-    """A trained model. It may set `thread_safe`, and `block_cells` to be asked for more at once."""
-
-    def scores(self, users: np.ndarray) -> np.ndarray:
-        """A users x items block. An item that the model cannot score has -inf."""
+__all__ = ["Model", "Scorer"]
 
 
 class Model:
@@ -50,6 +43,8 @@ class Model:
     units: ClassVar[tuple[str, ...]] = ()
     # The model of ours that computes the same, whose presets and published figures apply.
     same_as: ClassVar[str | None] = None
+    # For a class whose constructor does not list its hyperparameters.
+    schema: ClassVar[type[Settings] | None] = None
 
     # Also of such a class: the released counts, what its rule chose, and what users should know.
     item_counts: np.ndarray | None = None

@@ -7,6 +7,7 @@ from itertools import product
 import numpy as np
 from scipy.sparse import csr_array
 
+from noisyrec.config.values import Rate, Weight
 from noisyrec.models.ease import EASE, ItemWeights, gram
 from noisyrec.privacy.randomized_response import flip_chance
 
@@ -52,14 +53,16 @@ def noise_edge(n_users: int, n_items: int, q: float) -> float:
 class DebiasedEASE(EASE):
     """Eigenvalues up to `noise_floor` times the noise edge are zeroed. Without DP, it is EASE."""
 
+    debiases = "randomized-response"
+
     def __init__(
         self,
         rows: csr_array,
         random: np.random.Generator,
         *,
         epsilon: float,
-        reg_weight: float | None,
-        noise_floor: float | None,
+        reg_weight: Rate | None = None,
+        noise_floor: Weight | None = None,
     ) -> None:
         self.q = flip_chance(epsilon)
         self.floors = (NOISE_FLOORS if self.q else (0,)) if noise_floor is None else (noise_floor,)
@@ -70,7 +73,11 @@ class DebiasedEASE(EASE):
 
     def alternatives(self) -> Iterator[tuple[dict[str, float], ItemWeights]]:
         edge = noise_edge(self.rows.shape[0], self.rows.shape[1], self.q)
-        chances = true_chances(self.rows, self.q) if self.q else None
+        chances = true_chances(self.rows, self.q) if self.q and not self.on_device else None
         for floor, ridge in product(self.floors, self.ridges):
             model = ItemWeights(self.weights(ridge, floor * edge), self.rows, chances)
             yield {"reg_weight": ridge, "noise_floor": floor}, model
+
+
+class DeviceEASE(DebiasedEASE):
+    on_device = True

@@ -1,18 +1,24 @@
 """EASE (Steck 2019): item-item weights in closed form."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.linalg import eigh
 from scipy.sparse import csr_array
 
+from noisyrec.config.values import Rate
+from noisyrec.cost import FLOPS, Cost, DataSize
+from noisyrec.models.contract import Model
 from noisyrec.parallel import spans
 
 RIDGES = (10, 30, 100, 300, 1_000, 3_000, 10_000, 30_000)
 # Above this share of filled cells, a dense product beats a sparse one.
 DENSE_FROM = 0.03
 BLOCK_CELLS = 1 << 24
+# At the peak of training.
+BYTES_PER_ITEM_PAIR = 28
 
 
 def _is_dense(rows: csr_array) -> bool:
@@ -41,8 +47,8 @@ class ItemWeights:
 
     thread_safe = True
 
-    def on_device(self, true_profiles: csr_array) -> "ItemWeights":
-        return ItemWeights(self.weights, true_profiles)
+    def for_profiles(self, profiles: csr_array) -> "ItemWeights":
+        return replace(self, profiles=profiles)
 
     def scores(self, users: np.ndarray) -> np.ndarray:
         profiles = self.profiles[users]
@@ -51,16 +57,34 @@ class ItemWeights:
         return (profiles.toarray() if _is_dense(self.profiles) else profiles) @ self.weights
 
 
-class EASE:
+class EASE(Model):
     """`B = I - P / diag(P)`, with `P = (X'X + ridge I)^-1`.
 
     One eigendecomposition of `X'X` serves every ridge that is tried.
     """
 
-    def __init__(self, rows: csr_array, random: np.random.Generator, *, reg_weight: float | None):
+    deterministic = validates = scores_new_users = True
+
+    def __init__(
+        self, rows: csr_array, random: np.random.Generator, *, reg_weight: Rate | None = None
+    ) -> None:
+        """Without a `reg_weight`, the validation rows choose one, run by run."""
         self.rows = rows
         self.ridges = RIDGES if reg_weight is None else (reg_weight,)
         self.values, self.vectors = eigh(self.gram(), driver="evd", overwrite_a=True)
+
+    @classmethod
+    def cost(cls, size: DataSize, settings: Mapping[str, Any]) -> Cost:
+        return Cost(
+            size.items**2 * BYTES_PER_ITEM_PAIR / 1e6,
+            20 * size.items**2 * (size.items + size.users) / FLOPS,
+            f"EASE holds {size.items:,} x {size.items:,} arrays",
+            "Prune items with `min_item_interactions`",
+        )
+
+    @classmethod
+    def scoring_cost(cls, size: DataSize, settings: Mapping[str, Any]) -> Cost:
+        return Cost(seconds=4 * size.test_users * size.items**2 / FLOPS)
 
     def gram(self) -> np.ndarray:
         return gram(self.rows)
@@ -77,6 +101,5 @@ class EASE:
         return weights
 
     def alternatives(self) -> Iterator[tuple[dict[str, float], ItemWeights]]:
-        """The settings that the validation rows choose among, each with its model."""
         for ridge in self.ridges:
             yield {"reg_weight": ridge}, ItemWeights(self.weights(ridge), self.rows)

@@ -1,14 +1,22 @@
 """Efficient neural matrix factorisation (Chen et al. 2020), as RecBole 1.2.0 computes it."""
 
-from collections.abc import Iterator
-from typing import Any
+from __future__ import annotations
 
-import torch
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 from scipy.sparse import csr_array
-from torch import Tensor
 
+from noisyrec.config.values import Dropout, Size, Weight
+from noisyrec.cost import Cost, DataSize
 from noisyrec.kernels.portable import Kernels
+from noisyrec.lazy import torch
 from noisyrec.models.base import FactorLearner
+from noisyrec.models.epochs import factor_cost
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 class ENMF(FactorLearner):
@@ -26,14 +34,14 @@ class ENMF(FactorLearner):
     def __init__(
         self,
         rows: csr_array,
-        kernels: Kernels,
-        seed: int,
+        random: np.random.Generator,
         *,
-        embedding_size: int,
-        dropout_prob: float,
-        negative_weight: float,
-        reg_weight: float,
-        padding_term: bool,
+        kernels: Kernels,
+        embedding_size: Size = 64,
+        dropout_prob: Dropout = 0.7,
+        negative_weight: Weight = 0.5,
+        reg_weight: Weight = 0.0,
+        padding_term: bool = True,
         **optimiser: Any,
     ) -> None:
         shapes = {
@@ -41,7 +49,7 @@ class ENMF(FactorLearner):
             "items": (rows.shape[1] + 1, embedding_size),
             "h": (1, embedding_size),
         }
-        super().__init__(shapes, kernels, seed, **optimiser)
+        super().__init__(shapes, random, kernels=kernels, **optimiser)
         for weight in self.parameters.values.values():
             torch.nn.init.xavier_normal_(weight, generator=self.random)
         self.positives = self.padded(rows)
@@ -50,6 +58,10 @@ class ENMF(FactorLearner):
         self.dropout_prob = dropout_prob
         self.negative_weight = negative_weight
         self.reg_weight = reg_weight
+
+    @classmethod
+    def cost(cls, size: DataSize, settings: Mapping[str, Any]) -> Cost:
+        return factor_cost(size, settings["embedding_size"])
 
     def batches(self) -> Iterator[tuple[Tensor, Tensor]]:
         width = self.parameters.values["h"].shape[1]

@@ -1,7 +1,6 @@
 """A trained model that scores as user vectors x item vectors. Using it needs no torch."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
@@ -15,12 +14,3 @@ class Factors:
 
     def scores(self, users: np.ndarray) -> np.ndarray:
         return self.users[users] @ self.items.T
-
-    def save(self, path: Path) -> None:
-        with path.open("wb") as file:
-            np.savez(file, users=self.users, items=self.items)
-
-    @classmethod
-    def load(cls, path: Path) -> "Factors":
-        with np.load(path) as arrays:
-            return cls(arrays["users"], arrays["items"])

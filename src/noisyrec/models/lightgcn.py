@@ -1,16 +1,24 @@
 """LightGCN (He et al. 2020), as RecBole 1.2.0 computes it."""
 
-from collections.abc import Iterator
-from typing import Any
+from __future__ import annotations
 
-import torch
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
 from scipy.sparse import csr_array, diags_array
-from torch import Tensor
 
+from noisyrec.config.values import Count, Size, Weight
+from noisyrec.cost import FLOPS, Cost, DataSize
 from noisyrec.kernels.portable import Kernels
 from noisyrec.kernels.rows import Rows
+from noisyrec.lazy import torch
 from noisyrec.models.base import FactorLearner
+from noisyrec.models.epochs import factor_cost
 from noisyrec.models.negatives import NegativeSampler
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 class LightGCN(FactorLearner):
@@ -24,17 +32,17 @@ class LightGCN(FactorLearner):
     def __init__(
         self,
         rows: csr_array,
-        kernels: Kernels,
-        seed: int,
+        random: np.random.Generator,
         *,
-        embedding_size: int,
-        n_layers: int,
-        reg_weight: float,
+        kernels: Kernels,
+        embedding_size: Size = 64,
+        n_layers: Count = 2,
+        reg_weight: Weight = 1e-5,
         **optimiser: Any,
     ) -> None:
         self.n_users, n_items = rows.shape
         shape = (self.n_users + n_items, embedding_size)
-        super().__init__({"nodes": shape}, kernels, seed, **optimiser)
+        super().__init__({"nodes": shape}, random, kernels=kernels, **optimiser)
         for side in self._sides(self.parameters.values["nodes"]):
             bound = (6 / (len(side) + 1 + embedding_size)) ** 0.5  # Xavier, with the padding row
             side.uniform_(-bound, bound, generator=self.random)
@@ -76,6 +84,13 @@ class LightGCN(FactorLearner):
             torch.add(before_last, layers[-1], out=user_sums)
         product(self.to_items, before_last, item_sums, plus=items, needed=needed_items)
         return out
+
+    @classmethod
+    def cost(cls, size: DataSize, settings: Mapping[str, Any]) -> Cost:
+        width, batches = settings["embedding_size"], size.rows / settings["train_batch_size"]
+        per_batch = 8 * width * (settings["n_layers"] * size.rows + 4 * (size.users + size.items))
+        plain = factor_cost(size, width)
+        return Cost(2 * plain.megabytes, plain.seconds + batches * per_batch / FLOPS)
 
     def batches(self) -> Iterator[tuple[Tensor]]:
         sampler = self.sampler

@@ -1,17 +1,27 @@
 """MultVAE (Liang et al. 2018), as RecBole 1.2.0 computes its MultiVAE."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator, Mapping
 from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-import torch
+import numpy as np
+from pydantic import Field
 from scipy.sparse import csr_array
-from torch import Tensor
 
+from noisyrec.config.values import Count, Dropout, Size, Weight
+from noisyrec.cost import Cost, DataSize
 from noisyrec.kernels.portable import Kernels
 from noisyrec.kernels.rows import Rows
-from noisyrec.models.base import FactorLearner
+from noisyrec.lazy import torch
+from noisyrec.models.autoencoder import Autoencoder
+from noisyrec.models.base import FactorLearner, copy_of
+from noisyrec.models.epochs import factor_cost
 from noisyrec.parallel import spans
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 NOISE_SCALE = 0.01
 SOFTMAX_USERS, SOFTMAX_CELLS = 1024, 1 << 25
@@ -29,17 +39,19 @@ class MultVAE(FactorLearner):
     `input` and `output` use autograd.
     """
 
+    scores_new_users = True
+
     def __init__(
         self,
         rows: csr_array,
-        kernels: Kernels,
-        seed: int,
+        random: np.random.Generator,
         *,
-        mlp_hidden_size: list[int],
-        latent_dimension: int,
-        dropout_prob: float,
-        anneal_cap: float,
-        total_anneal_steps: int,
+        kernels: Kernels,
+        mlp_hidden_size: list[Size] = [600],  # noqa: B006
+        latent_dimension: Annotated[Size, Field(multiple_of=2)] = 128,
+        dropout_prob: Dropout = 0.5,
+        anneal_cap: Weight = 0.2,
+        total_anneal_steps: Count = 200_000,
         **optimiser: Any,
     ) -> None:
         n_items = rows.shape[1] + 1
@@ -51,7 +63,7 @@ class MultVAE(FactorLearner):
                 narrow[f"{part}{layer}"] = (fan_out, fan_in)
                 narrow[f"{part}{layer}.bias"] = (fan_out,)
         wide = {"input": (n_items, encoder[0]), "output": (n_items, decoder[-1] + 1)}
-        super().__init__(wide | narrow, kernels, seed, **optimiser)
+        super().__init__(wide | narrow, random, kernels=kernels, **optimiser)
         for name, weight in self.parameters.values.items():
             if weight.ndim == 2:
                 weights = weight[:, :-1] if name == "output" else weight
@@ -67,6 +79,11 @@ class MultVAE(FactorLearner):
         self.dropout_prob = dropout_prob
         self.anneal_cap = anneal_cap
         self.total_anneal_steps = total_anneal_steps
+
+    @classmethod
+    def cost(cls, size: DataSize, settings: Mapping[str, Any]) -> Cost:
+        plain = factor_cost(size, max([64, *settings["mlp_hidden_size"]]))
+        return Cost(2 * plain.megabytes + 800, 4 * plain.seconds)
 
     def batches(self) -> Iterator[tuple[Rows, Tensor]]:
         for users in self.shuffled(len(self.profiles)):
@@ -144,6 +161,16 @@ class MultVAE(FactorLearner):
             mean, _ = self._encode(self._embed(self.profiles.span(block)), values)
             users[block] = self._decode(mean, values)
         return users, values["output"][:-1]
+
+    def snapshot(self) -> Autoencoder:
+        values, trained = self.parameters.values, super().snapshot()
+        layers = [(copy_of(values["input"][:-1]), copy_of(values["input.bias"]))]
+        layers += [
+            (copy_of(values[f"{part}{layer}"].T), copy_of(values[f"{part}{layer}.bias"]))
+            for part in ("encoder", "decoder")
+            for layer in range(self.n_hidden)
+        ]
+        return Autoencoder(trained.users, trained.items, layers)
 
 
 def _linear(hidden: Tensor, weights: Mapping[str, Tensor], layer: str) -> Tensor:

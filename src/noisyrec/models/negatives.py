@@ -1,9 +1,14 @@
 """Uniform negative sampling without rejection, so that it never waits on the device."""
 
-import torch
-from torch import Tensor
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 from noisyrec.kernels.rows import Rows
+from noisyrec.lazy import torch
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 class NegativeSampler:

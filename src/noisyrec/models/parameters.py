@@ -1,11 +1,15 @@
 """A model's weights, their gradients and Adam's state, in flat buffers."""
 
+from __future__ import annotations
+
 import math
 from collections.abc import Mapping
-
-from torch import Tensor
+from typing import TYPE_CHECKING
 
 from noisyrec.kernels.portable import Kernels
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 # Each weight starts on a cache line.
 ALIGNMENT = 16

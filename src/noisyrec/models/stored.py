@@ -1,17 +1,17 @@
-"""A model that is fitted outright, kept in the cache as the object that it is."""
+"""A trained model's scorer, kept in the cache as the object that it is."""
 
 import pickle
 from pathlib import Path
 from typing import Any
 
+MODEL_FILE = "model.bin"
 
-class Stored:
-    @staticmethod
-    def save(model: Any, path: Path) -> None:
-        with path.open("wb") as file:
-            pickle.dump(model, file, protocol=5)
 
-    @staticmethod
-    def load(path: Path) -> Any:
-        with path.open("rb") as file:
-            return pickle.load(file)
+def save_scorer(scorer: Any, folder: Path) -> None:
+    with (folder / MODEL_FILE).open("wb") as file:
+        pickle.dump(scorer, file, protocol=5)
+
+
+def load_scorer(folder: Path) -> Any:
+    with (folder / MODEL_FILE).open("rb") as file:
+        return pickle.load(file)

@@ -1,46 +1,63 @@
-"""Refusing, before it starts, a job whose dense output would not fit in memory."""
+"""What a job's model or mechanism says that it needs, and refusing one that would not fit."""
 
 import json
-import math
 import os
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from noisyrec.cost import Cost, DataSize
 from noisyrec.errors import UserError
+from noisyrec.loading import load
 from noisyrec.plan.job import Job
-
-# At the peak of the hungriest step that handles them.
-BYTES_PER_ROW, BYTES_PER_ITEM_PAIR = 100, 28
-
-
-def flipped_rows(counts: dict[str, Any], epsilon: float) -> float:
-    """About how many rows randomized response gives."""
-    chance = math.exp(-epsilon) / (1 + math.exp(-epsilon))
-    return chance * counts["users"] * counts["items"] + counts.get("interactions", 0)
+from noisyrec.specs.models import Train
+from noisyrec.specs.privacy import Audit, Perturb
 
 
-def counts_of(split: str) -> dict[str, Any]:
-    account = Path(split) / "account.json"
-    return json.loads(account.read_text()) if account.exists() else {}
+def size_of(split: str) -> DataSize | None:
+    """None until the split exists."""
+    try:
+        counts = json.loads(Path(split, "account.json").read_text())
+    except (FileNotFoundError, ValueError):
+        return None
+    return DataSize(*(counts[key] for key in ("users", "items", "interactions", "test_users")))
+
+
+def settings_of(training: Train) -> Mapping[str, Any]:
+    """Until tuning has chosen, a point of its grid stands in."""
+    choice = Path(training.tuned or "", "choice.json")
+    tuned = json.loads(choice.read_text()) if training.tuned and choice.exists() else {}
+    return {**training.stand_ins, **training.hyperparameters, **tuned}
+
+
+def stated_cost(job: Job, size: DataSize) -> Cost:
+    # By name: a step without a model or a mechanism is spared the imports.
+    model_class = "noisyrec.models.building:model_class"
+    match job.spec:
+        case Train() as training:
+            return load(model_class)(training.model).cost(size, settings_of(training))
+        case Perturb(mechanism=mechanism) | Audit(mechanism=mechanism) if mechanism:
+            traits = load("noisyrec.privacy.mechanism:Traits").of(load(mechanism.code))
+            return traits.cost(size, mechanism.privacy.epsilon)
+    if job.scores:
+        return load(model_class)(job.scores.model).scoring_cost(size, settings_of(job.scores))
+    return Cost()
+
+
+def memory_gigabytes(chosen: float | None) -> float:
+    return chosen or os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 1e9
 
 
 def require_room(job: Job) -> None:
     """Silent while the data's size is unknown: that of own data is, until it is preprocessed."""
-    counts = job.limit and (counts_of(job.settings["split"]) or job.limit["published"])
-    if not job.limit or not counts or job.is_done():
+    if not job.limit or job.is_done() or not isinstance(job.spec, Train | Perturb | Audit):
         return
-    users, items = counts["users"], counts["items"]
-    if job.rule == "train":
-        needed, reason = items**2 * BYTES_PER_ITEM_PAIR, f"EASE holds {items:,} x {items:,} arrays"
-        remedy = "Prune items with `min_item_interactions`"
-    else:
-        rows = flipped_rows(counts, job.settings["epsilon"])
-        needed = rows * BYTES_PER_ROW
-        reason = f"flipping {users:,} x {items:,} cells gives about {rows:,.0f} rows"
-        remedy = "Raise epsilon, prune items with `min_item_interactions`"
-    limit = job.limit["gigabytes"] or os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 1e9
-    if needed / 1e9 > limit:
+    if not (size := size_of(job.spec.split) or job.limit.published):
+        return
+    cost, limit = stated_cost(job, size), memory_gigabytes(job.limit.gigabytes)
+    if cost.reason and cost.megabytes / 1000 > limit:
         raise UserError(
-            f"{reason}, which take about {needed / 1e9:,.1f} GB, and the limit is {limit:.3g} GB. "
-            f"{remedy}, or set `memory_gb` to what the machine that runs it has."
+            f"{cost.reason}, which take about {cost.megabytes / 1000:,.1f} GB, and the limit is "
+            f"{limit:.3g} GB. {cost.remedy}, or set `memory_gb` to what the machine that runs "
+            "it has."
         )

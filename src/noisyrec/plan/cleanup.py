@@ -6,7 +6,7 @@ from pathlib import Path
 
 from noisyrec.plan import locking
 from noisyrec.plan.job import CACHE, FROZEN_PLANS, RESULTS
-from noisyrec.plan.status import last_plans
+from noisyrec.plan.status import last_started
 
 
 def clean(dry_run: bool) -> dict[Path, int]:
@@ -15,7 +15,7 @@ def clean(dry_run: bool) -> dict[Path, int]:
     A study uses the steps behind its stored results, and those of the run it last started.
     """
     with locking.alone():
-        used = {job.folder for plan in last_plans() for job in plan.jobs()}
+        used = {job.folder for study in last_started() for job in study.jobs}
         for record in RESULTS.glob("*/provenance.json"):
             used.update(json.loads(record.read_text())["steps"])
         unused = {

@@ -2,38 +2,34 @@
 
 import errno
 import gc
-import json
 import logging
-import platform
+import os
 import shutil
 import sys
 import traceback
 from contextlib import suppress
-from importlib import import_module, metadata
 from pathlib import Path
 from uuid import uuid4
 
-from noisyrec import units
 from noisyrec.errors import UserError
-from noisyrec.files import PARTIAL, atomic, publish
+from noisyrec.files import PARTIAL, publish
+from noisyrec.loading import load, load_module, search_in
 from noisyrec.plan.capacity import require_room
-from noisyrec.plan.job import CHECKPOINT, ERROR, RECIPE, STAMP, Job
-from noisyrec.plan.sources import PACKAGE, ROOT, source_hash
+from noisyrec.plan.job import CHECKPOINT, ERROR, RECIPE, REPORT_FILES, STAMP, Job
+from noisyrec.plan.plan import Plan
+from noisyrec.plan.recipes import results_of, write_recipe
+from noisyrec.plan.sources import PACKAGE
+from noisyrec.specs.results import Aggregate
 from noisyrec.steps.task import Task
 
 log = logging.getLogger(PACKAGE)
 
-RECORDED_PACKAGES = (
-    "noisyrec",
-    "duckdb",
-    "numba",
-    "numpy",
-    "pandas",
-    "pyarrow",
-    "recbole",
-    "scipy",
-    "torch",
-)
+
+def main(plan: str, job_log: str, threads: str) -> None:
+    """What every rule runs. A job is known by its log, which lies in its folder."""
+    execute(Plan.thaw(Path(plan)).job(Path(job_log).parent.name), int(threads))
+    sys.stdout.flush()
+    os._exit(0)  # Everything is on the disk, and unloading torch would take another second.
 
 
 def execute(job: Job, threads: int = 1) -> None:
@@ -87,9 +83,12 @@ def run_job(job: Job, threads: int = 1) -> None:
     staging = folder / f"{PARTIAL}{uuid4().hex}"
     staging.mkdir()
     try:
-        task = Task(staging, folder / CHECKPOINT, threads)
-        import_module(f"{PACKAGE}.steps.{job.rule}").run(task, **job.settings, **job.options)
-        _record_recipe(job)
+        task, needs = Task(staging, folder / CHECKPOINT, threads), results_of(job.needs)
+        load(f"{PACKAGE}.steps.{job.spec.step}:run")(task, job.spec)
+        for file in job.code:
+            if file.is_data:  # Code is in memory, but data may have been read at any moment.
+                file.require_unchanged()
+        write_recipe(job, staging, needs)
         _publish(job, staging)
         task.checkpoint.unlink(missing_ok=True)
     finally:
@@ -98,32 +97,28 @@ def run_job(job: Job, threads: int = 1) -> None:
 
 def _import_planned_code(job: Job) -> None:
     """Import first and compare after: what is in memory then is what the digest stands for."""
-    units.search_in(job.own_code.values())
-    files = {name: Path(job.own_code.get(name, ROOT.parent), name) for name in job.code}
-    for name, file in files.items():
-        if file.suffix == ".py" and file.is_file() and not file.parent.name.endswith("_data"):
-            units.load_module(name.removesuffix(".py").removesuffix("/__init__").replace("/", "."))
-    for name, planned in job.code.items():
-        if not files[name].is_file() or source_hash(files[name]) != planned:
-            raise UserError(f"{files[name]} changed after this run started. Run again.")
-
-
-def _record_recipe(job: Job) -> None:
-    versions = {name: metadata.version(name) for name in RECORDED_PACKAGES if name in sys.modules}
-    versions["python"] = platform.python_version()
-    recipe = {"settings": job.settings, "code": job.code, "versions": versions}
-    with atomic(Path(job.folder) / RECIPE) as partial:
-        partial.write_text(json.dumps(recipe, indent=2) + "\n")
+    search_in(file.root for file in job.code)
+    for file in job.code:
+        # If the job does need a module that cannot be imported, it will say so itself.
+        with suppress(Exception):
+            if not file.is_data:
+                load_module(file.module)
+    for file in job.code:
+        file.require_unchanged()
 
 
 def _publish(job: Job, staging: Path) -> None:
-    """A stamp vouches for the outputs before it: older ones go first, and it comes last."""
+    """The recipe and a stamp vouch for the outputs: older ones go first, and they come last."""
     outputs = [Path(output) for output in job.outputs]
-    last = outputs[-1]
-    last.parent.mkdir(parents=True, exist_ok=True)
-    if last.name.startswith(STAMP):
-        for older in last.parent.glob(f"{last.name.rpartition('-')[0]}-*"):
+    outputs[0].parent.mkdir(parents=True, exist_ok=True)
+    Path(job.folder, RECIPE).unlink(missing_ok=True)
+    for stamp in (output for output in outputs if output.name.startswith(STAMP)):
+        (staging / stamp.name).touch()
+        for older in stamp.parent.glob(f"{stamp.name.rpartition('-')[0]}-*"):
             older.unlink()
-        (staging / last.name).touch()
+        # A report of the earlier tables must not stand beside the new ones.
+        earlier = [*REPORT_FILES, *["provenance.json"] * isinstance(job.spec, Aggregate)]
+        for path in (stamp.parent / name for name in earlier):
+            shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
     for output in outputs:
         publish(staging / output.name, output)

@@ -1,89 +1,131 @@
 """Expanding a config into jobs: dataset x protocol x model x mechanism x epsilon x seed."""
 
-from dataclasses import replace
-from itertools import product, starmap
+from dataclasses import dataclass, field
+from itertools import product
 from typing import Any
 
 from noisyrec.config import resolve
-from noisyrec.config.own_code import mechanism_named, model_named
+from noisyrec.config.catalogue import model_named
+from noisyrec.config.mechanisms import all_models, privacy_settings
 from noisyrec.config.schema import Config
 from noisyrec.errors import UserError, naming
 from noisyrec.plan.capacity import require_room
-from noisyrec.plan.data_jobs import DataJobs, Privacy
-from noisyrec.plan.fit import Fit
-from noisyrec.plan.job import STAMP, make_job
+from noisyrec.plan.job import REPORT_FILES, STAMP
 from noisyrec.plan.model_jobs import ModelJobs
-from noisyrec.plan.plan import Plan
+from noisyrec.plan.plan import Plan, Planner
+from noisyrec.plan.privacy_jobs import PrivacyJobs
+from noisyrec.plan.split_jobs import SplitJobs
+from noisyrec.plan.suitability import suitable
+from noisyrec.privacy.masking import mask_notice
+from noisyrec.specs.results import (
+    Aggregate,
+    AuditRecord,
+    ModelRecord,
+    Report,
+    RunRecord,
+    SplitRecord,
+)
 
 STUDY_TABLES = (
     "summary per_seed significance datasets demographics runs learning_curves hyperparameters "
     "tuning audit providers"
 ).split()
-# What the aggregate step is told of a study: `splits`, `models`, `audits` and `runs`.
-Contents = dict[str, list[dict[str, Any]]]
+STUDY_FILES = [
+    *(f"{table}.{suffix}" for table in STUDY_TABLES for suffix in ("parquet", "csv")),
+    "per_user.parquet",
+    "provenance.json",
+]
+
+
+@dataclass
+class _Records:
+    splits: list[SplitRecord] = field(default_factory=list)
+    models: list[ModelRecord] = field(default_factory=list)
+    audits: list[AuditRecord] = field(default_factory=list)
+    runs: list[RunRecord] = field(default_factory=list)
 
 
 def plan_study(config: Config) -> Plan:
-    plan = Plan(config.study)
-    contents: Contents = {name: [] for name in ("splits", "models", "audits", "runs")}
+    planner, records = Planner(config.study), _Records()
     for dataset, protocol in product(config.datasets, config.protocols):
-        _add_split(DataJobs(plan, config, dataset, protocol), contents)
-    if not contents["runs"]:
-        raise UserError(f"no model can run. {' '.join(plan.notices)}")
-    for job in plan.jobs():
+        _add_split(SplitJobs(planner, config, dataset, protocol), records)
+    if not records.runs:
+        raise UserError(f"no model can run. {' '.join(planner.plan.notices)}")
+    for job in planner.plan.jobs():
         with naming(job.label):
             require_room(job)
-    _add_results(plan, config, contents)
-    return plan
+    _add_results(planner, config, records)
+    return planner.plan
 
 
-def _add_split(data: DataJobs, contents: Contents) -> None:
-    config, keys = data.config, {"dataset": data.dataset, "protocol": data.protocol}
-    wanted = [Privacy(), *starmap(Privacy, product(config.mechanisms, config.epsilons))]
-    fit = Fit(data)
-    fitting = {name: found for name in config.models if (found := fit.privacies(name, wanted))}
-    if not fitting:
+def _add_split(data: SplitJobs, records: _Records) -> None:
+    config, wanted = data.config, privacy_settings(data.config)
+    if not (settings := suitable(data, wanted)):
         return
     # The models' splits differ at most in their validation rows, so any of them describes the data.
-    validates = all(model_named(name).validates for name in fitting)
+    validates = all(model_named(name).abilities.validates for name in settings)
     splits = [data.split(fold, validates) for fold in data.folds]
-    attributes = data.attributes(splits[0])
-    described = {"attributes": attributes and attributes.folder}
-    contents["splits"].append(keys | described | {"folds": [job.folder for job in splits]})
-    for name, privacies in fitting.items():
-        jobs = ModelJobs(data, name)
-        contents["runs"] += [run | described for run in jobs.runs(privacies)]
-        chosen = {"hyperparameters": jobs.hyperparameters, "tune": jobs.tune and jobs.tune.folder}
-        contents["models"].append(keys | {"model": name} | chosen)
-    for privacy in wanted[1:]:
-        if not any(privacy in found for found in fitting.values()):
+    rows = PrivacyJobs(data, data.attributes(splits[0]))
+    records.splits.append(
+        SplitRecord(
+            dataset=data.dataset,
+            protocol=data.protocol,
+            folds=[job.folder for job in splits],
+            attributes=rows.attributes.folder if rows.attributes else None,
+        )
+    )
+    for name, privacies in settings.items():
+        jobs = ModelJobs(rows, name)
+        records.runs += jobs.runs(privacies)
+        records.models.append(jobs.record())
+    for privacy in wanted:
+        if privacy.acts_on != "rows" or not any(privacy in own for own in settings.values()):
             continue
-        if config.mask == "perturbed" and mechanism_named(privacy.mechanism).dense:
-            data.plan.notice(
-                f"Recall under {privacy.mechanism} is overstated: `mask: perturbed` hides the "
-                "many fake rows except those that are test items. Set `mask: original`."
-            )
+        expected = rows.traits(privacy).fake_share(privacy.epsilon)
+        if notice := mask_notice(config.mask, privacy.label, expected):
+            data.planner.plan.notice(notice)
         if config.audit.trials:
-            folder = data.audit(splits[0], privacy).folder
-            contents["audits"].append(keys | vars(privacy) | {"folder": folder})
+            records.audits.append(
+                AuditRecord(
+                    dataset=data.dataset,
+                    protocol=data.protocol,
+                    mechanism=privacy.label,
+                    epsilon=privacy.epsilon,
+                    folder=rows.audit(splits[0], privacy).folder,
+                )
+            )
 
 
-def _add_results(plan: Plan, config: Config, contents: Contents) -> None:
+def _add_results(planner: Planner, config: Config, records: _Records) -> None:
     """The files that people read have no digest in their names, so a stamp carries it."""
-    steps = [job for job in plan.jobs() if job.rule != "download"]
-    settings = {"config": _resolved(config), "notices": plan.notices, **contents}
-    settings["steps"] = sorted(job.folder for job in steps)
-    job = make_job("aggregate", [config.study], settings, needs=steps)
-    stamp = f"{STAMP}-{job.digest}"
-    names = [f"{table}.{suffix}" for table in STUDY_TABLES for suffix in ("parquet", "csv")]
-    names += ["per_user.parquet", "provenance.json", stamp]
-    gathered = plan.add(replace(job, outputs=[str(plan.folder / name) for name in names]))
+    plan = planner.plan
 
-    published_as = {model: model_named(model).same_as or model for model in config.models}
-    settings = {"results": str(plan.folder), "published_as": published_as}
-    job = make_job("exhibit", [config.study], settings, needs=[gathered])
-    names = ["tables", "figures", "report.html", f"{stamp}-{job.digest}"]
-    plan.add(replace(job, outputs=[str(plan.folder / name) for name in names]))
+    def stamped(names: list[str], stamp: str) -> list[str]:
+        return [str(plan.folder / name) for name in [*names, stamp]]
+
+    steps = [job for job in plan.jobs() if job.rule != "download"]
+    aggregate = Aggregate(
+        config=_resolved(config),
+        notices=plan.notices,
+        steps=sorted(job.folder for job in steps),
+        splits=records.splits,
+        models=records.models,
+        audits=records.audits,
+        runs=records.runs,
+    )
+    gathered = planner.add(
+        aggregate,
+        [config.study],
+        needs=steps,
+        outputs=lambda digest: stamped(STUDY_FILES, f"{STAMP}-{digest}"),
+    )
+    twins = {name: model_named(name).abilities.same_as or name for name in all_models(config)}
+    planner.add(
+        Report(results=str(plan.folder), aggregate=gathered.folder, published_as=twins),
+        [config.study],
+        needs=[gathered],
+        outputs=lambda digest: stamped(REPORT_FILES, f"{STAMP}-{gathered.digest}-{digest}"),
+    )
 
 
 def _resolved(config: Config) -> dict[str, Any]:
@@ -98,7 +140,7 @@ def _resolved(config: Config) -> dict[str, Any]:
 
     return config.model_dump(mode="json") | {
         "hyperparameters": {
-            name: {model: resolve.untuned(config, name, model) for model in config.models}
+            name: {model: resolve.untuned(config, name, model) for model in all_models(config)}
             for name in config.datasets
         },
         "sources": {name: of_dataset(name) for name in config.datasets},

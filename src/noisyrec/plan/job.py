@@ -1,63 +1,43 @@
-"""A job, and the digest of its recipe that names its place in the cache."""
+"""A job, and its place in the cache."""
 
 import hashlib
 import json
-import re
-from collections.abc import Iterable, Sequence
+import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from noisyrec.plan.sources import source_hashes
+from noisyrec.cost import DataSize
+from noisyrec.plan.sources import SourceFile
+from noisyrec.specs.base import Spec, recipe_of
+from noisyrec.specs.models import Train
 
 RESULTS = Path("results")
 CACHE = RESULTS / "_cache"
 FROZEN_PLANS = CACHE / "plans"
 LOG, ERROR, RECIPE, CHECKPOINT = "log.txt", "error.txt", "recipe.json", "checkpoint.pt"
+BENCHMARK = "benchmark.tsv"
 STAMP = ".done"
-
-_LISTS = (
-    "recommendations.parquet",
-    "test_ranks.parquet",
-    "valid_lists.parquet",
-    "valid_ranks.parquet",
-)
-CACHED_OUTPUTS = {
-    "preprocess": ("split.parquet", "users.parquet", "items.parquet", "account.json"),
-    "attributes": ("groups.parquet", "providers.parquet"),
-    "perturb": ("training_data.parquet",),
-    "audit": ("audit.parquet",),
-    "train": ("model.bin", "curve.parquet", "chosen.json"),
-    "tune": ("choice.json", "candidates.parquet"),
-    "recommend": _LISTS,
-    "rerank": _LISTS,
-    "evaluate": ("per_user.parquet", "spread.parquet", "exposure.parquet"),
-}
+REPORT_FILES = ["tables", "figures", "report.html"]
+# Large, and needed only to make lists. Without it, a training still counts as done.
+MODEL = "/model.bin"
 
 
 @dataclass(frozen=True)
-class Job:
+class JobFiles:
+    """All that `status` and `clean` need of a job, and all that a study's folder keeps of it."""
+
     rule: str
     # How messages speak of it.
     label: str
-    # Holds its log and, for a cached step, its outputs.
+    # Holds its log, its recipe and, for a cached step, its outputs.
     folder: str
     inputs: Sequence[str]
     outputs: Sequence[str]
-    # The recipe. The settings name the folders of the inputs, and so cover their recipes.
-    settings: dict[str, Any]
-    # Hashes by path, relative to the folder that Python imports the file from.
-    code: dict[str, str]
-    # Arguments that cannot change the result.
-    options: dict[str, Any]
-    # For each file of a user's own code, the folder that it is imported from.
-    own_code: dict[str, str]
-    # What must fit in memory: see `capacity.py`.
-    limit: dict[str, Any] | None
 
     @property
     def name(self) -> str:
-        return Path(self.folder).name
+        return self.folder.rpartition("/")[2]
 
     @property
     def digest(self) -> str:
@@ -68,43 +48,40 @@ class Job:
         return f"{self.folder}/{LOG}"
 
     @property
-    def uses_gpu(self) -> bool:
-        return self.settings.get("device") == "cuda"
+    def kept_outputs(self) -> list[str]:
+        return [output for output in self.outputs if not output.endswith(MODEL)]
+
+    @property
+    def needs(self) -> list[str]:
+        """The folders of the jobs whose results it reads."""
+        return [path.removesuffix(f"/{RECIPE}") for path in self.inputs if path.endswith(RECIPE)]
 
     def is_done(self) -> bool:
-        return all(Path(output).exists() for output in self.outputs)
+        return all(map(os.path.exists, self.kept_outputs))
+
+
+@dataclass(frozen=True)
+class MemoryLimit:
+    # None is the machine's.
+    gigabytes: float | None
+    # The data's size, where that is known before it is preprocessed.
+    published: DataSize | None
+
+
+@dataclass(frozen=True)
+class Job(JobFiles):
+    spec: Spec
+    code: Sequence[SourceFile]
+    limit: MemoryLimit | None = None
+    # The training whose model it scores, which says what that costs.
+    scores: Train | None = None
+
+    @property
+    def uses_gpu(self) -> bool:
+        schedule = self.spec.schedule if isinstance(self.spec, Train) else None
+        return schedule is not None and schedule.device == "cuda"
 
 
 def digest(recipe: object) -> str:
-    return hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()[:16]
-
-
-def make_job(
-    rule: str,
-    words: Sequence[str],
-    settings: dict[str, Any],
-    *,
-    needs: Iterable[Job] = (),
-    files: Iterable[Path] = (),
-    units: Iterable[str] = (),
-    options: dict[str, Any] | None = None,
-    limit: dict[str, Any] | None = None,
-) -> Job:
-    """`words` describe the job. `units` are the `module:attribute` that its step will load."""
-    code, own_code = source_hashes(
-        f"noisyrec.steps.{rule}", *(unit.partition(":")[0] for unit in units)
-    )
-    readable = "_".join(re.sub(r"[^A-Za-z0-9.=-]+", "-", word)[:28] for word in words).lstrip(".")
-    folder = f"{CACHE}/{rule}/{readable}-{digest([settings, code])}"
-    return Job(
-        rule,
-        f"{rule} {' '.join(words)}",
-        folder,
-        [*dict.fromkeys([*map(str, files), *(output for job in needs for output in job.outputs)])],
-        [f"{folder}/{name}" for name in CACHED_OUTPUTS.get(rule, ())],
-        settings,
-        code,
-        options or {},
-        own_code,
-        limit,
-    )
+    text = json.dumps(recipe, sort_keys=True, default=recipe_of)
+    return hashlib.sha256(text.encode()).hexdigest()[:16]

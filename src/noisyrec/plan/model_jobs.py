@@ -1,95 +1,133 @@
 """The jobs of one model on one dataset and protocol: tune to evaluate."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
 from noisyrec.config import resolve
-from noisyrec.config.names import BY_EPOCHS, NO_RERANKER, RERANKERS
-from noisyrec.config.own_code import model_named
-from noisyrec.plan.data_jobs import DataJobs, Privacy
-from noisyrec.plan.job import Job, make_job
+from noisyrec.config.catalogue import metric_named, model_named
+from noisyrec.config.names import NO_RERANKER, RERANKERS
+from noisyrec.models.epochs import EpochModel
+from noisyrec.plan.job import Job
+from noisyrec.plan.privacy_jobs import PrivacyJobs
+from noisyrec.privacy.setting import Privacy
+from noisyrec.specs.models import Compared, Evaluate, Recommend, Rerank, Schedule, Train, Tune
+from noisyrec.specs.results import FoldRecord, ModelRecord, RunRecord
 
 MIN_LIST_DEPTH = 100
-# A fold's jobs: `preprocess`, `perturb`, `train` and `lists`.
-Steps = dict[str, Job]
+BY_EPOCHS, AT_ONCE = "noisyrec.training.by_epochs:train", "noisyrec.training.at_once:train"
+
+
+@dataclass(frozen=True)
+class Fold:
+    """One fold's jobs of one run."""
+
+    split: Job
+    training_data: Job
+    training: Job
+    lists: Job
+
+    def record(self) -> FoldRecord:
+        return FoldRecord(
+            split=self.split.folder,
+            training_data=self.training_data.folder,
+            training=self.training.folder,
+            lists=self.lists.folder,
+        )
 
 
 class ModelJobs:
-    def __init__(self, data: DataJobs, name: str) -> None:
-        self.data, self.name, self.model = data, name, model_named(name)
-        self.config, self._add = data.config, data.plan.add
-        candidates = resolve.candidates(self.config, data.dataset, name)
-        self.hyperparameters = resolve.untuned(self.config, data.dataset, name)
+    def __init__(self, rows: PrivacyJobs, name: str) -> None:
+        self.rows, self.data, self.name, self.entry = rows, rows.data, name, model_named(name)
+        self.model, self.config = self.entry.abilities, self.data.config
+        self._add = self.data.planner.add
+        self._metrics = [(metric, metric_named(metric)) for metric in self.config.metrics]
+        self.hyperparameters = resolve.untuned(self.config, self.data.dataset, name)
+        candidates = resolve.candidates(self.config, self.data.dataset, name)
+        self._stand_ins = candidates[-1] if candidates else {}
         self.tune = self._tune(candidates) if candidates else None
+        # The folds of each run whose lists are not re-ranked.
+        self.plain: dict[tuple[Privacy, int], list[Fold]] = {}
 
-    def runs(self, privacies: list[Privacy]) -> Iterator[dict[str, Any]]:
+    def record(self) -> ModelRecord:
+        return ModelRecord(
+            dataset=self.data.dataset,
+            protocol=self.data.protocol,
+            model=self.name,
+            hyperparameters=self.hyperparameters,
+            tune=self.tune.folder if self.tune else None,
+        )
+
+    def runs(self, privacies: Sequence[Privacy]) -> Iterator[RunRecord]:
         """Each cell's seeds in a row. `privacies` starts with the run without DP."""
-        seeds = self.config.seeds
+        seeds, plain = self.config.seeds, self.plain
         weighted = [(name, w) for name, weights in self.config.rerankers.items() for w in weights]
-        plain = {
-            (privacy, seed): [self._lists(privacy, seed, fold) for fold in self.data.folds]
-            for privacy, seed in product(privacies, seeds)
-        }
+        for privacy, seed in product(privacies, seeds):
+            plain[privacy, seed] = [self._lists(privacy, seed, fold) for fold in self.data.folds]
         for privacy, (reranker, weight), seed in product(
             privacies, [(NO_RERANKER, 0.0), *weighted], seeds
         ):
-            folds, more = plain[privacy, seed], [self.name, str(privacy), f"seed={seed}"]
+            folds, words = plain[privacy, seed], [self.name, str(privacy), f"seed={seed}"]
+            baseline = retrained = None
             if reranker != NO_RERANKER:
-                more.append(f"{reranker}={weight:g}")
+                words.append(f"{reranker}={weight:g}")
                 folds = [
-                    self._rerank(steps, more, fold, reranker, weight)
-                    for fold, steps in enumerate(folds)
+                    self._rerank(jobs, self.data.words(*words, fold=fold), reranker, weight)
+                    for fold, jobs in enumerate(folds)
                 ]
-            compared = {"lists": folds}
-            if not privacy.is_off or reranker != NO_RERANKER:
-                compared["baseline"] = plain[privacies[0], seed]
+            if privacy.acts_on or reranker != NO_RERANKER:
+                baseline = plain[Privacy(), seed]
             elif len(seeds) > 1:
-                compared["retrained"] = plain[privacy, seeds[(seeds.index(seed) + 1) % len(seeds)]]
-            yield {
-                **{
-                    "dataset": self.data.dataset,
-                    "protocol": self.data.protocol,
-                    "model": self.name,
-                },
-                **{"mechanism": privacy.mechanism, "epsilon": privacy.epsilon},
-                **{"reranker": reranker, "reranker_weight": weight, "seed": seed},
-                "folds": [_folders(steps) for steps in folds],
-                "evaluate": self._evaluate(more, compared).folder,
-            }
+                retrained = plain[privacy, seeds[(seeds.index(seed) + 1) % len(seeds)]]
+            yield RunRecord(
+                dataset=self.data.dataset,
+                protocol=self.data.protocol,
+                model=self.name,
+                mechanism=privacy.label,
+                epsilon=privacy.epsilon,
+                reranker=reranker,
+                reranker_weight=weight,
+                seed=seed,
+                folds=[jobs.record() for jobs in folds],
+                evaluation=self._evaluate(words, folds, baseline, retrained).folder,
+            )
 
     def _tune(self, candidates: list[dict[str, Any]]) -> Job:
         """On seed 0 and the first fold, so that the choice does not follow the study's seeds."""
         split = self.data.split(0, validates=True)
-        rows = self.data.perturb(split, Privacy(), 0, 0)
+        rows = self.rows.perturb(split, Privacy(), 0, 0)
         words = self.data.words(self.name, "candidate")
         trainings = [
             self._train(words, split, rows, Privacy(), 0, 0, point) for point in candidates
         ]
-        settings = {"candidates": candidates, "trainings": [job.folder for job in trainings]}
-        return self._add(make_job("tune", self.data.words(self.name), settings, needs=trainings))
+        spec = Tune(candidates=candidates, trainings=[job.folder for job in trainings])
+        return self._add(spec, self.data.words(self.name), needs=trainings)
 
-    def _lists(self, privacy: Privacy, seed: int, fold: int) -> Steps:
+    def _lists(self, privacy: Privacy, seed: int, fold: int) -> Fold:
         config, model = self.config, self.model
-        once = model.deterministic and privacy.is_off
+        once = model.deterministic and not privacy.acts_on
         words = self.data.words(self.name, str(privacy), *[f"seed={seed}"] * (not once), fold=fold)
         split = self.data.split(fold, model.validates)
-        rows = self.data.perturb(split, privacy, seed, fold)
-        trained = self._train(words, split, rows, privacy, 0 if once else seed, fold)
-        needs = {"split": split, "training_data": rows, "model": trained}
-        settings = _folders(needs) | {
-            "scorer": model.scorer,
-            "depth": max(MIN_LIST_DEPTH, config.k),
-            # Without DP, the two masks are one.
-            "mask": "original" if privacy.is_off else config.mask,
-            "on_device": model.on_device,
-        }
-        if config.decoys:
-            settings |= {"decoys": config.decoys, "decoy_seed": config.split_seed}
-        # A pickled model needs its class, which may be a user's own.
-        units = [model.scorer] + [model.learner] * (model.trainer != BY_EPOCHS)
-        lists = self._add(make_job("recommend", words, settings, needs=needs.values(), units=units))
-        return {"preprocess": split, "perturb": rows, "train": trained, "lists": lists}
+        rows = self.rows.perturb(split, privacy, seed, fold)
+        training = self._train(words, split, rows, privacy, 0 if once else seed, fold)
+        assert isinstance(training.spec, Train)
+        spec = Recommend(
+            split=split.folder,
+            training_data=rows.folder,
+            training=training.folder,
+            depth=max(MIN_LIST_DEPTH, config.k),
+            # Where the rows stay as they are, the two masks are one.
+            mask=config.mask if privacy.acts_on == "rows" else "original",
+            spares_validation_rows=self.rows.traits(privacy).spares_validation_rows,
+            true_profiles=model.on_device,
+            decoys=config.decoys,
+            decoy_seed=config.split_seed if config.decoys else 0,
+        )
+        # A stored scorer needs its class, which may be a user's own.
+        needs, code = [split, rows, training], [training.spec.model]
+        lists = self._add(spec, words, needs=needs, code=code, scores=training.spec)
+        return Fold(split, rows, training, lists)
 
     def _train(
         self,
@@ -101,57 +139,67 @@ class ModelJobs:
         fold: int,
         candidate: dict[str, Any] | None = None,
     ) -> Job:
-        model, options = self.model, {}
-        needs = {"split": split, "training_data": rows}
-        if not candidate and self.tune:
-            needs["tuned"] = self.tune
-        told = {"epsilon": privacy.epsilon} if model.debiases else {}
-        settings = _folders(needs) | {
-            "trainer": model.trainer,
-            "learner": model.learner,
-            "hyperparameters": self.hyperparameters | (candidate or {}) | model.arguments | told,
-            **{"seed": seed, "epsilon": privacy.epsilon, "fold": fold},
-            "candidate": bool(candidate),
-            "with_values": bool(model.feedback),
-            "on_device": model.on_device,
-        }
-        if model.trainer == BY_EPOCHS:
-            settings |= self.config.training.model_dump() | {"device": self.config.device}
-            options["checkpoint_seconds"] = settings.pop("checkpoint_seconds")
-        job = make_job(
-            "train",
-            words,
-            settings,
-            needs=needs.values(),
-            units=[model.trainer, model.learner],
-            options=options,
-            limit=self.data.limit() if model.dense else None,
+        tune, by_epochs = None if candidate else self.tune, issubclass(self.model, EpochModel)
+        spec = Train(
+            split=split.folder,
+            training_data=rows.folder,
+            model=self.entry.code,
+            trainer=BY_EPOCHS if by_epochs else AT_ONCE,
+            hyperparameters=self.hyperparameters | (candidate or {}),
+            privacy=privacy,
+            seed=seed,
+            fold=fold,
+            spares_validation_rows=by_epochs and self.rows.traits(privacy).spares_validation_rows,
+            schedule=self._schedule() if by_epochs else None,
+            tuned=tune.folder if tune else None,
+            candidate=bool(candidate),
+            stand_ins=self._stand_ins,
         )
-        return self._add(job)
+        needs, code = [split, rows, tune], [spec.trainer, spec.model]
+        return self._add(spec, words, needs=needs, code=code, limit=self.data.limit)
 
-    def _rerank(
-        self, steps: Steps, more: list[str], fold: int, reranker: str, weight: float
-    ) -> Steps:
-        needs = {
-            "split": steps["preprocess"],
-            "training_data": steps["perturb"],
-            "lists": steps["lists"],
-        }
-        settings = _folders(needs) | {"reranker": RERANKERS[reranker], "weight": weight}
-        settings |= {"k": self.config.k, "has_decoys": bool(self.config.decoys)}
-        words, units = self.data.words(*more, fold=fold), [RERANKERS[reranker]]
-        job = make_job("rerank", words, settings, needs=needs.values(), units=units)
-        return steps | {"lists": self._add(job)}
+    def _schedule(self) -> Schedule:
+        training = self.config.training
+        return Schedule(
+            epochs=training.epochs,
+            patience=training.patience,
+            device=self.config.device,
+            checkpoint_seconds=training.checkpoint_seconds,
+        )
 
-    def _evaluate(self, more: list[str], compared: dict[str, list[Steps]]) -> Job:
-        folds = [
-            {role: run[fold]["lists"] for role, run in compared.items()} for fold in self.data.folds
+    def _rerank(self, jobs: Fold, words: list[str], reranker: str, weight: float) -> Fold:
+        spec = Rerank(
+            split=jobs.split.folder,
+            training_data=jobs.training_data.folder,
+            lists=jobs.lists.folder,
+            reranker=RERANKERS[reranker],
+            weight=weight,
+            k=self.config.k,
+            has_decoys=bool(self.config.decoys),
+        )
+        needs = [jobs.split, jobs.training_data, jobs.lists]
+        return replace(jobs, lists=self._add(spec, words, needs=needs, code=[spec.reranker]))
+
+    def _evaluate(
+        self,
+        words: list[str],
+        folds: list[Fold],
+        baseline: list[Fold] | None,
+        retrained: list[Fold] | None,
+    ) -> Job:
+        compared = [
+            Compared(
+                split=jobs.split.folder,
+                lists=jobs.lists.folder,
+                baseline=baseline[fold].lists.folder if baseline else None,
+                retrained=retrained[fold].lists.folder if retrained else None,
+            )
+            for fold, jobs in enumerate(folds)
         ]
-        split = compared["lists"][0]["preprocess"]
-        settings = {"split": split.folder, "folds": [*map(_folders, folds)], "k": self.config.k}
-        needs = [split, *(job for fold in folds for job in fold.values())]
-        return self._add(make_job("evaluate", self.data.words(*more), settings, needs=needs))
-
-
-def _folders(jobs: dict[str, Job]) -> dict[str, Any]:
-    return {role: job.folder for role, job in jobs.items()}
+        lists = [jobs.lists for run in (folds, baseline, retrained) for jobs in run or ()]
+        return self._add(
+            Evaluate(folds=compared, k=self.config.k, metrics=self._metrics),
+            self.data.words(*words),
+            needs=[*(jobs.split for jobs in folds), *lists],
+            code=[code for _, code in self._metrics],
+        )

@@ -1,45 +1,70 @@
 """Which of a study's jobs are done, started, pending and failed."""
 
+import json
 from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
 from pathlib import Path
 
-from noisyrec.plan.job import CACHED_OUTPUTS, ERROR, RESULTS, Job
-from noisyrec.plan.plan import Plan
+from noisyrec.files import atomic
+from noisyrec.plan.freshness import Freshness
+from noisyrec.plan.job import ERROR, RESULTS, JobFiles
 
 LAST_PLAN = ".plan.json"
 STATES = ("done", "started", "pending", "failed")
+_STORED = [field.name for field in fields(JobFiles)]
 
 
-def last_plans() -> list[Plan]:
+@dataclass(frozen=True)
+class Progress:
+    study: str
+    jobs: Sequence[JobFiles]
+
+    def save(self) -> None:
+        jobs = [{name: getattr(job, name) for name in _STORED} for job in self.jobs]
+        with atomic(RESULTS / self.study / LAST_PLAN) as partial:
+            partial.write_text(json.dumps({"study": self.study, "jobs": jobs}))
+
+    @classmethod
+    def load(cls, path: Path) -> "Progress":
+        """Earlier releases stored more of each job."""
+        stored = json.loads(path.read_text())
+        jobs = [JobFiles(*(job[name] for name in _STORED)) for job in stored["jobs"]]
+        return cls(stored["study"], jobs)
+
+    @cached_property
+    def _pending(self) -> set[str]:
+        return Freshness(self.jobs).pending()
+
+    def state(self, job: JobFiles) -> str:
+        """`started` is running, or was stopped from outside."""
+        if (Path(job.folder) / ERROR).exists() and job.folder in self._pending:
+            return "failed"
+        if job.is_done():
+            return "pending" if job.folder in self._pending else "done"
+        return "started" if Path(job.log).exists() else "pending"
+
+    def failures(self) -> list[str]:
+        messages = (
+            f"{job.label} failed: {(Path(job.folder) / ERROR).read_text(encoding='utf-8')}"
+            for job in self.jobs
+            if self.state(job) == "failed"
+        )
+        return list(dict.fromkeys(messages))
+
+    def describe(self) -> str:
+        counts = Counter((job.rule, self.state(job)) for job in self.jobs)
+        lines = [f"Study {self.study}", " " * 12 + "".join(f"{name:>9}" for name in STATES)]
+        for rule in dict.fromkeys(job.rule for job in self.jobs):
+            lines.append(f"  {rule:<10}" + "".join(f"{counts[rule, name]:>9}" for name in STATES))
+        for job in self.jobs:
+            if job.rule == "train" and self.state(job) == "started":
+                last_line = Path(job.log).read_text(encoding="utf-8").splitlines()[-1:]
+                lines.append(f"{job.label}: {''.join(last_line) or 'starting'}")
+        return "\n".join([*lines, *self.failures()])
+
+
+def last_started() -> list[Progress]:
     """Each study in this folder, as it was last started."""
-    return [Plan.load(path) for path in sorted(RESULTS.glob(f"*/{LAST_PLAN}"))]
-
-
-def state(job: Job) -> str:
-    """`started` is running, or was stopped from outside."""
-    if job.is_done():
-        return "done"
-    if (Path(job.folder) / ERROR).exists():
-        return "failed"
-    return "started" if Path(job.log).exists() else "pending"
-
-
-def failures(plan: Plan) -> list[str]:
-    messages = (
-        f"{job.label} failed: {(Path(job.folder) / ERROR).read_text(encoding='utf-8')}"
-        for job in plan.jobs()
-        if state(job) == "failed"
-    )
-    return list(dict.fromkeys(messages))
-
-
-def describe(plan: Plan) -> str:
-    counts = Counter((job.rule, state(job)) for job in plan.jobs())
-    lines = [f"Study {plan.study}", " " * 12 + "".join(f"{name:>9}" for name in STATES)]
-    for rule in filter(plan.jobs, ("download", *CACHED_OUTPUTS, "aggregate", "exhibit")):
-        lines.append(f"  {rule:<10}" + "".join(f"{counts[rule, name]:>9}" for name in STATES))
-    for job in plan.jobs("train"):
-        if state(job) == "started":
-            last_line = Path(job.log).read_text(encoding="utf-8").splitlines()[-1:]
-            lines.append(f"{job.label}: {''.join(last_line) or 'starting'}")
-    return "\n".join([*lines, *failures(plan)])
+    return [Progress.load(path) for path in sorted(RESULTS.glob(f"*/{LAST_PLAN}"))]

@@ -1,14 +1,45 @@
-"""Calling a mechanism, which may be a user's own."""
+"""The contract of a mechanism on rows, ours or a user's: `f(rows, epsilon, random, ...)`.
+
+Further parameters come from the config. One that is called `groups` and has no default is given
+each user's value of the attribute that the parameter `attribute` names.
+"""
 
 from collections.abc import Callable
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from noisyrec.cost import Cost, DataSize
 from noisyrec.errors import UserError
 
-Mechanism = Callable[[csr_array, float, np.random.Generator], Any]
+Mechanism = Callable[..., Any]
+Declared = TypeVar("Declared", bound=Mechanism)
+
+
+@dataclass(frozen=True)
+class Traits:
+    """What is known of a mechanism before it runs. As a decorator, it stands beside it."""
+
+    # It is proven to be epsilon-DP for one interaction.
+    proven: bool = False
+    # f(epsilon, profile size, catalogue size): the loss that one item's presence reveals.
+    analytic: Callable[[float, int, int], float] | None = None
+    # f(epsilon): the share of the empty cells that become rows, if it does not follow the data.
+    fake_share: Callable[[float], float] = lambda epsilon: 0.0
+    cost: Callable[[DataSize, float], Cost] = lambda size, epsilon: Cost()
+    # RecBole's rule: a fake row that is a validation row can be a hit. With many fakes, that
+    # rewards a model for repeating the noise.
+    spares_validation_rows: bool = False
+
+    def __call__(self, mechanism: Declared) -> Declared:
+        vars(mechanism)["noisyrec_traits"] = self
+        return mechanism
+
+    @classmethod
+    def of(cls, mechanism: Mechanism) -> "Traits":
+        return getattr(mechanism, "noisyrec_traits", cls())
 
 
 def perturbed(
@@ -24,4 +55,11 @@ def perturbed(
     output = csr_array(output)
     output.sum_duplicates()
     output.eliminate_zeros()
+    if not np.isfinite(output.data).all():
+        raise UserError("the mechanism returned NaN or infinity. Return 1 for a row, and else 0.")
+    if rows.nnz < output.nnz == rows.shape[0] * rows.shape[1]:
+        raise UserError(
+            "the mechanism made every cell a row, since each that is not 0 counts as one. "
+            "Turn noisy values into rows, as in `noisy > 0.5`."
+        )
     return output.astype(bool).astype(np.float32)

@@ -6,8 +6,21 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from noisyrec.data.matrix import from_pairs, pairs
+from noisyrec.privacy.mechanism import Traits
 
 
+def analytic_epsilon(epsilon: float, profile_size: int, catalogue_size: int) -> float:
+    """What one item's presence in the output reveals: about `epsilon + ln((I - n) / n)`.
+
+    The output's size reveals more, so this is a lower bound on the loss.
+    """
+    others = profile_size - 1
+    drawn = min(others / (catalogue_size - others), 1)
+    # Kept with probability p, against added with probability drawn (1 - p).
+    return epsilon - math.log(drawn) if drawn else math.inf
+
+
+@Traits(analytic=analytic_epsilon, spares_validation_rows=True)
 def one_bit(rows: csr_array, epsilon: float, random: np.random.Generator) -> csr_array:
     """Keep each positive with probability `p = e^eps / (e^eps + 1)`, and add fake ones.
 
@@ -37,14 +50,3 @@ def one_bit(rows: csr_array, epsilon: float, random: np.random.Generator) -> csr
         np.concatenate([items[kept], *added]),
         rows.shape,
     )
-
-
-def analytic_epsilon(epsilon: float, profile_size: int, catalogue_size: int) -> float:
-    """What one item's presence in the output reveals: about `epsilon + ln((I - n) / n)`.
-
-    The output's size reveals more, so this is a lower bound on the loss.
-    """
-    others = profile_size - 1
-    drawn = min(others / (catalogue_size - others), 1)
-    # Kept with probability p, against added with probability drawn (1 - p).
-    return epsilon - math.log(drawn) if drawn else math.inf

@@ -5,7 +5,12 @@ import math
 import numpy as np
 from scipy.sparse import csr_array
 
+from noisyrec.cost import Cost, DataSize
+from noisyrec.privacy.mechanism import Traits
+
 DRAWS_AT_ONCE = 1 << 22
+# At the peak of the hungriest step that handles them.
+BYTES_PER_ROW = 100
 
 
 def flip_chance(epsilon: float) -> float:
@@ -14,6 +19,17 @@ def flip_chance(epsilon: float) -> float:
     return odds / (1 + odds)
 
 
+def _cost(size: DataSize, epsilon: float) -> Cost:
+    rows = flip_chance(epsilon) * size.users * size.items + size.rows
+    return Cost(
+        rows * BYTES_PER_ROW / 1e6,
+        rows * 3e-6,
+        f"flipping {size.users:,} x {size.items:,} cells gives about {rows:,.0f} rows",
+        "Raise epsilon, prune items with `min_item_interactions`",
+    )
+
+
+@Traits(proven=True, analytic=lambda epsilon, *sizes: epsilon, fake_share=flip_chance, cost=_cost)
 def randomized_response(rows: csr_array, epsilon: float, random: np.random.Generator) -> csr_array:
     """Flip each (user, item) cell of the whole catalogue with probability `flip_chance`."""
     n_users, n_items = rows.shape
@@ -33,7 +49,3 @@ def _flipped_cells(count: int, chance: float, random: np.random.Generator) -> np
         found.append(cells[: np.searchsorted(cells, count)])
         last = int(cells[-1])
     return np.concatenate(found)
-
-
-def analytic_epsilon(epsilon: float, profile_size: int, catalogue_size: int) -> float:
-    return epsilon

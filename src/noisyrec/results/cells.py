@@ -1,10 +1,9 @@
 """The tables that are computed from users' metrics, a cell of the grid at a time."""
 
-import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import groupby
-from operator import itemgetter
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -15,30 +14,35 @@ import pyarrow.parquet as pq
 from noisyrec.evaluation import providers, significance
 from noisyrec.evaluation.keys import ALL, CELL, RUN
 from noisyrec.evaluation.summary import by_seed, summarise
+from noisyrec.privacy.setting import NO_MECHANISM
+from noisyrec.results.groups import Groups
 from noisyrec.results.stored import joined, keyed, read
+from noisyrec.specs.results import Aggregate, RunRecord
 
-Entry = Mapping[str, Any]
 AUDITED = ["dataset", "protocol", "mechanism", "epsilon"]
 
 
 def cell_tables(
-    runs: Sequence[Entry], audit: pd.DataFrame, min_group_size: int
+    study: Aggregate, all_groups: Groups, audit: pd.DataFrame
 ) -> dict[str, pd.DataFrame]:
-    """`runs` has each cell's seeds in a row."""
-    parts = defaultdict(list)
+    parts, min_group_size = defaultdict(list), study.config["report"]["min_group_size"]
+    metrics = study.config["metrics"]
     median = audit[audit["profile"] == "median"].set_index(AUDITED).to_dict("index")
-    for _, seeds in groupby(runs, itemgetter(*CELL)):
-        folders = {(cell := run)["seed"]: run["evaluate"] for run in seeds}
+    for _, seeds in groupby(study.runs, attrgetter(*CELL)):
+        folders = {(cell := run).seed: run.evaluation for run in seeds}
         users = {seed: read(folder, "per_user") for seed, folder in folders.items()}
-        groups = _groups(cell, users[cell["seed"]])
+        groups = all_groups.of(cell, users[cell.seed])
         spreads = [read(folder, "spread") for folder in folders.values()]
-        private = math.isfinite(cell["epsilon"])
-        summary, per_seed = summarise(users, spreads, groups, min_group_size, private)
+        private = cell.mechanism != NO_MECHANISM
+        summary, per_seed = summarise(users, spreads, groups, min_group_size, private, metrics)
         found = {"summary": summary, "per_seed": per_seed}
-        if audited := median.get(itemgetter(*AUDITED)(cell)):
+        if audited := median.get(attrgetter(*AUDITED)(cell)):
             found["summary"] = _with_audit(found["summary"], audited)
-        found["significance"] = significance.tests_of(by_seed(list(users.values())), groups)
-        if cell["attributes"] and "provider" in (items := read(cell["attributes"], "providers")):
+        found["significance"] = significance.tests_of(
+            by_seed(list(users.values())), groups, metrics
+        )
+        attributes = all_groups.split(cell).attributes
+        if attributes and "provider" in (items := read(attributes, "providers")):
             exposures = [read(folder, "exposure") for folder in folders.values()]
             found["providers"] = providers.by_provider(items["provider"], exposures)
         for name, table in found.items():
@@ -53,13 +57,7 @@ def cell_tables(
     }
 
 
-def _groups(run: Entry, users: pd.DataFrame) -> pd.DataFrame:
-    if not run["attributes"]:
-        return users[[]]
-    return read(run["attributes"], "groups").loc[users["user"]].set_axis(users.index)
-
-
-def _with_audit(summary: pd.DataFrame, audited: Entry) -> pd.DataFrame:
+def _with_audit(summary: pd.DataFrame, audited: Mapping[str, Any]) -> pd.DataFrame:
     """The audited epsilon is the lower end of its own interval."""
     row = (
         summary[summary["group"] == ALL]
@@ -74,21 +72,22 @@ def _with_audit(summary: pd.DataFrame, audited: Entry) -> pd.DataFrame:
     return pd.concat([summary, row], ignore_index=True)
 
 
-def write_per_user(runs: Sequence[Entry], path: Path) -> None:
+def write_per_user(runs: Sequence[RunRecord], all_groups: Groups, path: Path) -> None:
     """A run at a time, so that memory does not grow with the grid."""
-    schemas = [pq.read_schema(Path(run["evaluate"]) / "per_user.parquet") for run in runs]
+    schemas = [pq.read_schema(Path(run.evaluation) / "per_user.parquet") for run in runs]
     taken = {*RUN, *(name for schema in schemas for name in schema.names)}
 
-    def table(run: Entry) -> pa.Table:
-        users = read(run["evaluate"], "per_user")
-        groups = _groups(run, users).astype("str")
+    def table(run: RunRecord) -> pa.Table:
+        users = read(run.evaluation, "per_user")
+        groups = all_groups.of(run, users).astype("str")
         groups = groups.rename(columns=lambda name: f"user_{name}" if name in taken else name)
         rows = keyed(pd.concat([users.pop("user"), groups, users], axis=1), run, RUN)
         return pa.Table.from_pandas(rows, preserve_index=False).replace_schema_metadata()
 
     # Runs differ in their columns: by dataset, and by what they are compared with.
     kinds = {
-        (run["attributes"], *schema.names): run for run, schema in zip(runs, schemas, strict=True)
+        (run.dataset, run.protocol, *schema.names): run
+        for run, schema in zip(runs, schemas, strict=True)
     }
     widest = pa.unify_schemas([table(run).schema for run in kinds.values()]).empty_table()
     with pq.ParquetWriter(path, widest.schema) as writer:

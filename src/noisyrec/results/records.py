@@ -9,22 +9,26 @@ import pandas as pd
 from noisyrec.data.groups import NA
 from noisyrec.data.split import PARTS
 from noisyrec.evaluation.keys import RUN
-from noisyrec.results.cells import AUDITED, Entry
+from noisyrec.privacy.masking import mask_notice
+from noisyrec.results.cells import AUDITED
 from noisyrec.results.stored import joined, keyed, read, read_json
+from noisyrec.specs.results import Aggregate, AuditRecord, ModelRecord, RunRecord, SplitRecord
 
 SPLIT = ["dataset", "protocol"]
 MODEL = [*SPLIT, "model"]
 
 
-def datasets(splits: Sequence[Entry], runs: Sequence[Entry]) -> pd.DataFrame:
+def datasets(splits: Sequence[SplitRecord], runs: Sequence[RunRecord]) -> pd.DataFrame:
     """The rows in each part are summed over the folds."""
     rows = []
     for split in splits:
-        accounts = [read_json(folder, "account") for folder in split["folds"]]
-        run = next(run for run in runs if all(run[key] == split[key] for key in SPLIT))
-        tested = len(read(run["evaluate"], "per_user"))
+        accounts = [read_json(folder, "account") for folder in split.folds]
+        run = next(
+            run for run in runs if all(getattr(run, key) == getattr(split, key) for key in SPLIT)
+        )
+        tested = len(read(run.evaluation, "per_user"))
         rows.append(
-            {key: split[key] for key in SPLIT}
+            {key: getattr(split, key) for key in SPLIT}
             | accounts[0]
             | {f"{part}_rows": sum(one[f"{part}_rows"] for one in accounts) for part in PARTS}
             | {"folds": len(accounts), "test_users": tested}
@@ -33,12 +37,12 @@ def datasets(splits: Sequence[Entry], runs: Sequence[Entry]) -> pd.DataFrame:
     return pd.DataFrame(rows).drop(columns="checksums").astype({"threshold": float})
 
 
-def demographics(splits: Sequence[Entry]) -> pd.DataFrame:
+def demographics(splits: Sequence[SplitRecord]) -> pd.DataFrame:
     """The size of each group among all users after preprocessing, tested or not."""
 
     def tables() -> Iterator[pd.DataFrame]:
         for split in splits:
-            groups = read(split["attributes"], "groups") if split["attributes"] else pd.DataFrame()
+            groups = read(split.attributes, "groups") if split.attributes else pd.DataFrame()
             for attribute, values in groups.items():
                 sizes = values.value_counts(sort=False)
                 sizes = sizes[(sizes > 0) | (sizes.index == NA)]
@@ -49,39 +53,44 @@ def demographics(splits: Sequence[Entry]) -> pd.DataFrame:
     return joined(tables(), [*SPLIT, "attribute", "value", "users", "share"])
 
 
-def trainings(runs: Sequence[Entry]) -> dict[str, pd.DataFrame]:
+def trainings(runs: Sequence[RunRecord]) -> dict[str, pd.DataFrame]:
     described, curves = [], []
     for run in runs:
-        for fold, steps in enumerate(run["folds"]):
-            curve = read(steps["train"], "curve")
+        for fold, steps in enumerate(run.folds):
+            curve = read(steps.training, "curve")
             best = curve[curve["kept"]].iloc[0]
             described.append(
-                {key: run[key] for key in RUN}
+                {key: getattr(run, key) for key in RUN}
                 | {"fold": fold, "epochs": len(curve), "best_epoch": best["epoch"]}
                 | {"valid_recall": best["valid_recall"]}
-                | {"chosen": json.dumps(read_json(steps["train"], "chosen"))}
-                | {"split": f"{steps['preprocess']}/split.parquet"}
-                | {"training_data": f"{steps['perturb']}/training_data.parquet"}
-                | {"recommendations": f"{steps['lists']}/recommendations.parquet"}
+                | {"chosen": json.dumps(read_json(steps.training, "chosen"))}
+                | {"split": f"{steps.split}/split.parquet"}
+                | {"training_data": f"{steps.training_data}/training_data.parquet"}
+                | {"recommendations": f"{steps.lists}/recommendations.parquet"}
             )
-            if run["reranker"] == "none":
-                curves.append(keyed(curve, described[-1], [*RUN, "fold"]))
+            if run.reranker == "none":
+                curves.append(keyed(curve.assign(fold=fold)[["fold", *curve]], run, RUN))
     return {"runs": pd.DataFrame(described), "learning_curves": joined(curves, RUN)}
 
 
-def settings(models: Sequence[Entry], runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
+def settings(models: Sequence[ModelRecord], runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
     rows, tried = [], []
     for model in models:
-        values = {name: (str(value), "config") for name, value in model["hyperparameters"].items()}
-        own = runs[(runs[MODEL] == pd.Series({key: model[key] for key in MODEL})).all(axis=1)]
+        values = {name: (str(value), "config") for name, value in model.hyperparameters.items()}
+        own = runs[
+            (runs[MODEL] == pd.Series({key: getattr(model, key) for key in MODEL})).all(axis=1)
+        ]
         for name, found in pd.DataFrame(map(json.loads, own["chosen"])).items():
-            if model["hyperparameters"].get(name) is None:
+            if model.hyperparameters.get(name) is None:
                 values[name] = (", ".join(f"{one:g}" for one in sorted(set(found))), "each run")
-        if model["tune"]:
-            choice = read_json(model["tune"], "choice")
+        if model.tune:
+            choice = read_json(model.tune, "choice")
             values |= {name: (str(value), "tuning") for name, value in choice.items()}
-            tried.append(keyed(read(model["tune"], "candidates"), model, MODEL))
-        rows += [(*(model[key] for key in MODEL), name, *entry) for name, entry in values.items()]
+            tried.append(keyed(read(model.tune, "candidates"), model, MODEL))
+        rows += [
+            (*(getattr(model, key) for key in MODEL), name, *entry)
+            for name, entry in values.items()
+        ]
     return {
         "hyperparameters": pd.DataFrame(
             rows, columns=[*MODEL, "hyperparameter", "value", "set_by"]
@@ -90,25 +99,39 @@ def settings(models: Sequence[Entry], runs: pd.DataFrame) -> dict[str, pd.DataFr
     }
 
 
-def audit(audits: Sequence[Entry]) -> pd.DataFrame:
+def audit(audits: Sequence[AuditRecord]) -> pd.DataFrame:
     columns = [*AUDITED, "profile", "profile_size", "analytic_epsilon", "audited_epsilon"]
-    return joined((keyed(read(one["folder"], "audit"), one, AUDITED) for one in audits), columns)
+    return joined((keyed(read(one.folder, "audit"), one, AUDITED) for one in audits), columns)
 
 
-def provenance(splits: Sequence[Entry], steps: Sequence[str]) -> Mapping[str, Any]:
+def notices(study: Aggregate) -> list[str]:
+    """Those that only the steps' outputs can give."""
+    folders = {
+        (run.mechanism, fold.training_data): None for run in study.runs for fold in run.folds
+    }
+    found = (
+        mask_notice(study.config["mask"], mechanism, read_json(folder, "density")["fake_share"])
+        for mechanism, folder in folders
+    )
+    return list(dict.fromkeys(filter(None, found)))
+
+
+def provenance(splits: Sequence[SplitRecord], steps: Sequence[str]) -> Mapping[str, Any]:
     """Versions are those that computed the cached steps, which may be older than today's."""
     versions: dict[str, set[str]] = {}
-    for folder in steps:
-        for package, version in read_json(folder, "recipe")["versions"].items():
+    recipes = {folder: read_json(folder, "recipe") for folder in steps}
+    for recipe in recipes.values():
+        for package, version in recipe["versions"].items():
             versions.setdefault(package, set()).add(version)
     checksums: dict[str, dict[str, str]] = {}
     for split in splits:
-        own = checksums[split["dataset"]] = read_json(split["folds"][0], "account")["checksums"]
-        if split["attributes"]:
-            for file in read_json(split["attributes"], "recipe")["settings"]["files"]:
+        own = checksums[split.dataset] = read_json(split.folds[0], "account")["checksums"]
+        if split.attributes:
+            for file in read_json(split.attributes, "recipe")["settings"]["files"]:
                 own[file["layout"].get("member", f"{file['part']}s")] = file["checksum"]
     return {
         "checksums": checksums,
         "versions": {package: sorted(found) for package, found in sorted(versions.items())},
         "steps": list(steps),
+        "step_results": {folder: recipe["result"] for folder, recipe in recipes.items()},
     }

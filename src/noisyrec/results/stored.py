@@ -1,7 +1,7 @@
 """Reading what steps stored, under the keys of the cell or run that it belongs to."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +16,8 @@ def read_json(folder: str, name: str) -> Any:
     return json.loads((Path(folder) / f"{name}.json").read_text())
 
 
-def keyed(table: pd.DataFrame, entry: Mapping[str, Any], keys: Sequence[str]) -> pd.DataFrame:
-    return table.assign(**{key: entry[key] for key in keys})[[*keys, *table.columns]]
+def keyed(table: pd.DataFrame, record: object, keys: Sequence[str]) -> pd.DataFrame:
+    return table.assign(**{key: getattr(record, key) for key in keys})[[*keys, *table.columns]]
 
 
 def joined(tables: Iterable[pd.DataFrame], columns: Sequence[str]) -> pd.DataFrame:

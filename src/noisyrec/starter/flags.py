@@ -4,8 +4,8 @@ import argparse
 import shlex
 from pathlib import Path
 
-from noisyrec import units
 from noisyrec.errors import UserError
+from noisyrec.loading import load
 
 _ROLES = ("user", "item", "rating", "count")
 
@@ -45,6 +45,6 @@ def run(arguments: argparse.Namespace) -> None:
         raise UserError(f"{target} exists already. Delete it, or name another file with --output.")
     del given["command"]
     # Loaded only now: reading needs libraries that would slow down the other commands.
-    print(units.load("noisyrec.starter.start:start")(given | {"columns": columns}, target))
+    print(load("noisyrec.starter.start:start")(given | {"columns": columns}, target))
     chosen = "" if target == default else f" --configfile {shlex.quote(str(target))}"
     print(f"Wrote {target}. Next: noisyrec run --cores all{chosen}")

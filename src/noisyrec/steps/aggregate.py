@@ -1,39 +1,35 @@
 """Gather a study's runs into the files of `results/<study>/`."""
 
 import json
-from typing import Any
+import logging
 
 from noisyrec.report.spreadsheet import write_csv
 from noisyrec.results import records
 from noisyrec.results.cells import cell_tables, write_per_user
+from noisyrec.results.format import FORMAT_VERSION
+from noisyrec.results.groups import Groups
+from noisyrec.specs.results import Aggregate
 from noisyrec.steps.task import Task
 
-FORMAT_VERSION = 1
-Entries = list[dict[str, Any]]
+log = logging.getLogger(__name__)
 
 
-def run(
-    task: Task,
-    *,
-    config: dict[str, Any],
-    notices: list[str],
-    steps: list[str],
-    splits: Entries,
-    models: Entries,
-    audits: Entries,
-    runs: Entries,
-) -> None:
-    tables = records.trainings(runs) | {
-        "datasets": records.datasets(splits, runs),
-        "demographics": records.demographics(splits),
-        "audit": records.audit(audits),
+def run(task: Task, spec: Aggregate) -> None:
+    groups = Groups(spec.splits)
+    tables = records.trainings(spec.runs) | {
+        "datasets": records.datasets(spec.splits, spec.runs),
+        "demographics": records.demographics(spec.splits),
+        "audit": records.audit(spec.audits),
     }
-    tables |= records.settings(models, tables["runs"])
-    tables |= cell_tables(runs, tables["audit"], config["report"]["min_group_size"])
+    tables |= records.settings(spec.models, tables["runs"])
+    tables |= cell_tables(spec, groups, tables["audit"])
     for name, table in tables.items():
         table.to_parquet(task.out / f"{name}.parquet")
         write_csv(table, task.out / f"{name}.csv")
-    write_per_user(runs, task.out / "per_user.parquet")
-    record = {"format_version": FORMAT_VERSION, "config": config, "notices": notices}
-    record |= records.provenance(splits, steps)
+    write_per_user(spec.runs, groups, task.out / "per_user.parquet")
+    found = [notice for notice in records.notices(spec) if notice not in spec.notices]
+    for notice in found:
+        log.warning(notice)
+    record = {"format_version": FORMAT_VERSION, "config": spec.config}
+    record |= {"notices": [*spec.notices, *found], **records.provenance(spec.splits, spec.steps)}
     (task.out / "provenance.json").write_text(json.dumps(record, indent=2) + "\n")

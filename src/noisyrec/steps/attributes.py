@@ -2,7 +2,6 @@
 
 import logging
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -12,25 +11,17 @@ from noisyrec.data.columns import find_column, plain_name
 from noisyrec.data.groups import NA, groups_of
 from noisyrec.data.split import Split
 from noisyrec.errors import UserError, naming, unknown
+from noisyrec.specs.reading import Attributes
 from noisyrec.steps.task import Task
 
 log = logging.getLogger(__name__)
 
 
-def run(
-    task: Task,
-    *,
-    split: str,
-    files: list[dict[str, Any]],
-    locations: list[dict[str, str]],
-    columns: dict[str, str],
-    groups: list[str] | None,
-    bins: dict[str, list[float]],
-) -> None:
-    files = [file | location for file, location in zip(files, locations, strict=True)]
-    index = Split(Path(split)).everyone
+def run(task: Task, spec: Attributes) -> None:
+    files, columns, groups = [*map(vars, spec.files)], spec.columns, spec.groups
+    index = Split(Path(spec.split)).everyone
     ids = {"user": pd.Index(index.users.to_pandas()), "item": pd.Index(index.items.to_pandas())}
-    bins = {plain_name(name): edges for name, edges in bins.items()}
+    bins = {plain_name(name): edges for name, edges in spec.bins.items()}
 
     def group_columns(names: list[str]) -> list[str]:
         wanted = list(dict.fromkeys(map(plain_name, names if groups is None else groups)))

@@ -3,10 +3,16 @@
 from pathlib import Path
 
 from noisyrec.data.download import download
+from noisyrec.specs.reading import Download
 from noisyrec.steps.task import Task
 
 
-def run(
-    task: Task, *, url: str, checksum: str | None, doubtful: bool, path: str, names: list[str]
-) -> None:
-    download(url, checksum, doubtful=doubtful, target=Path(path), names=names, folder=task.out)
+def run(task: Task, spec: Download) -> None:
+    download(
+        spec.url,
+        spec.checksum,
+        doubtful=spec.doubtful,
+        target=Path(spec.path),
+        names=list(spec.names),
+        folder=task.out,
+    )

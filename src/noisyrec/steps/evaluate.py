@@ -9,26 +9,28 @@ from noisyrec.data.matrix import from_pairs
 from noisyrec.data.split import Split
 from noisyrec.evaluation.accuracy import HeldOut
 from noisyrec.evaluation.catalogue import spread
+from noisyrec.evaluation.extra_metrics import extra_columns
 from noisyrec.evaluation.lists import read_lists, read_ranks
 from noisyrec.evaluation.per_user import Outcome, measure_fold, pool_folds
 from noisyrec.evaluation.popularity import Popularity
+from noisyrec.specs.models import Evaluate
 from noisyrec.steps.task import Task
 
 
-def run(task: Task, *, split: str, folds: list[dict[str, str]], k: int) -> None:
-    """Each fold names its `lists`, and may name a `baseline` and a `retrained` run.
-
-    All folds have the same users, items and rows, so `split` is any one of them.
-    """
-    data = Split(Path(split))
+def run(task: Task, spec: Evaluate) -> None:
+    # All folds have the same users, items and rows.
+    data = Split(Path(spec.folds[0].split))
     popularity = Popularity.of(data.all_rows).among(data.takes_part)
     measured, lists = [], []
-    for fold in folds:
-        found = {role: _outcome(Path(folder), data.index, k) for role, folder in fold.items()}
-        own = found["lists"]
-        measured.append(
-            measure_fold(own, found.get("baseline"), found.get("retrained"), popularity, k)
+    for fold in spec.folds:
+        own = _outcome(Path(fold.lists), data.index, spec.k)
+        baseline, retrained = (
+            _outcome(Path(folder), data.index, spec.k) if folder else None
+            for folder in (fold.baseline, fold.retrained)
         )
+        table = measure_fold(own, baseline, retrained, popularity, spec.k)
+        ids = data.index.users.take(table.index.to_numpy()).to_pandas()
+        measured.append(table.assign(**extra_columns(spec.metrics, fold, ids, spec.k)))
         lists.append(own.lists)
     users = pool_folds(measured, popularity)
     numbers = users.index.to_numpy()

@@ -1,27 +1,28 @@
 """Apply a mechanism to the training rows of a split."""
 
+import json
 from pathlib import Path
 
-from noisyrec import units
-from noisyrec.data.matrix import pairs
+import numpy as np
+
+from noisyrec.data.matrix import pairs, without
 from noisyrec.data.split import Split
-from noisyrec.privacy.mechanism import perturbed
+from noisyrec.privacy.applying import Perturbation
+from noisyrec.specs.privacy import Perturb
 from noisyrec.steps.task import Task
-from noisyrec.streams import Purpose, stream
+from noisyrec.streams import stream
+
+PERTURB_STREAM = 2
 
 
-def run(
-    task: Task,
-    *,
-    split: str,
-    mechanism: str | None = None,
-    epsilon: float = 0,
-    seed: int = 0,
-    fold: int = 0,
-) -> None:
-    data = Split(Path(split))
-    rows = data.part("train")
-    if mechanism is not None:
-        random = stream(Purpose.PERTURB, seed, epsilon, *filter(None, [fold]))
-        rows = perturbed(units.load(mechanism), rows, epsilon, random)
+def run(task: Task, spec: Perturb) -> None:
+    data = Split(Path(spec.split))
+    rows = true = data.part("train")
+    if spec.mechanism:
+        epsilon = spec.mechanism.privacy.epsilon
+        random = stream(PERTURB_STREAM, spec.seed, epsilon, *filter(None, [spec.fold]))
+        rows = Perturbation.on(data, spec.mechanism)(true, np.arange(true.shape[0]), random)
     data.index.write(task.out / "training_data.parquet", *pairs(rows))
+    empty = max(1, true.shape[0] * true.shape[1] - true.nnz)
+    density = {"fake_share": without(rows, true).nnz / empty}
+    (task.out / "density.json").write_text(json.dumps(density))

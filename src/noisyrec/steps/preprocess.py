@@ -7,35 +7,26 @@ from typing import Any
 
 import numpy as np
 
-from noisyrec import units
 from noisyrec.checksums import verified
 from noisyrec.data.holdout import with_validation
 from noisyrec.data.positives import Selection, select_positives
 from noisyrec.data.reading import read_interactions
 from noisyrec.data.split import PARTS, TEST, write_split
 from noisyrec.errors import UserError, naming
+from noisyrec.loading import load
+from noisyrec.specs.reading import Preprocess
 from noisyrec.steps.task import Task
-from noisyrec.streams import Purpose, stream
+from noisyrec.streams import stream
 
 log = logging.getLogger(__name__)
 
 
-def run(
-    task: Task,
-    *,
-    files: list[dict[str, Any]],
-    locations: list[dict[str, str]],
-    columns: dict[str, str],
-    feedback: str | None,
-    filters: dict[str, Any],
-    published: dict[str, int],
-    protocol: str | None,
-    protocol_settings: dict[str, Any],
-    split_seed: int,
-) -> None:
-    """Without a `protocol`, the files are the parts."""
-    files = [file | location for file, location in zip(files, locations, strict=True)]
-    data = read_interactions(files, columns, feedback, task.out, task.threads)
+SPLIT_STREAM = 1
+
+
+def run(task: Task, spec: Preprocess) -> None:
+    files, filters, feedback = [*map(vars, spec.files)], vars(spec.filters), spec.feedback
+    data = read_interactions(files, spec.columns, feedback, task.out, task.threads)
     checksums = {file["part"]: verified(file) for file in files}
     understood = {
         "feedback": data.feedback,
@@ -44,20 +35,22 @@ def run(
     if data.feedback == "events" and not feedback:
         ignored = f" ({', '.join(map(repr, data.ignored))}: ignored)" if data.ignored else ""
         log.warning(f"found no rating or count column{ignored}, so every row is a positive")
-    random = stream(Purpose.SPLIT, split_seed)
+    random = stream(SPLIT_STREAM, spec.split_seed)
     with naming(files[0]["path"]):
         chosen = select_positives(data, **filters)
         del data
         rows = chosen.rows
-        if protocol:
-            parts = units.load(protocol)(chosen.matrix(), random, **protocol_settings)
+        if spec.protocol:
+            parts = load(spec.protocol)(chosen.matrix(), random, **spec.protocol_settings)
         else:
             parts = np.array([PARTS.index(file["part"]) for file in files])[rows.files]
             if not (parts == TEST).any():
                 raise UserError("no test row is left: each is filtered out, or is also trained on.")
-            parts = with_validation(rows.users, parts, random, **protocol_settings)
+            parts = with_validation(rows.users, parts, random, **spec.protocol_settings)
     write_split(task.out, chosen.index, rows.users, rows.items, parts, rows.values)
-    account = _account(chosen, parts, published, filters) | understood | {"checksums": checksums}
+    account = (
+        _account(chosen, parts, spec.published, filters) | understood | {"checksums": checksums}
+    )
     (task.out / "account.json").write_text(json.dumps(account, indent=2) + "\n")
 
 

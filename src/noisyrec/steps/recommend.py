@@ -4,45 +4,37 @@ from pathlib import Path
 
 import numpy as np
 
-from noisyrec import units
 from noisyrec.data.matrix import lengths, union, without
 from noisyrec.data.split import Split
 from noisyrec.evaluation.decoys import SampledDecoys
 from noisyrec.evaluation.lists import write_ranking
 from noisyrec.evaluation.ranking import rank
+from noisyrec.models.stored import load_scorer
+from noisyrec.specs.models import Recommend
 from noisyrec.steps.task import Task
 
 
-def run(
-    task: Task,
-    *,
-    split: str,
-    training_data: str,
-    model: str,
-    scorer: str,
-    depth: int,
-    mask: str,
-    on_device: bool = False,
-    decoys: int = 0,
-    decoy_seed: int = 0,
-) -> None:
-    data = Split(Path(split))
+def run(task: Task, spec: Recommend) -> None:
+    data = Split(Path(spec.split))
     test, valid = data.part("test"), data.part("valid")
-    trained = units.load(scorer).load(Path(model) / "model.bin")
-    if on_device:
-        trained = trained.on_device(data.part("train"))
-    if mask == "original":
+    trained = load_scorer(Path(spec.training))
+    if spec.true_profiles:
+        trained = trained.for_profiles(data.part("train"))
+    if spec.mask == "original":
         for_valid = data.part("train")
         for_test = union(for_valid, valid)
     else:
-        # As in RecBole, a target is never masked, even where the mechanism added it as a fake.
-        known = data.training_data(Path(training_data))
-        for_valid, for_test = without(known, valid), without(union(known, valid), test)
-    sampled = SampledDecoys(data.all_rows[data.takes_part], decoys, decoy_seed) if decoys else None
+        # As in RecBole, a test item is never masked, even where the mechanism added it as a fake.
+        known = data.training_data(Path(spec.training_data))
+        for_valid = without(known, valid) if spec.spares_validation_rows else known
+        for_test = without(union(known, valid), test)
+    sampled = None
+    if spec.decoys:
+        sampled = SampledDecoys(data.all_rows[data.takes_part], spec.decoys, spec.decoy_seed)
 
     users = np.flatnonzero(lengths(test))
-    ranking = rank(trained, users, for_test, test, depth, task.threads, sampled)
+    ranking = rank(trained, users, for_test, test, spec.depth, task.threads, sampled)
     write_ranking(task.out, "test", data.index, ranking, users, test)
     users = users[lengths(valid)[users] > 0]
-    ranking = rank(trained, users, for_valid, valid, depth, task.threads)
+    ranking = rank(trained, users, for_valid, valid, spec.depth, task.threads)
     write_ranking(task.out, "valid", data.index, ranking, users, valid)

@@ -4,60 +4,58 @@ import json
 import logging
 import math
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
-from noisyrec import units
+from noisyrec.data.matrix import from_pairs, pairs, without
 from noisyrec.data.split import Split
 from noisyrec.errors import Diverged
+from noisyrec.loading import load
+from noisyrec.models.building import model_class
+from noisyrec.models.stored import save_scorer
+from noisyrec.specs.models import Train
 from noisyrec.steps.task import Task
-from noisyrec.streams import Purpose, stream
-from noisyrec.training.lesson import Epoch, Lesson, Trained
+from noisyrec.streams import stream
+from noisyrec.training.inputs import Epoch, Trained, Training, ValidationRows
 
 log = logging.getLogger(__name__)
 
+TRAIN_STREAM = 3
 
-def run(
-    task: Task,
-    *,
-    split: str,
-    training_data: str,
-    trainer: str,
-    learner: str,
-    hyperparameters: dict[str, Any],
-    seed: int,
-    epsilon: float,
-    fold: int = 0,
-    tuned: str | None = None,
-    candidate: bool = False,
-    with_values: bool = False,
-    on_device: bool = False,
-    **schedule: Any,
-) -> None:
-    """A `candidate` of a tuning grid leaves only its curve, and loses if it diverges."""
-    data = Split(Path(split))
-    if tuned:
-        hyperparameters = hyperparameters | json.loads((Path(tuned) / "choice.json").read_text())
-    lesson = Lesson(
-        units.load(learner),
-        hyperparameters,
-        # A model that takes ratings or counts is planned without DP only.
-        data.training_values() if with_values else data.training_data(Path(training_data)),
-        data.part("valid"),
-        stream(Purpose.TRAIN, seed, epsilon, *filter(None, [fold])),
-        data.part("train") if on_device else None,
-    )
-    model = task.out / "model.bin"
+
+def run(task: Task, spec: Train) -> None:
     try:
-        trained = units.load(trainer)(lesson, model, task.checkpoint, task.threads, **schedule)
+        trained: Trained = load(spec.trainer)(_training(task, spec))
     except Diverged as error:
-        if not candidate:
+        if not spec.candidate:
             raise
         log.warning(f"is out of the search: {error}")
-        trained = Trained([Epoch(1, math.nan, math.nan, math.nan)], 1)
-    if candidate:
-        model.write_bytes(b"")
+        trained = Trained(None, [Epoch(1, math.nan, math.nan, math.nan)], 1)
+    save_scorer(None if spec.candidate else trained.scorer, task.out)
     points = pd.DataFrame(trained.curve)
     points.assign(kept=points["epoch"] == trained.kept_epoch).to_parquet(task.out / "curve.parquet")
     (task.out / "chosen.json").write_text(json.dumps(trained.chosen))
+
+
+def _training(task: Task, spec: Train) -> Training:
+    data, model = Split(Path(spec.split)), model_class(spec.model)
+    tuned = json.loads(Path(spec.tuned, "choice.json").read_text()) if spec.tuned else {}
+    # A model that takes ratings or counts is planned without DP only.
+    rows = (
+        data.training_values() if model.feedback else data.training_data(Path(spec.training_data))
+    )
+    valid, profiles = data.part("valid"), data.part("train") if model.on_device else None
+    known = from_pairs(*pairs(rows), rows.shape) if profiles is None else profiles
+    return Training(
+        model,
+        {**spec.hyperparameters, **tuned},
+        rows,
+        ValidationRows(
+            valid, without(known, valid) if spec.spares_validation_rows else known, profiles
+        ),
+        stream(TRAIN_STREAM, spec.seed, spec.privacy.epsilon, *filter(None, [spec.fold])),
+        {"epsilon": spec.privacy.epsilon},
+        task.threads,
+        spec.schedule,
+        task.checkpoint,
+    )

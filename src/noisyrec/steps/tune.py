@@ -3,18 +3,19 @@
 import json
 import logging
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
 from noisyrec.errors import UserError
+from noisyrec.specs.models import Tune
 from noisyrec.steps.task import Task
 
 log = logging.getLogger(__name__)
 
 
-def run(task: Task, *, candidates: list[dict[str, Any]], trainings: list[str]) -> None:
-    curves = [pd.read_parquet(Path(folder) / "curve.parquet") for folder in trainings]
+def run(task: Task, spec: Tune) -> None:
+    candidates = spec.candidates
+    curves = [pd.read_parquet(Path(folder) / "curve.parquet") for folder in spec.trainings]
     recalls = pd.Series([curve.loc[curve["kept"], "valid_recall"].item() for curve in curves])
     if recalls.isna().all():
         raise UserError("every point of the grid diverged. Try a lower `learning_rate`.")

@@ -1,21 +1,30 @@
 """Training a torch model with early stopping."""
 
-from pathlib import Path
-from typing import Any
+import torch
 
 from noisyrec.kernels.select import kernels_for
-from noisyrec.training.lesson import Lesson, Trained
-from noisyrec.training.loop import best_epoch, fit
+from noisyrec.models.building import build
+from noisyrec.models.epochs import EpochModel, blocks_of
+from noisyrec.training.inputs import Trained, Training
+from noisyrec.training.loop import run_epochs
 from noisyrec.training.validation import Validation
 
 
-def train(
-    lesson: Lesson, target: Path, checkpoint: Path, threads: int, *, device: str, **schedule: Any
-) -> Trained:
-    kernels = kernels_for(device, threads)
-    validation = Validation(lesson.rows, lesson.valid, kernels)
-    seed = int(lesson.random.integers(2**32))
-    model = lesson.learner(lesson.rows, kernels, seed, **lesson.hyperparameters)
-    curve = fit(model, validation, checkpoint, **schedule)
-    model.save_kept(target)
-    return Trained(curve, best_epoch(curve).epoch)
+def train(given: Training) -> Trained:
+    assert given.schedule
+    assert given.checkpoint
+    kernels, held = kernels_for(given.schedule.device, given.threads), given.validation
+    validation, shape = Validation(held.masked, held.targets, kernels), held.targets.shape
+    # For a model that draws from torch's own stream. Spawning leaves `random` where it is.
+    torch.manual_seed(int(given.random.spawn(1)[0].integers(2**32)))
+    offered = {"kernels": kernels, "device": kernels.device, **given.offered}
+    model: EpochModel = build(
+        given.model, given.rows, given.random, given.hyperparameters, **offered
+    )
+
+    def validate() -> float:
+        if held.profiles is None:
+            return validation.recall(model.score_blocks(shape))
+        return validation.recall(blocks_of(held.scorer(model.snapshot()), shape))
+
+    return run_epochs(model, validate, given.checkpoint, given.schedule)

@@ -1,19 +1,23 @@
 """FunkSVD (Funk 2006), as LensKit trains it: one feature at a time, on the observed pairs."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from noisyrec.config.values import Rate, Size, Weight
+from noisyrec.cost import Cost, DataSize
 from noisyrec.data.matrix import pairs, with_values
 from noisyrec.errors import Diverged
 from noisyrec.kernels.classic import fit_feature
 from noisyrec.models.classic.baselines import Mean
+from noisyrec.models.contract import Model
 
 START = 0.1
 
 
-class FunkSVD:
+class FunkSVD(Model):
     """Fits the rows' values, in one shuffled order. An item without rows is not scored.
 
     While a feature trains, each feature to come counts as `START^2`; in scoring it does not.
@@ -26,10 +30,10 @@ class FunkSVD:
         rows: csr_array,
         random: np.random.Generator,
         *,
-        embedding_size: int,
-        passes: int,
-        learning_rate: float,
-        reg_weight: float,
+        embedding_size: Size = 40,
+        passes: Size = 150,
+        learning_rate: Rate = 0.001,
+        reg_weight: Weight = 0.015,
     ) -> None:
         order = random.permutation(rows.nnz)
         users, items = (numbers[order].astype(np.uint32) for numbers in pairs(rows))
@@ -46,6 +50,10 @@ class FunkSVD:
         self.of_users, self.of_items = of_users.T.copy(), of_items
         self.unseen = np.bincount(rows.indices, minlength=rows.shape[1]) == 0
 
+    @classmethod
+    def cost(cls, size: DataSize, settings: Mapping[str, Any]) -> Cost:
+        return Cost(seconds=size.rows * settings["embedding_size"] * settings["passes"] * 5e-9)
+
     def scores(self, users: np.ndarray) -> np.ndarray:
         return np.where(self.unseen, -np.inf, self.of_users[users] @ self.of_items)
 
@@ -53,12 +61,16 @@ class FunkSVD:
 class CountFunkSVD(FunkSVD):
     """Fits log10(plays)."""
 
+    feedback = "counts"
+
     def __init__(self, rows: csr_array, random: np.random.Generator, **settings: Any) -> None:
         super().__init__(with_values(rows, np.log10(rows.data)), random, **settings)
 
 
 class RatingFunkSVD(FunkSVD):
     """Fits what `Mean` leaves of the ratings."""
+
+    feedback = "ratings"
 
     def __init__(self, rows: csr_array, random: np.random.Generator, **settings: Any) -> None:
         users, items = pairs(rows)

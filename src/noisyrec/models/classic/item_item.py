@@ -1,21 +1,23 @@
 """Item-item collaborative filtering (Sarwar et al. 2001; Deshpande and Karypis 2004)."""
 
+import copy
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from noisyrec.config.values import Size
 from noisyrec.data.matrix import means_by, with_values
 from noisyrec.kernels.classic import Sparse
 from noisyrec.models.classic.baselines import Mean
-from noisyrec.models.classic.neighbours import Cosines, Voters
+from noisyrec.models.classic.neighbours import Cosines, Neighbourhood, Voters
 from noisyrec.parallel import spans
 
 ITEMS_AT_ONCE = 1024
 
 
-class ItemItem:
+class ItemItem(Neighbourhood):
     """The sum of the highest `neighbours` cosines between the target and the user's items.
 
     Neighbours are chosen per target, among the `stored_neighbours` best that the target has.
@@ -25,19 +27,27 @@ class ItemItem:
     thread_safe = False
     # Each block of users reads all the similarities.
     block_cells = 1 << 26
-    _averages = False
 
     def __init__(
         self,
         rows: csr_array,
         random: np.random.Generator,
         *,
-        neighbours: int,
-        stored_neighbours: int | None,
-        min_common_users: int,
+        neighbours: Size = 20,
+        stored_neighbours: Size | None = None,
+        min_common_users: Size = 1,
     ) -> None:
-        self.rows, self.limit = rows, neighbours
+        self.rows = self.profiles = self._weighted(rows)
+        self.limit = neighbours
         self._pruning = (min_common_users, stored_neighbours)
+
+    def _weighted(self, rows: csr_array) -> csr_array:
+        return rows
+
+    def for_profiles(self, profiles: csr_array) -> Self:
+        other = copy.copy(self)
+        other.profiles = self._weighted(profiles)
+        return other
 
     @cached_property
     def _similar(self) -> list[tuple[slice, Sparse]]:
@@ -48,7 +58,7 @@ class ItemItem:
         ]
 
     def scores(self, users: np.ndarray) -> np.ndarray:
-        voters = Voters(self.rows[users].T.tocsr(), self.limit, self._averages)
+        voters = Voters(self.profiles[users].T.tocsr(), self.limit, self._averages)
         by_item = np.empty((self.rows.shape[1], len(users)), np.float32)
         for targets, neighbours in self._similar:
             voters.score(neighbours, by_item[targets])
@@ -58,21 +68,30 @@ class ItemItem:
 class CountItemItem(ItemItem):
     """The same, with cosines of log10(plays)."""
 
-    def __init__(self, rows: csr_array, random: np.random.Generator, **settings: Any) -> None:
-        super().__init__(with_values(rows, np.log10(rows.data)), random, **settings)
+    feedback = "counts"
+
+    def _weighted(self, rows: csr_array) -> csr_array:
+        return with_values(rows, np.log10(rows.data))
 
 
 class RatingItemItem(ItemItem):
     """The item's mean + the neighbours' weighted mean of item-centred ratings; else `Mean`."""
 
+    feedback = "ratings"
     _averages = True
 
     def __init__(self, rows: csr_array, random: np.random.Generator, **settings: Any) -> None:
         self.means = means_by(rows.indices, rows.data, rows.shape[1])
         self.fallback = Mean(rows)
-        super().__init__(
-            with_values(rows, rows.data - self.means[rows.indices]), random, **settings
-        )
+        super().__init__(rows, random, **settings)
+
+    def _weighted(self, rows: csr_array) -> csr_array:
+        return with_values(rows, rows.data - self.means[rows.indices])
+
+    def for_profiles(self, profiles: csr_array) -> Self:
+        other = super().for_profiles(profiles)
+        other.fallback = self.fallback.for_profiles(profiles)
+        return other
 
     def scores(self, users: np.ndarray) -> np.ndarray:
         offsets = super().scores(users)

@@ -1,15 +1,33 @@
 """Cosine neighbours of a matrix's rows, and scores from the best of them."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 from scipy.sparse import csr_array
 
+from noisyrec.cost import Cost, DataSize
 from noisyrec.data.matrix import pairs
 from noisyrec.kernels.classic import ROUNDING, Sparse, similar, sum_best
+from noisyrec.models.contract import Model
 
 
 def _sparse(matrix: csr_array) -> Sparse:
     starts, columns = matrix.indptr.astype(np.uint32), matrix.indices.astype(np.uint32)
     return starts, columns, matrix.data.astype(np.float64)
+
+
+class Neighbourhood(Model):
+    """Its work is in scoring."""
+
+    deterministic = scores_new_users = True
+    # Whether the neighbours' votes are averaged, or summed.
+    _averages = False
+
+    @classmethod
+    def scoring_cost(cls, size: DataSize, settings: Mapping[str, Any]) -> Cost:
+        similarities = min(size.items**2, 20 * size.rows)
+        return Cost(1000 + similarities * 1e-5, size.test_users * size.rows * 1.6e-8)
 
 
 class Cosines:

@@ -1,6 +1,6 @@
 """Scores from a RecBole model."""
 
-from pathlib import Path
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from recbole.model.abstract_recommender import AbstractRecommender
 from recbole.utils import init_seed
 from torch import Tensor
 
+from noisyrec.models.epochs import Frozen
 from noisyrec.models.recbole import setup  # noqa: F401  (its workarounds apply to scoring too)
 from noisyrec.parallel import spans
 
@@ -45,18 +46,14 @@ class RecBoleScorer:
     # Models cache their last propagation, and some draw random numbers.
     thread_safe = False
 
-    def __init__(self, model: Any) -> None:
-        self.model = model
+    def __init__(self, model: Any, seed: int) -> None:
+        self._frozen, self._seed = Frozen(model), seed
+
+    @cached_property
+    def _model(self) -> Any:
+        model = self._frozen.model
+        init_seed(self._seed, reproducibility=True)
+        return model
 
     def scores(self, users: np.ndarray) -> np.ndarray:
-        return score_users(self.model, users).numpy()
-
-    @classmethod
-    def load(cls, path: Path) -> "RecBoleScorer":
-        torch.set_num_threads(1)
-        stored = torch.load(path, map_location="cpu", weights_only=False)
-        for module in stored["model"].modules():
-            if hasattr(module, "device"):
-                module.device = torch.device("cpu")
-        init_seed(stored["seed"], reproducibility=True)
-        return cls(stored["model"])
+        return score_users(self._model, users).numpy()

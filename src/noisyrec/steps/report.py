@@ -3,8 +3,9 @@
 from pathlib import Path
 
 from noisyrec.report.write import write_report
+from noisyrec.specs.results import Report
 from noisyrec.steps.task import Task
 
 
-def run(task: Task, *, results: str, published_as: dict[str, str]) -> None:
-    write_report(Path(results), task.out, published_as)
+def run(task: Task, spec: Report) -> None:
+    write_report(Path(spec.results), task.out, spec.published_as)

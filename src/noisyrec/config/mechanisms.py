@@ -1,0 +1,64 @@
+"""From the entries of `mechanisms` to the settings of privacy, and each one's models."""
+
+import inspect
+from collections.abc import Iterator, Mapping
+from itertools import product
+from typing import Any
+
+from noisyrec.config.catalogue import MechanismEntry, mechanism_named
+from noisyrec.config.schema import Config, MechanismScope
+from noisyrec.config.validate import validate
+from noisyrec.errors import UserError, unknown
+from noisyrec.privacy.setting import Privacy
+
+
+def entries(config: Config) -> Iterator[tuple[str, MechanismScope, dict[str, Any]]]:
+    """Each mechanism's name, its own epsilons and models, and its parameters as written."""
+    for entry in config.mechanisms:
+        for name, given in ({entry: {}} if isinstance(entry, str) else entry).items():
+            scope = {key: given[key] for key in given if key in MechanismScope.model_fields}
+            parameters = {key: given[key] for key in given if key not in scope}
+            yield name, validate(MechanismScope, scope, ["mechanisms", name]), parameters
+
+
+def all_models(config: Config) -> list[str]:
+    """The study's, and then those that only an entry names."""
+    named = (model for _, scope, _ in entries(config) for model in scope.models or ())
+    return list(dict.fromkeys([*config.models, *named]))
+
+
+def privacy_settings(config: Config) -> dict[Privacy, list[str]]:
+    """The run without DP comes first, and each mechanism goes from weak to strong privacy."""
+    found: dict[str, dict[Privacy, list[str]]] = {"": {Privacy(): all_models(config)}}
+    for name, scope, given in entries(config):
+        epsilons = config.epsilons if scope.epsilons is None else scope.epsilons
+        for parameters, epsilon in product(_points(name, mechanism_named(name), given), epsilons):
+            privacy = Privacy(name, epsilon, parameters, unit="interaction", acts_on="rows")
+            models = found.setdefault(privacy.label, {}).setdefault(privacy, [])
+            models += scope.models or config.models
+    return {
+        privacy: series[privacy]
+        for series in found.values()
+        for privacy in sorted(series, key=lambda privacy: -privacy.epsilon)
+    }
+
+
+def _points(
+    name: str, mechanism: MechanismEntry, given: Mapping[str, Any]
+) -> Iterator[tuple[tuple[str, Any], ...]]:
+    """A list of values is an axis."""
+    place = f"mechanisms.{name}"
+    for key in given.keys() - mechanism.parameters.keys():
+        valid = [*mechanism.parameters, *MechanismScope.model_fields]
+        raise UserError(f"{place}: {unknown('parameter', key, valid)}")
+    for key, parameter in mechanism.parameters.items():
+        if parameter.default is inspect.Parameter.empty and key not in given:
+            raise UserError(f"{place}: it needs `{key}`. Write `- {name!r}: {{{key}: VALUE}}`.")
+    axes = {key: row if isinstance(row := given[key], list) else [row] for key in sorted(given)}
+    for key, values in axes.items():
+        if not values or any(isinstance(value, list | dict) for value in values):
+            raise UserError(f"{place}.{key}: should be a number or a text, or a list of those.")
+    schema = mechanism.schema(given)
+    for chosen in product(*axes.values()):
+        point = validate(schema, dict(zip(axes, chosen, strict=True)), [place])
+        yield tuple((key, getattr(point, key)) for key in axes)

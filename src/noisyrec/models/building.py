@@ -1,0 +1,51 @@
+"""From a model's `module:Class` to an object of it."""
+
+import inspect
+from collections.abc import Iterator, Mapping
+from functools import cache
+from typing import Any, TypeVar
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from noisyrec.loading import load, parameters_of
+from noisyrec.models.contract import Model, Scorer
+
+Built = TypeVar("Built", bound=Model)
+
+
+def model_class(reference: str) -> type[Model]:
+    found = load(reference)
+    return found if issubclass(found, Model) else _adapted(found)
+
+
+@cache
+def _adapted(plain: Any) -> type[Model]:
+    """A class with `scores` is a model too. Its other names are its own, but for these three."""
+
+    class Adapted(Model):
+        __signature__ = inspect.signature(plain)
+        deterministic = bool(getattr(plain, "deterministic", False))
+        feedback = getattr(plain, "feedback", None)
+
+        def __init__(self, *arguments: Any, **settings: Any) -> None:
+            self._fitted = plain(*arguments, **settings)
+
+        def alternatives(self) -> Iterator[tuple[Mapping[str, Any], Scorer]]:
+            own = getattr(self._fitted, "alternatives", None)
+            yield from own() if own else [({}, self._fitted)]
+
+    return Adapted
+
+
+def build(
+    model: type[Built],
+    rows: csr_array,
+    random: np.random.Generator,
+    hyperparameters: Mapping[str, Any],
+    **offered: Any,
+) -> Built:
+    """The model gets those of `offered` that it asks for, and a copy of the rows to keep."""
+    asked = [name for name, one in parameters_of(model, 2).items() if one.default is one.empty]
+    constructor: Any = model
+    return constructor(rows.copy(), random, **hyperparameters, **{n: offered[n] for n in asked})

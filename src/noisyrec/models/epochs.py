@@ -1,0 +1,108 @@
+"""The contract of a torch model that trains by epochs."""
+
+from __future__ import annotations
+
+import io
+import pickle
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from types import SimpleNamespace
+from typing import Any
+
+import cloudpickle
+import numpy as np
+from scipy.sparse import csr_array
+
+from noisyrec.cost import FLOPS, Cost, DataSize
+from noisyrec.lazy import torch
+from noisyrec.models.contract import Model
+from noisyrec.models.scores import BLOCK_CELLS, Scorer, checked_scores
+from noisyrec.parallel import spans
+
+
+class EpochModel(Model):
+    """Its constructor only sets it up. Two methods are enough: `train_epoch` and `scores`.
+
+    The others work on the whole object, and are there to be replaced by something quicker.
+    """
+
+    validates = True
+    # True for a model that a second epoch cannot improve.
+    closed_form = False
+
+    def train_epoch(self) -> float:
+        """Train on every row once, and return the loss."""
+        raise NotImplementedError
+
+    def score_blocks(self, shape: tuple[int, int]) -> Iterator[tuple[slice, torch.Tensor]]:
+        """Every user's scores, a block at a time. The caller may overwrite a block."""
+        return blocks_of(_Detached(self), shape)
+
+    def snapshot(self) -> Scorer:
+        """The model as it is now, apart from further training. It scores on the CPU."""
+        return Frozen(self)
+
+    def state(self) -> Any:
+        """All that is needed to go on as if never stopped, but torch's own random streams."""
+        return vars(self)
+
+    def restore(self, state: Any) -> None:
+        vars(self).update(state)
+
+    @classmethod
+    def cost(cls, size: DataSize, settings: Mapping[str, Any]) -> Cost:
+        return factor_cost(size, 512)
+
+
+def factor_cost(size: DataSize, width: int) -> Cost:
+    """Of a vector for each user and item, with Adam's state, and of validating them."""
+    return Cost(
+        (size.users + size.items) * width * 4e-5, 2 * size.users * size.items * width / FLOPS
+    )
+
+
+def blocks_of(scorer: Scorer, shape: tuple[int, int]) -> Iterator[tuple[slice, torch.Tensor]]:
+    for users in spans(shape[0], max(1, BLOCK_CELLS // shape[1])):
+        scores = checked_scores(scorer, np.arange(users.start, users.stop), shape[1])
+        yield users, torch.from_numpy(scores).float()
+
+
+class _Detached:
+    """Takes scores as a tensor on any device, and keeps no record for autograd."""
+
+    def __init__(self, model: Any) -> None:
+        self.model = model
+
+    def scores(self, users: np.ndarray) -> np.ndarray:
+        with torch.no_grad():
+            given = self.model.scores(users)
+        return given.detach().cpu().numpy() if isinstance(given, torch.Tensor) else given
+
+    def for_profiles(self, profiles: csr_array) -> Scorer:
+        with torch.no_grad():
+            return _Detached(self.model.for_profiles(profiles))
+
+
+class _CpuUnpickler(pickle.Unpickler):
+    def find_class(self, module: str, name: str) -> Any:
+        if (module, name) == ("torch", "device"):
+            return lambda *_: torch.device("cpu")
+        return super().find_class(module, name)
+
+
+class Frozen(_Detached):
+    """A copy of a torch object, which comes back with its tensors and devices on the CPU."""
+
+    def __init__(self, model: Any) -> None:
+        buffer = io.BytesIO()
+        torch.save(model, buffer, cloudpickle, pickle_protocol=4)  # Models hold lambdas.
+        self._stored = buffer.getvalue()
+
+    def __getstate__(self) -> dict[str, bytes]:
+        return {"_stored": self._stored}
+
+    @cached_property
+    def model(self) -> Any:
+        torch.set_num_threads(1)  # The number of threads would change how sums round.
+        module = SimpleNamespace(__name__="pickle", Unpickler=_CpuUnpickler)
+        return torch.load(io.BytesIO(self._stored), "cpu", module, weights_only=False)

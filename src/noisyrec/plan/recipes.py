@@ -1,0 +1,48 @@
+"""What a finished job records: how it was made, from which results, and what came of it."""
+
+import hashlib
+import json
+import platform
+import sys
+from collections.abc import Iterable
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from noisyrec.plan.job import RECIPE, Job
+from noisyrec.specs.base import recipe_of
+
+RECORDED_PACKAGES = "noisyrec duckdb numba numpy opacus pandas pyarrow recbole scipy torch".split()
+
+
+def read_recipe(folder: str) -> dict[str, Any]:
+    """Empty if it is missing or damaged."""
+    try:
+        return json.loads(Path(folder, RECIPE).read_bytes())
+    except (FileNotFoundError, ValueError):
+        return {}
+
+
+def results_of(folders: Iterable[str]) -> dict[str, str | None]:
+    return {folder: read_recipe(folder).get("result") for folder in folders}
+
+
+def write_recipe(job: Job, staging: Path, needs: dict[str, str | None]) -> None:
+    """`result` is a hash of the outputs. A training's holds its timings, so it is new each time."""
+    sizes, result = {}, hashlib.sha256()
+    for output in map(Path, job.outputs):
+        made = staging / output.name
+        for path in filter(Path.is_file, sorted(made.rglob("*")) if made.is_dir() else [made]):
+            sizes[str(output.parent / path.relative_to(staging))] = path.stat().st_size
+            with path.open("rb") as file:
+                result.update(hashlib.file_digest(file, "sha256").digest())
+    versions = {name: metadata.version(name) for name in RECORDED_PACKAGES if name in sys.modules}
+    recipe = {
+        "settings": job.spec,
+        "code": {file.name: file.hash for file in job.code},
+        "versions": versions | {"python": platform.python_version()},
+        "needs": needs,
+        "result": result.hexdigest()[:16],
+        "sizes": sizes,
+    }
+    (staging / RECIPE).write_text(json.dumps(recipe, indent=2, default=recipe_of) + "\n")

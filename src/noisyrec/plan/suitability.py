@@ -1,0 +1,56 @@
+"""Which cells of a grid make sense. The others are left out, each with a notice."""
+
+from collections.abc import Mapping, Sequence
+
+from noisyrec.config.catalogue import mechanism_named, model_named
+from noisyrec.models.contract import Model
+from noisyrec.plan.split_jobs import SplitJobs
+from noisyrec.privacy.setting import Privacy
+
+_HOLDS = {"ratings": "ratings", "counts": "play counts", "events": "bare events"}
+
+
+def suitable(data: SplitJobs, wanted: Mapping[Privacy, Sequence[str]]) -> dict[str, list[Privacy]]:
+    """For each model that runs on this split, its settings, starting with that without DP."""
+
+    def passes(name: str, objection: str | None) -> bool:
+        if objection:
+            data.planner.plan.notice(f"{name} is left out {objection}.")
+        return not objection
+
+    settings = [one for one in wanted if passes(one.mechanism, _against_mechanism(one, data))]
+    found = {}
+    for name in wanted[Privacy()]:
+        model = model_named(name).abilities
+        if passes(name, _against_model(model, data)):
+            own = [privacy for privacy in settings if name in wanted[privacy]]
+            found[name] = [one for one in own if passes(name, _against_pair(model, one))]
+    return found
+
+
+def _against_mechanism(privacy: Privacy, data: SplitJobs) -> str | None:
+    needs_groups = privacy.acts_on == "rows" and mechanism_named(privacy.mechanism).needs_groups
+    if needs_groups and not (data.files.users and data.source.groups != []):
+        return f"on {data.dataset}: it needs user attributes, and that has none"
+    return None
+
+
+def _against_model(model: type[Model], data: SplitJobs) -> str | None:
+    # Events can be counted.
+    if model.feedback and (model.feedback == "ratings") != (data.feedback == "ratings"):
+        needs, holds = _HOLDS[model.feedback], _HOLDS[data.feedback]
+        return f"on {data.dataset}: it needs {needs}, and that has {holds}"
+    return None
+
+
+def _against_pair(model: type[Model], privacy: Privacy) -> str | None:
+    under = f"under {privacy.mechanism}"
+    if not privacy.acts_on:
+        return None
+    if model.feedback:
+        return f"{under}: it needs {_HOLDS[model.feedback]}, and a mechanism gives 0/1 data"
+    if model.debiases not in (None, privacy.mechanism):
+        return f"{under}: it assumes the noise of {model.debiases}"
+    if model.debiases and privacy.epsilon == 0:
+        return "at epsilon 0, where the rows are pure noise and cannot be debiased"
+    return None

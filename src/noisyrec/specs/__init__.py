@@ -1,0 +1,1 @@
+"""What the planner tells each step. Plain data: its values are digested, and its code is not."""

@@ -1,0 +1,75 @@
+"""The steps that write a study's own folder. The records' keys are those of its tables."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from noisyrec.specs.base import Folder, Spec, frozen
+
+
+@frozen
+class OnSplit:
+    dataset: str
+    protocol: str
+
+
+@frozen
+class SplitRecord(OnSplit):
+    folds: Sequence[Folder]
+    attributes: Folder | None
+
+
+@frozen
+class ModelRecord(OnSplit):
+    model: str
+    hyperparameters: Mapping[str, Any]
+    tune: Folder | None
+
+
+@frozen
+class AuditRecord(OnSplit):
+    mechanism: str
+    epsilon: float
+    folder: Folder
+
+
+@frozen
+class FoldRecord:
+    split: Folder
+    training_data: Folder
+    training: Folder
+    lists: Folder
+
+
+@frozen
+class RunRecord(OnSplit):
+    model: str
+    mechanism: str
+    epsilon: float
+    reranker: str
+    reranker_weight: float
+    seed: int
+    folds: Sequence[FoldRecord]
+    evaluation: Folder
+
+
+@frozen
+class Aggregate(Spec):
+    step = "aggregate"
+
+    config: Mapping[str, Any]
+    notices: Sequence[str]
+    steps: Sequence[Folder]
+    splits: Sequence[SplitRecord]
+    models: Sequence[ModelRecord]
+    audits: Sequence[AuditRecord]
+    # Each cell's seeds in a row.
+    runs: Sequence[RunRecord]
+
+
+@frozen
+class Report(Spec):
+    step = "report"
+
+    results: str
+    aggregate: Folder
+    published_as: Mapping[str, str]
