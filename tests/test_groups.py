@@ -81,6 +81,27 @@ def test_numbers_are_binned_by_the_config(groups):
     assert groups("user,age\n007,18-24\n7,65+\n")["age"][:3] == ["18-24", "65+", "NA"]
 
 
+def test_impossible_ages_and_spellings_of_one_value_are_named(groups, caplog):
+    people = "user,age,plan\n007,120,caf\u00e9\n7,244,cafe\u0301\nNA,999,Free\nnull,0,free\n"
+    found = groups(people)
+    assert found["age"][:4] == ["56+", "NA", "NA", "NA"]
+    assert found["plan"][0] == found["plan"][1]
+    assert "3 of 40 users have an age that cannot be true" in caplog.text
+    assert "'Free', 'free', which make separate groups" in caplog.text
+    assert groups(people, bins={"age": [100, 365]})["age"][:3] == ["100-364", "100-364", "365+"]
+
+
+def test_a_file_without_a_header_gives_its_groups_once_its_columns_are_named(groups):
+    bare = PEOPLE.partition("\n")[2].replace(",", "|")
+    for columns in ({}, {"user_key": "007"}):
+        with pytest.raises(UserError, match=r"is no header\. Name .* `user_columns: "):
+            groups(bare, columns=columns)
+    assert groups(bare, user_columns=["id", "gender", "age", "plan"]) == groups(PEOPLE)
+    assert list(groups(bare, user_columns=["id", "", "age"])) == ["age"]
+    with pytest.raises(UserError, match="it has a header"):
+        groups(PEOPLE, user_columns=["id", "gender"])
+
+
 def test_a_column_of_names_makes_no_groups_and_says_so(groups, caplog):
     people = (
         orders()[["user"]].drop_duplicates().assign(name=lambda rows: rows["user"] + "!", plan="a")

@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from samples import matrix, orders, real_data
 
 from noisyrec.data import archives
+from noisyrec.data.account import CAUSES
 from noisyrec.data.holdout import holdout
 from noisyrec.data.matrix import pairs
 from noisyrec.data.numbers import parse_numbers
@@ -21,12 +22,6 @@ from noisyrec.data.split import TEST, TRAIN, UNUSED, VALID, Split
 from noisyrec.errors import UserError
 
 CLEAN = "user,item,rating\nann,007,5\nann,7,4.5\nann,NA,5\nann,żółć,1\nbob,007,5\nbob,7,1\n"
-
-
-DROPPED = (
-    "rows_without_item rows_without_plays rows_in_earlier_part repeats_merged rows_of_rare_users "
-    "rows_of_rare_items rows_below_threshold"
-).split()
 
 
 @pytest.fixture
@@ -44,7 +39,7 @@ def run(folder):
         split, account = (
             found.stored("preprocess", file) for file in ("split.parquet", "account.json")
         )
-        assert account["rows_read"] == len(split) + sum(account[key] for key in DROPPED)
+        assert account["rows_read"] == len(split) + sum(account[key] for key in CAUSES)
         return split, account
 
     return run
@@ -171,7 +166,8 @@ def test_named_columns_parquet_and_odd_file_names(run, tmp_path):
         ("user,item,plays\na,1,7\na,2,1.234\n", {}, 'Set `decimal: "."` or `decimal: ","`'),
         ("user,item,plays\na,1,-1\n", {}, "line 2 has a negative count"),
         ("user,item,plays\na,1,0\n", {}, "every count is 0"),
-        (CLEAN + 'cy,"7,4\ncy,8",4\n', {}, "line 8 opens a double quote"),
+        (CLEAN + 'cy,"7,4\ncy,8",4\n', {}, "line 8 has a stray double quote, which swallows"),
+        (CLEAN + 'cy,"7\n8",4\n', {}, "line 8 opens a double quote"),
         ("1,2,3\n4,5,6\n", {}, "without a header, add `header: false`"),
         (CLEAN, {"min_item_interactions": 3}, "`min_item_interactions: 3` leaves no rows"),
         (CLEAN + "cy,7,\n", {}, "line 8 has no rating"),

@@ -6,7 +6,7 @@ from typing import Any
 
 from noisyrec.config.datasets import DATASETS, BuiltIn, Download, Member
 from noisyrec.config.source import Source
-from noisyrec.data.archives import check_size, is_archive
+from noisyrec.data.archives import check_size, files_of, format_of, is_archive
 from noisyrec.errors import UserError, no_such_file
 
 DOWNLOADS = Path("results/_downloads")
@@ -16,7 +16,7 @@ WHOLE = "whole"
 @dataclass(frozen=True)
 class DataFile:
     path: Path
-    # How `data.tables.open_table` is to read it.
+    # How `data.formats.open_table` is to read it.
     layout: dict[str, Any]
     # Where it is fetched from, if it is not the user's own copy.
     download: Download | None = None
@@ -36,27 +36,31 @@ def data_files(dataset: str, source: Source) -> DataFiles:
     def own(key: str, **layout: Any) -> list[DataFile]:
         path = getattr(source, key)
         layout |= {"quotes": source.quotes, "decimal": source.decimal}
+        layout |= source.model_dump(include={"encoding"}, exclude_defaults=True)
         return [DataFile(_existing(path, f"{place}.{key}"), layout)] if path else []
 
-    users = own("users")
+    def attributes(key: str, names: list[str] | None) -> list[DataFile]:
+        return own(key, names=names, header=False) if names else own(key)
+
+    users = attributes("users", source.user_columns)
     if dataset in DATASETS:
         whole, usual = _built_in(DATASETS[dataset], source, place)
         rows, users = {WHOLE: whole}, users or usual
     else:
         parts = {"path": WHOLE, "train": "train", "valid": "valid", "test": "test"}
-        rows = {
-            part: file for key, part in parts.items() for file in own(key, header=source.header)
-        }
+        layout = source.model_dump(include={"sheet", "time_format"}, exclude_none=True)
+        layout |= {"lists": True} if source.layout == "lists" else {"header": source.header}
+        rows = {part: file for key, part in parts.items() for file in own(key, **layout)}
     if not rows:
         raise UserError(f"{place}: add `path`, the file with the ratings.")
     if (source.groups or source.bins) and not users:
         raise UserError(f"{place}: `groups` and `bins` need `users`, a file of user attributes.")
-    return DataFiles(rows, users, own("items"))
+    return DataFiles(rows, users, attributes("items", source.item_columns))
 
 
 def _built_in(known: BuiltIn, source: Source, place: str) -> tuple[DataFile, list[DataFile]]:
-    fixed = sorted(source.model_fields_set & {"train", "feedback", "header"})
-    if fixed or source.columns.named("user", "item", "rating", "count"):
+    fixed = sorted(source.model_fields_set & {"train", "feedback", "header", "layout"})
+    if fixed or source.interaction_columns():
         key = fixed[0] if fixed else "columns"
         raise UserError(f"{place}: remove `{key}`; a built-in dataset's layout is known.")
     download = known.origin if isinstance(known.origin, Download) and not source.path else None
@@ -83,9 +87,19 @@ def _built_in(known: BuiltIn, source: Source, place: str) -> tuple[DataFile, lis
 
 def _existing(path: Path, place: str) -> Path:
     path = path.expanduser()
-    if path.is_dir():
-        raise UserError(f"{place}: {path.absolute()} is a folder. Name the file.")
-    if not path.is_file():
+    if not (path.is_file() or path.is_dir()):
         raise UserError(f"{place}: {no_such_file(path)}")
-    check_size(path.stat().st_size, f"{place}: {path}")
+    if path.is_dir() and (problem := _why_no_parts(path)):
+        raise UserError(f"{place}: {path.absolute()} {problem}")
+    check_size(sum(file.stat().st_size for file in files_of(path)), f"{place}: {path}")
     return path
+
+
+def _why_no_parts(folder: Path) -> str | None:
+    if (folder / "_delta_log").exists():
+        return "is a Delta table, whose folder keeps deleted rows too. Export it as Parquet."
+    if {format_of(file) for file in files_of(folder)} != {"Parquet"}:
+        return (
+            "is a folder. Name the file, or a folder that holds only the parts of a Parquet file."
+        )
+    return None

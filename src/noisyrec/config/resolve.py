@@ -32,6 +32,8 @@ def published_counts(config: Config, dataset: str, protocol: str) -> dict[str, i
     defaults = _default_filters(config, dataset, protocol)
     if dataset not in DATASETS or filters(config, dataset, protocol) != defaults:
         return {}
+    if PROTOCOLS[protocol].by_time or config.source(dataset).row_filter():
+        return {}
     known = DATASETS[dataset]
     counts = known.positives if PROTOCOLS[protocol].positives_only else known.whole
     return dict(zip(("users", "items", "interactions"), counts, strict=False))

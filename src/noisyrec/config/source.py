@@ -1,10 +1,12 @@
 """The settings of one entry under `sources`."""
 
+import codecs
+from datetime import date
 from itertools import pairwise
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, WrapValidator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, WrapValidator, model_validator
 
 from noisyrec.config.values import Count, Real, Settings
 
@@ -24,6 +26,26 @@ def _ascending(edges: list[float]) -> list[float]:
     return edges
 
 
+def _texts(values: Any) -> list[Any]:
+    """One value may stand without brackets."""
+    values = values if isinstance(values, list) else [values]
+    if None in values:
+        raise ValueError(
+            'YAML reads a bare NULL as no value. Write "NULL", or "" for an empty cell'
+        )
+    spelled = [str(value).lower() if isinstance(value, bool) else value for value in values]
+    return [str(value) if isinstance(value, date) else value for value in spelled]
+
+
+def _encoding(name: str) -> str:
+    try:
+        "".encode(name)
+        return codecs.lookup(name).name
+    except LookupError:
+        raise ValueError(f"should be an encoding such as cp1252 or utf-16, not {name!r}") from None
+
+
+Values = Annotated[list[str], BeforeValidator(_texts)]
 Threshold = Annotated[Literal["mean", "none"] | Real | None, WrapValidator(_threshold)]
 Edges = Annotated[list[Real], Field(min_length=1), AfterValidator(_ascending)]
 
@@ -33,6 +55,7 @@ class Columns(Settings):
     item: str | None = None
     rating: str | None = None
     count: str | None = None
+    time: str | None = None
     # In the attribute files.
     user_key: str | None = None
     item_key: str | None = None
@@ -54,6 +77,16 @@ class Source(Settings):
     header: bool = True
     quotes: bool = True
     decimal: Literal[".", ","] | None = None
+    encoding: Annotated[str, AfterValidator(_encoding)] = "utf-8"
+    layout: Literal["rows", "lists"] = "rows"
+    sheet: str | None = None
+    time_format: str | None = None
+    where: dict[str, Annotated[Values, Field(min_length=1)]] = Field(default={})
+    drop: dict[str, Values] = Field(default={})
+    unrated: Values | None = None
+    # For attribute files without a header.
+    user_columns: list[str] | None = None
+    item_columns: list[str] | None = None
     groups: list[str] | None = None
     bins: dict[str, Edges] = Field(default={})
     # Left out, the filters follow the protocol.
@@ -75,6 +108,17 @@ class Source(Settings):
             )
         if self.columns.count and self.feedback not in (None, "counts"):
             raise ValueError(f"`feedback: {self.feedback}` has no `count` column. Drop one of them")
-        if not self.header and not (self.columns.user and self.columns.item):
+        if self.layout == "lists":
+            if self.columns.named("rating", "count", "time") or self.feedback == "ratings":
+                raise ValueError("`layout: lists` has users and items, and no other column")
+        elif not self.header and not (self.columns.user and self.columns.item):
             raise ValueError("without a header, number the columns: `columns: {user: 1, item: 2}`")
         return self
+
+    def interaction_columns(self) -> dict[str, str]:
+        roles = ("user", "item", "rating", "count", "time")
+        return {} if self.layout == "lists" else self.columns.named(*roles)
+
+    def row_filter(self) -> dict[str, Any]:
+        """Those of `where`, `drop` and `unrated` that are set."""
+        return self.model_dump(include={"where", "drop", "unrated"}, exclude_defaults=True)

@@ -1,4 +1,4 @@
-"""Unpacking gzip, zip and tar files, within the limit on input size."""
+"""Kinds of file: archives and their unpacking, folders of parts, and the limit on input size."""
 
 import gzip
 import tarfile
@@ -15,6 +15,29 @@ from noisyrec.errors import UserError
 # Over ten times the largest built-in dataset.
 MAX_GIGABYTES = 20
 CHUNK_BYTES = 1 << 22
+_FORMATS = {
+    "Parquet": (".parquet", ".pq"),
+    "a workbook": (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
+    "JSON": (".json", ".jsonl", ".ndjson"),
+}
+
+
+def format_of(path: Path) -> str:
+    """One of `_FORMATS`, or `text`."""
+    name = path.name.lower().removesuffix(".gz")
+    found = (kind for kind, endings in _FORMATS.items() if name.endswith(endings))
+    return "Parquet" if path.is_dir() else next(found, "text")
+
+
+def files_of(path: Path) -> list[Path]:
+    """A file itself, or the parts in a folder, without the writer's markers such as `_SUCCESS`."""
+    if not path.is_dir():
+        return [path]
+    return sorted(
+        file
+        for file in path.rglob("*")
+        if file.is_file() and not any(step[0] in "._" for step in file.relative_to(path).parts)
+    )
 
 
 def check_size(size: int, subject: str) -> None:
@@ -32,32 +55,35 @@ def unpacked(path: Path, member: str | None, scratch: Path, start_only: bool = F
     """`path` itself, or its content in `scratch`. Without `member`, an archive holds one file."""
     if not (is_archive(path) or path.suffix.lower() == ".gz"):
         return path
-    target = scratch / uuid4().hex
     try:
-        with _opened(path, member) as packed, target.open("wb") as file:
-            while chunk := packed.read(CHUNK_BYTES):
-                file.write(chunk)
-                check_size(file.tell(), "unpacked, it")
-                if start_only:
-                    break
+        with _opened(path, member) as (name, packed):
+            target = scratch / (uuid4().hex + PurePosixPath(name).suffix[:10])
+            with target.open("wb") as file:
+                while chunk := packed.read(CHUNK_BYTES):
+                    file.write(chunk)
+                    check_size(file.tell(), "unpacked, it")
+                    if start_only and format_of(target) == "text":
+                        break
     except (zipfile.BadZipFile, tarfile.TarError, gzip.BadGzipFile, zlib.error, EOFError):
         raise UserError("the archive is damaged or cut off. Fetch it again.") from None
     return target
 
 
 @contextmanager
-def _opened(path: Path, member: str | None) -> Iterator[IO[bytes] | gzip.GzipFile]:
+def _opened(path: Path, member: str | None) -> Iterator[tuple[str, IO[bytes] | gzip.GzipFile]]:
     if path.suffix.lower() == ".zip":
         with zipfile.ZipFile(path) as zipped:
             sizes = {entry.filename: entry.file_size for entry in zipped.filelist}
-            yield zipped.open(_choose(sizes, member))
+            name = _choose(sizes, member)
+            yield name, zipped.open(name)
     elif is_archive(path):
         with tarfile.open(path) as tarred:
             sizes = {entry.name: entry.size for entry in tarred if entry.isfile()}
-            yield tarred.extractfile(_choose(sizes, member))  # type: ignore[misc]
+            name = _choose(sizes, member)
+            yield name, tarred.extractfile(name)  # type: ignore[misc]
     else:
         with gzip.open(path) as file:
-            yield file
+            yield path.stem, file
 
 
 def _choose(sizes: dict[str, int], member: str | None) -> str:

@@ -1,22 +1,36 @@
-"""Which of a file's columns hold the user, the item, and the rating or the count."""
+"""Which of a file's columns hold the user, the item, the rating or the count, and the time."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from noisyrec.errors import UserError
 
 _USER = "user userid uid customer customerid visitorid reviewerid memberid"
 _ITEM = "item itemid iid movie movieid product productid sku asin"
+_WORK = "bookid isbn trackid songid articleid gameid"
+_RARE_ITEM = "stockcode businessid animeid videoid parentasin"
 # Each role's usual names. A later group counts only where no column has a name of an earlier one.
 USUAL_NAMES = {
     "user": [_USER, "username"],
-    "item": [_ITEM, "bookid isbn trackid songid articleid gameid", "artistid", "artist"],
-    "rating": ["rating ratings stars", "score overall bookrating"],
+    "item": [_ITEM, _WORK, "artistid", "artist", _RARE_ITEM],
+    "rating": ["rating ratings stars", "score overall bookrating", "starrating"],
     "count": ["count counts plays playcount listens listencount", "weight"],
+    "time": [
+        "timestamp unixtime unixreviewtime eventtime datetime",
+        "time ts createdat",
+        "date orderdate invoicedate reviewdate",
+    ],
     "user_key": [_USER, "id", "username"],
-    "item_key": [_ITEM, "bookid isbn trackid songid articleid gameid", "id", "artistid", "artist"],
-    "provider": ["provider providerid", "artist author brand publisher seller vendor"],
+    "item_key": [_ITEM, _WORK, "id", "artistid", "artist", _RARE_ITEM],
+    "provider": [
+        "provider providerid",
+        "bookauthor",
+        "artist author brand publisher seller vendor",
+    ],
 }
+# 1 for a positive. A plain `label` may as well be a record company.
+_RECBOLE_LABEL = "label:float"
+MAX_LISTED, MAX_LETTERS = 15, 40
 
 
 def plain_name(name: str) -> str:
@@ -24,37 +38,63 @@ def plain_name(name: str) -> str:
     return re.sub(r":(token|float)(_seq)?$", "", name.strip().casefold())
 
 
+def bare_name(name: str) -> str:
+    return re.sub(r"[\s._-]", "", plain_name(name))
+
+
+def shown(text: str) -> str:
+    """A text of the file as a message quotes it: on one line, and short."""
+    text = text.strip()
+    return repr(text if len(text) <= MAX_LETTERS else f"{text[:MAX_LETTERS]}...")
+
+
+def listed(texts: Iterable[str]) -> str:
+    every = list(texts)
+    more = f" and {len(every) - MAX_LISTED:,} more" if len(every) > MAX_LISTED else ""
+    return ", ".join(map(shown, every[:MAX_LISTED])) + more
+
+
 def matches(role: str, names: Sequence[str], chosen: Mapping[str, str]) -> list[int]:
     """The positions of the columns that could have `role`."""
     plain = [plain_name(name) for name in names]
     if role in chosen:
         return [at for at, name in enumerate(plain) if name == plain_name(chosen[role])]
-    bare = [re.sub(r"[\s_-]", "", name) for name in plain]
+    bare = list(map(bare_name, names))
     for group in USUAL_NAMES[role]:
         if found := [at for at, name in enumerate(bare) if name in group.split()]:
             return found
     return []
 
 
-def find_column(role: str, names: Sequence[str], chosen: Mapping[str, str]) -> int:
-    found = matches(role, names, chosen)
-    if len(found) != 1:
-        problem = "several columns could be" if found else "no column is"
+def find_columns(
+    roles: Sequence[str], names: Sequence[str], chosen: Mapping[str, str]
+) -> dict[str, int]:
+    """Each role's position. One message names all the roles that have none."""
+    found = {role: matches(role, names, chosen) for role in roles}
+    problems = {
+        role: f"{'several columns could be' if places else 'no column is'} the "
+        f"{role.replace('_', ' ')}{f' {chosen[role]!r}' if role in chosen else ''}"
+        for role, places in found.items()
+        if len(places) != 1
+    }
+    if problems:
+        setting = ", ".join(f"{role}: NAME" for role in problems)
         raise UserError(
-            f"{problem} the {role.replace('_', ' ')}"
-            f"{f' {chosen[role]!r}' if role in chosen else ''}. "
-            f"The columns are {', '.join(repr(name.strip()) for name in names)}. "
-            f"Name it under this source, as `columns: {{{role}: NAME}}`"
-            f"{'; without a header, add `header: false` and number them' * (role == 'user')}."
+            f"{', and '.join(problems.values())}. The columns are {listed(names)}. "
+            f"Name yours with `columns: {{{setting}}}`."
         )
-    return found[0]
+    return {role: places[0] for role, places in found.items()}
+
+
+def find_column(role: str, names: Sequence[str], chosen: Mapping[str, str]) -> int:
+    return find_columns([role], names, chosen)[role]
 
 
 def interaction_columns(
     names: Sequence[str], chosen: Mapping[str, str], feedback: str | None
 ) -> tuple[dict[str, int], str]:
     """The position of each role, and what the file holds: `ratings`, `counts` or `events`."""
-    positions = {role: find_column(role, names, chosen) for role in ("user", "item")}
+    positions = find_columns(["user", "item"], names, chosen)
     # A column that was given to the user or the item is nothing else, whatever its name.
     others = ["" if at in positions.values() else name for at, name in enumerate(names)]
     kinds = {"rating": "ratings", "count": "counts"}
@@ -64,6 +104,8 @@ def interaction_columns(
     if roles:
         found = matches(roles[0], others, chosen)
         positions[roles[0]] = found[0] if len(found) == 1 else find_column(roles[0], names, chosen)
+    elif feedback is None and _RECBOLE_LABEL in (folded := [name.casefold() for name in others]):
+        roles, positions["rating"] = ["rating"], folded.index(_RECBOLE_LABEL)
     if len(set(positions.values())) < len(positions):
         raise UserError("one column has two roles. Name user, item and rating under `columns`.")
     return positions, feedback or (kinds[roles[0]] if roles else "events")

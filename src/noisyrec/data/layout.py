@@ -1,15 +1,40 @@
 """Where a text file's header is, and what separates its fields."""
 
 import csv
+import re
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
+from typing import TextIO
 
 from noisyrec.errors import UserError
 
+# Spaces count only in a file whose lines hold none of these.
 SEPARATORS = ("\t", "::", ",", ";", "|")
 HEADER_WITHIN_LINES = 20
+UNDECODED = re.compile("[\udc80-\udcff]")
+# How many of a line's fields are the names of columns that are looked for.
+Recogniser = Callable[[Sequence[str]], int]
+
+csv.field_size_limit(1 << 24)  # A review may be longer than the default of 128 kB.
+
+
+class StrayQuote(UserError):
+    @classmethod
+    def on(cls, line: int, effect: str = "") -> "StrayQuote":
+        return cls(
+            f"line {line} has a stray double quote{effect}. Close it, or write it twice inside a "
+            "quoted value. If the file never quotes values, set `quotes: false`."
+        )
+
+
+def not_utf8(place: str) -> str:
+    return (
+        f"{place} is not UTF-8. Save the file as UTF-8, or name its encoding: "
+        "Excel on a Western European or American Windows writes `encoding: cp1252`."
+    )
 
 
 @dataclass(frozen=True)
@@ -21,15 +46,25 @@ class Layout:
     names: Sequence[str] = ()
     # The line, from 1, on which a header with `names` starts; 0 if they are not from the file.
     header_line: int = 0
+    # Whether a quote inside a value is written \" as MySQL does, and not twice.
+    backslashes: bool = False
+
+
+def open_text(path: Path) -> TextIO:
+    return path.open(encoding="utf-8-sig", errors="surrogateescape", newline="")
 
 
 def records(path: Path, layout: Layout, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
     """Each record's first line number and its fields. Slow: for headers and untidy files."""
-    with path.open(encoding="utf-8-sig", errors="surrogateescape", newline="") as file:
+    with open_text(path) as file:
         lines: Iterator[str] = islice(file, layout.skip, None)
         separator = layout.separator
         if separator == "::":  # The csv module takes one character.
             lines, separator = (line.replace("::", "\x1f") for line in lines), "\x1f"
+        elif separator == " ":
+            lines = (f"{line.strip()}\n" for line in lines)
+        if layout.backslashes:
+            lines = (re.sub(r'\\(\\)|\\(")', r"\1\2\2", line) for line in lines)
         reader = csv.reader(
             lines,
             delimiter=separator,
@@ -44,39 +79,75 @@ def records(path: Path, layout: Layout, strict: bool = False) -> Iterator[tuple[
                 line = layout.skip + reader.line_num + 1
         except csv.Error:
             if strict:
-                raise UserError(
-                    f"line {line} has a stray double quote. Close it, or write it twice inside a "
-                    "quoted value. If the file never quotes values, set `quotes: false`."
-                ) from None
+                raise StrayQuote.on(line) from None
 
 
 def find_layout(
-    path: Path, quotes: bool, header: bool, recognised: Callable[[Sequence[str]], int]
+    path: Path, quotes: bool, header: bool, recognised: Recogniser, separator: str | None = None
 ) -> Layout:
     """The first line with the most `recognised` names is the header, under any separator.
 
     Without a header, the columns are called 1, 2 and so on.
     """
-    candidates = [
-        (line, separator, fields)
-        for separator in SEPARATORS
-        for line, fields in islice(records(path, Layout(separator, quotes)), HEADER_WITHIN_LINES)
-        if any(fields)
-    ]
+    start = _first_lines(path)
+    found = {
+        one: [
+            (line, fields)
+            for line, fields in islice(records(path, Layout(one, quotes)), HEADER_WITHIN_LINES)
+            if any(fields)
+        ]
+        for one in ([separator] if separator else _separators(start))
+    }
+    widths = {one: Counter(len(fields) for _, fields in rows) for one, rows in found.items()}
+    candidates = [(line, one, fields) for one, rows in found.items() for line, fields in rows]
     if not candidates:
         raise UserError("the file is empty. Check its path.")
-    if any("\0" in field for _, _, fields in candidates for field in fields):
-        raise UserError("this is not UTF-8 text. Save it as CSV in UTF-8.")
     candidates.sort(key=lambda candidate: candidate[0])
 
-    def fit(candidate: tuple[int, str, list[str]]) -> tuple[bool, int]:
-        fields = candidate[2]
-        return sum(map(bool, fields)) > 1, recognised(fields) if header else 0
+    def fit(candidate: tuple[int, str, list[str]]) -> tuple[int, ...]:
+        _, one, fields = candidate
+        splits = sum(map(bool, fields)) > 1
+        if header and (known := recognised(fields)):
+            return splits, known
+        # With no name to go by: the separator that splits most lines, and splits them alike.
+        split_lines = sum(lines for width, lines in widths[one].items() if width > 1)
+        width = {"\t": 1000, "::": 1000, "|": 0}.get(one, len(fields))  # 1;2;4,5 has three fields.
+        return splits, 0, split_lines, one == "\t", widths[one][len(fields)], width
 
-    line, separator, names = max(candidates, key=fit)
+    line, chosen, names = max(candidates, key=fit)
     if not header:
-        return Layout(separator, quotes, 0, [str(at + 1) for at in range(len(names))])
-    if any("\udc80" <= letter <= "\udcff" for name in names for letter in name):
-        raise UserError(f"line {line} is not UTF-8. Save the file as UTF-8.")
+        return Layout(chosen, quotes, 0, [str(at + 1) for at in range(len(names))])
+    if UNDECODED.search("".join(names)):
+        raise UserError(not_utf8(f"line {line}"))
     # A name may hold a line break, where a spreadsheet's cell had one.
-    return Layout(separator, quotes, line + "".join(names).count("\n"), names, line)
+    layout = Layout(chosen, quotes, line + "".join(names).count("\n"), names, line)
+    below = [fields for at, fields in found[chosen] if at > line]
+    if start[0].startswith('"') and _have_row_names(below, len(names)):
+        return replace(layout, names=["", *names], header_line=0)
+    return layout
+
+
+def _first_lines(path: Path) -> list[str]:
+    with open_text(path) as file:
+        lines = [line for line in islice(file, HEADER_WITHIN_LINES) if line.strip()]
+    if not lines:
+        raise UserError("the file is empty. Check its path.")
+    if "\0" in lines[0] or lines[0].startswith(("\udcff\udcfe", "\udcfe\udcff")):
+        raise UserError(
+            "this is not UTF-8 text. Save it as CSV in UTF-8; "
+            "if it is Excel's Unicode Text, set `encoding: utf-16`."
+        )
+    if re.match(r'\s*(\[\s*)?\{\s*"[^"]*"\s*:', "".join(lines)):
+        raise UserError("this looks like JSON. End the file's name with .json or .jsonl.")
+    return lines
+
+
+def _separators(lines: Sequence[str]) -> Sequence[str]:
+    separated = sum(any(one in line for one in SEPARATORS) for line in lines)
+    return SEPARATORS if 2 * separated >= len(lines) else (*SEPARATORS, " ")
+
+
+def _have_row_names(rows: Sequence[Sequence[str]], width: int) -> bool:
+    """R's `write.table` numbers the rows, in a column that the header leaves out."""
+    numbered = all(len(row) == width + 1 and row[0] == str(at + 1) for at, row in enumerate(rows))
+    return numbered and len(rows) > 1 and any(row[-1] for row in rows)

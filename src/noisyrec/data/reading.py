@@ -5,45 +5,34 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
-from noisyrec.data.columns import interaction_columns, matches
+from noisyrec.data import suspicions
+from noisyrec.data.cells import checked_cells
+from noisyrec.data.columns import find_column, interaction_columns, matches
+from noisyrec.data.formats import open_table
 from noisyrec.data.index import Index, in_hash_order
-from noisyrec.data.numbers import advice, parse_numbers
-from noisyrec.data.tables import Column, Table, open_table
+from noisyrec.data.interactions import Entries, Interactions, Understood
+from noisyrec.data.other_columns import OtherColumns
+from noisyrec.data.row_filter import RowFilter, Rule, Sieve, rules_for
+from noisyrec.data.shapes import check_shape
+from noisyrec.data.table import Column, Table
+from noisyrec.data.text import TextTable
+from noisyrec.data.times import look_like_times
 from noisyrec.errors import UserError, naming
 
 
 @dataclass(frozen=True)
-class Rows:
-    """Arrays of one length. A pair may occur more than once."""
-
-    users: np.ndarray
-    items: np.ndarray
-    # The rating or the count; 1 for a bare event.
+class _File:
+    users: Column
+    items: Column
     values: np.ndarray
-    # Which of the files the row came from.
-    files: np.ndarray
-
-    def __len__(self) -> int:
-        return len(self.users)
-
-    def where(self, kept: np.ndarray) -> "Rows":
-        return Rows(self.users[kept], self.items[kept], self.values[kept], self.files[kept])
-
-
-@dataclass(frozen=True)
-class Interactions:
-    index: Index
-    rows: Rows
+    times: np.ndarray | None
     feedback: str
-    # What was understood of the first file: each role's column, and the other columns.
-    columns: dict[str, str]
-    ignored: list[str]
-    # Last.fm 360K has rows with neither an artist's id nor a name.
-    rows_without_item: int
+    understood: Understood
+    warnings: list[str]
 
 
 def read_interactions(
@@ -52,90 +41,121 @@ def read_interactions(
     feedback: str | None,
     scratch: Path | None = None,
     threads: int = 1,
+    row_filter: RowFilter | None = None,
+    timed: bool = False,
 ) -> Interactions:
     """Each file is a `path` and a `layout`. `columns` names those that have no usual name."""
-    users, items, values, kinds, nameless, understood = [], [], [], {}, 0, []
-    for file in files:
-        with _opened(file, columns, scratch) as table:
-            positions, kinds[file["path"]] = interaction_columns(table.names, columns, feedback)
-            if "item_name" in file["layout"].get("fields", ()):
-                positions["item_name"] = table.names.index("item_name")
-            cells = dict(zip(positions, table.read([*positions.values()], threads), strict=True))
-            if "item_name" in cells:
-                cells, dropped = _with_names_for_missing_ids(cells)
-                nameless += dropped
-            values.append(_checked_values(table, positions, cells))
-        users.append(cells["user"])
-        items.append(cells["item"])
-        understood.append((table.names, positions))
-    if len(set(kinds.values())) > 1:
-        found = ", ".join(f"{path} holds {kind}" for path, kind in kinds.items())
-        raise UserError(f"{found}. Give them the same columns, or set `feedback: events`.")
-    (user_ids, user_numbers), (item_ids, item_numbers) = _numbered(users), _numbered(items)
-    origins = np.repeat(np.arange(len(files), dtype=np.int8), [len(part) for part in values])
-    names, positions = understood[0]
-    return Interactions(
+    sieve = Sieve(row_filter or RowFilter())
+    read = [_read(file, columns, feedback, scratch, threads, sieve, timed) for file in files]
+    if len({one.feedback for one in read}) > 1:
+        kinds = (
+            f"{file['path']} holds {one.feedback}" for file, one in zip(files, read, strict=True)
+        )
+        raise UserError(
+            f"{', '.join(kinds)}. Give them the same columns, or set `feedback: events`."
+        )
+    user_ids, users = _numbered([one.users for one in read])
+    item_ids, items = _numbered([one.items for one in read])
+    origins = np.repeat(np.arange(len(files), dtype=np.int8), [len(one.values) for one in read])
+    warnings = [*(warning for one in read for warning in one.warnings), *sieve.idle_values()]
+    data = Interactions(
         Index(user_ids, item_ids),
-        Rows(user_numbers, item_numbers, np.concatenate(values), origins),
-        next(iter(kinds.values())),
-        {role: names[at].strip() for role, at in positions.items()},
-        [name.strip() for at, name in enumerate(names) if at not in positions.values() and name],
-        nameless,
+        Entries(users, items, np.concatenate([one.values for one in read]), origins),
+        read[0].feedback,
+        np.concatenate([one.times for one in read if one.times is not None]) if timed else None,
+        read[0].understood,
+        dict(sieve.dropped),
+        list(dict.fromkeys(warnings)),
     )
+    del read
+    return replace(data, warnings=[*data.warnings, *suspicions.of_rows(data, sieve.wanted)])
 
 
 def feedback_of(file: Mapping[str, Any], columns: Mapping[str, str]) -> str:
     """What the file holds, from its header alone."""
-    with _opened(file, columns, None, names_only=True) as table:
+    with _opened(file, columns, None, names_only=True) as (table, _):
         return interaction_columns(table.names, columns, None)[1]
 
 
 @contextmanager
 def _opened(
     file: Mapping[str, Any], columns: Mapping[str, str], scratch: Path | None, **options: bool
-) -> Iterator[Table]:
+) -> Iterator[tuple[Table, list[str]]]:
     def recognised(names: Sequence[str]) -> int:
-        return sum(bool(matches(role, names, columns)) for role in ("user", "item"))
+        # A number is no name: it would make a header of any row that happens to hold it.
+        named = {role: name for role, name in columns.items() if not name.isdecimal()}
+        return sum(bool(matches(role, names, named)) for role in ("user", "item"))
 
     with naming(file["path"]), tempfile.TemporaryDirectory(dir=scratch) as folder:
-        yield open_table(Path(file["path"]), Path(folder), file["layout"], recognised, **options)
+        table = open_table(Path(file["path"]), Path(folder), file["layout"], recognised, **options)
+        if isinstance(table, TextTable) and "fields" not in file["layout"]:
+            yield table, check_shape(table, columns)
+        else:
+            yield table, []
 
 
-def _with_names_for_missing_ids(cells: dict[str, Column]) -> tuple[dict[str, Column], int]:
-    ids, names = cells["item"], cells.pop("item_name")
+def _read(
+    file: Mapping[str, Any],
+    columns: Mapping[str, str],
+    feedback: str | None,
+    scratch: Path | None,
+    threads: int,
+    sieve: Sieve,
+    timed: bool,
+) -> _File:
+    with _opened(file, columns, scratch) as (table, warnings):
+        names, layout = [name.strip() for name in table.names], file["layout"]
+        roles, kind = interaction_columns(names, columns, feedback)
+        item_names = [names.index("item_name")] if "item_name" in layout.get("fields", ()) else []
+        needed = [*roles.values(), *item_names]
+        others = ["" if at in needed else name for at, name in enumerate(names)]
+        clocks = matches("time", others, columns)
+        if timed and len(clocks) != 1:
+            _no_time(names, columns)
+        # A rule may name the time, even where the times are not read.
+        with_time = roles | ({"time": clocks[0]} if len(clocks) == 1 else {})
+        rules = rules_for(sieve.wanted, names, with_time)
+        roles = with_time if timed else roles
+        unused = [at for at, name in enumerate(others) if name and at not in clocks]
+        doubts = OtherColumns(table, [] if "fields" in layout else unused, kind)
+
+        extra = [*roles.values(), *(rule.position for rule in rules), *doubts.watched]
+        cells = table.read(needed, threads, extra)
+        if isinstance(table, TextTable):
+            table.refuse_line_breaks({at: cells[at] for at in needed})
+        for at in item_names:
+            cells[roles["item"]] = _with_names_for_missing_ids(cells[roles["item"]], cells.pop(at))
+            # Last.fm 360K has rows with neither an artist's id nor a name.
+            rules.append(Rule("", roles["item"], [""], "rows_without_item", is_id=True))
+        event_kinds = {names[at]: cells[at].counts() for at in doubts.kinds}
+        cells = sieve.sift(table, cells, rules)
+        values, times = checked_cells(table, cells, roles, layout.get("time_format"), sieve.wanted)
+
+        warnings += doubts.warnings(cells, sieve.wanted, {rule.position for rule in rules})
+        if kind == "events" and not feedback:
+            warnings += doubts.overlooked_rating({rule.position for rule in rules})
+        like_times = (at for at in unused if look_like_times(names[at], table.sample_of(at)))
+        clock = clocks[0] if clocks else next(like_times, None)
+        understood = Understood(
+            {role: names[at] for role, at in roles.items()},
+            [name for at, name in enumerate(others) if name and at not in roles.values()],
+            event_kinds,
+            None if clock is None else (names[clock], table.sample_of(clock)),
+        )
+    users, items = cells[roles["user"]], cells[roles["item"]]
+    return _File(users, items, values, times, kind, understood, warnings)
+
+
+def _no_time(names: Sequence[str], columns: Mapping[str, str]) -> NoReturn:
+    with naming("a split by time needs times"):
+        find_column("time", names, columns)
+        raise UserError("their column has another role too. Name each under `columns`.")
+
+
+def _with_names_for_missing_ids(ids: Column, names: Column) -> Column:
     both = Column.joined([ids.encoded(), names.encoded()])
     by_id, by_name = np.split(both.codes, 2)
-    cells["item"] = replace(both, codes=np.where(ids.is_empty(), by_name, by_id))
-    named = ~cells["item"].is_empty()
-    return {role: column.where(named) for role, column in cells.items()}, int((~named).sum())
-
-
-def _checked_values(
-    table: Table, positions: Mapping[str, int], cells: Mapping[str, Column]
-) -> np.ndarray:
-    def fault(rows: np.ndarray, problem: str) -> UserError:
-        row = int(rows.argmax())
-        place = table.place_of({positions[role]: cells[role].text(row) for role in cells})
-        return UserError(f"{place} {problem}")
-
-    for role, column in cells.items():
-        if (empty := column.is_empty()).any():
-            raise fault(empty, f"has no {role}. Fill it in, or remove the line.")
-        broken = np.array(["\n" in text for text in column.texts.to_pylist()])
-        if broken.any() and table.layout:
-            raise fault(broken[column.codes], "opens a double quote that it does not close.")
-    for role in cells.keys() & {"rating", "count"}:
-        column = cells[role]
-        values = parse_numbers(column.texts.to_pylist(), table.decimal, role == "count")[
-            column.codes
-        ]
-        if (bad := np.isnan(values)).any():
-            text = column.text(int(bad.argmax()))
-            raise fault(bad, f"has the {role} {text!r}. {advice(text)}")
-        if role == "count" and (values < 0).any():
-            raise fault(values < 0, "has a negative count. Mend it, or name that column `rating`.")
-        return values
-    return np.ones(len(cells["user"].codes), np.float32)
+    return replace(both, codes=np.where(ids.holds(""), by_name, by_id))
 
 
 def _numbered(columns: Sequence[Column]) -> tuple[Any, np.ndarray]:

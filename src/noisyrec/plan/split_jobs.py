@@ -6,6 +6,7 @@ from pathlib import Path
 
 from noisyrec.config import resolve
 from noisyrec.config.datasets import DATASETS, Download
+from noisyrec.config.idle import idle_settings
 from noisyrec.config.locations import WHOLE, DataFile, data_files
 from noisyrec.config.protocols import PROTOCOLS
 from noisyrec.config.schema import Config
@@ -27,6 +28,9 @@ class SplitJobs:
         self.folds = range(self._settings.get("folds", 1))
         self._published = resolve.published_counts(config, dataset, protocol)
         self._splits: dict[tuple[int, bool], Job] = {}
+        timed = any(PROTOCOLS[name].by_time for name in config.protocols)
+        for notice in idle_settings(self.source, self.files, timed, lambda: self.feedback):
+            planner.plan.notice(f"{dataset}: {notice}")
 
     def words(self, *more: str, fold: int | None = None) -> list[str]:
         numbered = [f"fold={fold}"] if fold is not None and len(self.folds) > 1 else []
@@ -43,7 +47,7 @@ class SplitJobs:
         if self.dataset in DATASETS:
             return DATASETS[self.dataset].feedback
         file = next(iter(self.files.rows.values()))
-        columns = self.source.columns.named("user", "item", "rating", "count")
+        columns = self.source.interaction_columns()
         # Loaded only now: reading needs libraries that would slow down every start.
         return self.source.feedback or load("noisyrec.data.reading:feedback_of")(
             {"path": str(file.path), "layout": file.layout}, columns
@@ -57,21 +61,23 @@ class SplitJobs:
 
     def _preprocess(self, fold: int, validates: bool) -> Job:
         code: str | None = PROTOCOLS[self.protocol].code
-        details = self._settings
+        details, by_time = self._settings, PROTOCOLS[self.protocol].by_time
         if "folds" in details:
             details = details | {"fold": fold, "valid": details["valid"] * validates}
-        elif WHOLE not in self.files.rows:
+        elif WHOLE not in self.files.rows and not by_time:
             carved = validates and "valid" not in self.files.rows
             code, details = None, {"valid": details["valid"] * carved}
         built_in = DATASETS.get(self.dataset)
         files = list(self.files.rows.items())
         spec = reading.Preprocess(
             files=self._inputs(files),
-            columns=self.source.columns.named("user", "item", "rating", "count"),
+            columns=self.source.interaction_columns(),
+            row_filter=self.source.row_filter(),
             feedback=built_in.feedback if built_in else self.source.feedback,
             filters=reading.Filters(**resolve.filters(self.config, self.dataset, self.protocol)),
             published=self._published,
             protocol=code,
+            by_time=by_time,
             protocol_settings=details,
             split_seed=self.config.split_seed,
         )

@@ -46,10 +46,13 @@ class Preprocess(Spec):
     files: Sequence[InputFile]
     columns: Mapping[str, str]
     feedback: str | None
+    # Those of `where`, `drop` and `unrated` that the source sets.
+    row_filter: Mapping[str, Any]
     filters: Filters
     published: Mapping[str, int]
     # Without one, the files are the parts.
     protocol: str | None
+    by_time: bool
     protocol_settings: Mapping[str, Any]
     split_seed: int
 

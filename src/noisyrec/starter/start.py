@@ -1,4 +1,4 @@
-"""`noisyrec init`: what a data file holds, and a first config for it."""
+"""From a source's settings to a description of its files, and a first config."""
 
 import json
 import os
@@ -8,90 +8,155 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 
 from noisyrec.config.datasets import DATASETS
-from noisyrec.config.locations import WHOLE, data_files
+from noisyrec.config.idle import idle_settings
+from noisyrec.config.locations import DataFile, DataFiles, data_files
 from noisyrec.config.names import MODELS
+from noisyrec.config.protocols import Temporal
 from noisyrec.config.source import Source
 from noisyrec.config.validate import validate
-from noisyrec.data.account import ACCOUNT
-from noisyrec.data.attributes import read_attributes
-from noisyrec.data.groups import groups_of
-from noisyrec.data.positives import Selection, select_positives
-from noisyrec.data.reading import Interactions, read_interactions
+from noisyrec.data import suspicions
+from noisyrec.data.attributes import read_groups, read_providers
+from noisyrec.data.columns import shown
+from noisyrec.data.interactions import Interactions
+from noisyrec.data.positives import Selection, counted, filtered, merged, selection
+from noisyrec.data.reading import read_interactions
+from noisyrec.data.ready_made import parts_of, refuse_other_spellings, unseen_in_files
+from noisyrec.data.row_filter import RowFilter, setting
+from noisyrec.data.table import SAMPLE_ROWS
+from noisyrec.data.temporal import find_cuts, split_by_time
+from noisyrec.data.times import NO_TIME, parse_times
 from noisyrec.errors import UserError, naming
+from noisyrec.starter.describe import THRESHOLD_MEANS, describe_file, describe_selection
+from noisyrec.starter.flags import with_flags
 
 # The paper's 20, unless that would drop more than half of the rows.
 MIN_USER_ROWS = (20, 10, 5, 3)
-_THRESHOLD_MEANS = {
-    "ratings": "ratings at or above it are positives",
-    "counts": "on counts scaled to 1..5 per user",
-    "events": "every pair is a positive",
-}
+CUTS = Temporal().valid, Temporal().test
 
 
 def start(given: dict[str, Any], target: Path) -> str:
     """Write the config of a source to `target`, and return what was understood of its files."""
-    name = _dataset_name(Path(given["path"]))
     source = validate(Source, given)
+    name = _dataset_name(source.path or source.train or Path())
     files = data_files(name, source)
-    rows: dict[str, Any] = {"path": str(files.rows[WHOLE].path), "layout": files.rows[WHOLE].layout}
-    columns = source.columns.model_dump(exclude_none=True)
-    data = read_interactions([rows], columns, source.feedback, threads=os.cpu_count() or 1)
-    pairs_per_user = np.bincount(select_positives(data, "none", 0, 0).rows.users)
-    keeps_half = (
-        n
-        for n in MIN_USER_ROWS
-        if pairs_per_user[pairs_per_user >= n].sum() * 2 >= pairs_per_user.sum()
+    rows = [_described(file) | {"part": part} for part, file in files.rows.items()]
+    timed = bool(source.columns.time or source.time_format)
+    data = read_interactions(
+        rows,
+        source.interaction_columns(),
+        source.feedback,
+        threads=os.cpu_count() or 1,
+        row_filter=RowFilter(**source.row_filter()),
+        timed=timed,
     )
-    minimum = next(keeps_half, MIN_USER_ROWS[-1])
-    threshold = "none" if data.feedback == "events" else "mean"
-    with naming(rows["path"]):
-        if pairs_per_user.max() < minimum:
-            raise UserError(
-                f"no user has {minimum} items, which a split needs. Check {data.columns}."
-            )
-        chosen = select_positives(data, threshold, minimum, 0)
-    lines = list(_describe(rows["path"], data, chosen, minimum))
-    for file in files.users:
-        table = read_attributes(
-            {"path": str(file.path), "layout": file.layout}, "user", columns, list
-        )
-        known = chosen.index.users.to_pandas().isin(table.index).sum()
-        with naming(file.path):
-            groups = ", ".join(groups_of(table, {}, source.decimal, asked_for=False)) or "none"
-        lines.append(f"{file.path} has attributes for {known:,} of those users. Groups: {groups}.")
-    settings = given | {"columns": columns | data.columns}
+    threshold = "none" if data.feedback == "events" or source.train else "mean"
+    if source.train:
+        refuse_other_spellings(data, rows)
+    with naming(rows[0]["path"]):
+        chosen, minimum = _selected(data, threshold, ready_made=bool(source.train))
+        lines = [
+            *describe_file(" with ".join(file["path"] for file in rows), data),
+            *describe_selection(data.feedback, chosen, minimum),
+            *(_describe_cuts(data, threshold, minimum) if timed else _suggest_cuts(data)),
+        ]
+        warnings = [*data.warnings, *suspicions.of_threshold(data, chosen.account["threshold"])]
+        if source.train:
+            warnings += unseen_in_files(chosen, parts_of(chosen, rows))
+    lines += _describe_attributes(files, source, chosen, warnings)
+    warnings += idle_settings(source, files, timed, lambda: data.feedback)
+    found = {} if source.layout == "lists" else data.understood.columns
+    settings = given | {"columns": given["columns"] | found}
     with target.open("x", encoding="utf-8") as config:
-        config.write(_config(name, settings, data.feedback, threshold, minimum))
+        config.write(_config(name, settings, data.feedback, threshold, minimum, timed))
+    lines += [f"Warning: {with_flags(warning)}" for warning in warnings]
+    if any(with_flags(warning) != warning for warning in warnings):
+        lines.append(
+            f"To add a flag, delete {target} and run init again: it fits the filters anew."
+        )
     return "\n".join(lines)
 
 
+def _described(file: DataFile) -> dict[str, Any]:
+    return {"path": str(file.path), "layout": file.layout}
+
+
 def _dataset_name(path: Path) -> str:
-    name = re.sub(r"[^\w-]+", "-", path.name.partition(".")[0]).strip("-_")[:60] or "data"
+    stem = path.absolute().name.partition(".")[0]
+    name = re.sub(r"[^\w-]+", "-", stem).strip("-_")[:60] or "data"
     return f"my-{name}" if name in DATASETS or name in MODELS else name
 
 
-def _describe(path: str, data: Interactions, chosen: Selection, minimum: int) -> Iterator[str]:
-    users, items = (len(np.unique(numbers)) for numbers in (data.rows.users, data.rows.items))
-    sizes = f"{len(data.rows):,} rows, {users:,} users, {items:,} items"
-    yield f"{path} holds {data.feedback}: {sizes}."
-    yield "Columns: " + ", ".join(f"{role} = {name!r}" for role, name in data.columns.items())
-    if data.ignored:
-        yield f"Ignored: {', '.join(map(repr, data.ignored))}"
-    threshold = chosen.account["threshold"]
-    cut = "none" if threshold is None else f"{threshold:.4g}, the mean"
-    yield f"Threshold: {cut} ({_THRESHOLD_MEANS[data.feedback]}). Users need {minimum} items."
-    counts = chosen.account | {"interactions": len(chosen.rows)}
-    yield "Rows:"
-    for key, label in ACCOUNT.items():
-        if counts[key] or key.startswith(("rows_of_rare", "rows_below", "repeats")):
-            yield f"{counts[key]:>14,}  {label.lower()}"
-    yield "That leaves {:,} users and {:,} items.".format(*chosen.index.shape)
+def _selected(data: Interactions, threshold: str, ready_made: bool) -> tuple[Selection, int]:
+    """What a run will keep, and the least number of items that suits the data."""
+    rows, account = counted(data)
+    rows = merged(rows, data, account)
+    sizes = np.bincount(rows.users)
+    if data.times is not None:  # Under a split by time, only training rows count.
+        early = data.rows.where(data.times < find_cuts(data.times, *CUTS)[0])
+        sizes = np.bincount(merged(early, data, {}).users)
+    keeps_half = (n for n in MIN_USER_ROWS if sizes[sizes >= n].sum() * 2 >= sizes.sum())
+    minimum = 0 if ready_made else next(keeps_half, MIN_USER_ROWS[-1])
+    if sizes.max() < minimum:
+        raise UserError(
+            f"no user has {minimum} items, which a split needs. Check {data.understood.columns}."
+        )
+    rows = filtered(rows, data.feedback, threshold, minimum, 0, account)
+    return selection(data.index, rows, account), minimum
+
+
+def _describe_cuts(data: Interactions, threshold: str, minimum: int) -> Iterator[str]:
+    account = split_by_time(data, *CUTS, threshold, minimum, 0).account
+    yield (
+        f"Split by time, validation starts on {account['valid_from']} and testing on "
+        f"{account['test_from']}."
+    )
+
+
+def _suggest_cuts(data: Interactions) -> Iterator[str]:
+    if not data.understood.clock:
+        return
+    name, texts = data.understood.clock
+    doubt = ""
+    try:
+        times = parse_times(pa.array(texts, pa.string()), None)
+        # The first rows of a long file may all be of one day.
+        if len(set(times) - {NO_TIME, 0}) < (1 if len(texts) == SAMPLE_ROWS else 3):
+            return
+    except UserError as error:
+        doubt = f" Note that {error}"
+    yield with_flags(
+        f"{shown(name)} holds times. A random split trains on the future; to test on the latest "
+        f"rows, set `protocols: [temporal]` and {setting('columns', {'time': name})}.{doubt}"
+    )
+
+
+def _describe_attributes(
+    files: DataFiles, source: Source, chosen: Selection, warnings: list[str]
+) -> Iterator[str]:
+    columns = source.columns.model_dump(exclude_none=True)
+    for file in files.users:
+        users = pd.Index(chosen.index.users.to_pandas())
+        groups, more = read_groups([_described(file)], users, columns, None, {})
+        warnings += more
+        yield f"{file.path} has the users' attributes. Groups: {', '.join(groups) or 'none'}."
+        for attribute, values in groups.items():
+            sizes = values.value_counts(sort=False)
+            named = (f"{shown(value)} ({size:,})" for value, size in sizes.items() if size)
+            yield f"  {attribute}: {', '.join(named)}"
+    for file in files.items:
+        items = pd.Index(chosen.index.items.to_pandas())
+        providers, more = read_providers([_described(file)], items, columns)
+        warnings += more
+        [(name, values)] = providers.items()
+        yield f"{file.path} gives the items {values.nunique():,} providers, from {shown(name)}."
 
 
 def _config(
-    name: str, settings: dict[str, Any], feedback: str, threshold: str, minimum: int
+    name: str, settings: dict[str, Any], feedback: str, threshold: str, minimum: int, timed: bool
 ) -> str:
     def quoted(value: Any) -> str:
         return json.dumps(value, ensure_ascii=False)  # JSON is YAML.
@@ -100,16 +165,17 @@ def _config(
         "# docs/configuration.md lists every key.",
         f"study: {quoted(name)}  # names the folder in results/",
         f"datasets: [{quoted(name)}]",
+        f"protocols: [holdout{', temporal' * timed}]",
         "models: [ENMF, LightGCN, MultVAE]",
         "epsilons: [5, 2, 1, 0.1]  # smaller is more private; the run without DP is always added",
         "seeds: [0, 1, 2]",
         "# tuning: {ENMF: default}  # search hyperparameters without DP first",
         "sources:",
         f"  {quoted(name)}:",
-        *(f"    {key}: {quoted(value)}" for key, value in settings.items()),
+        *(f"    {key}: {quoted(value)}" for key, value in settings.items() if value != {}),
         *["    # users: users.csv  # attributes such as age and gender, which become groups"]
         * ("users" not in settings),
-        f"    threshold: {threshold}  # {_THRESHOLD_MEANS[feedback]}; mean, none or a number",
+        f"    threshold: {threshold}  # {THRESHOLD_MEANS[feedback]}; mean, none or a number",
         f"    min_user_interactions: {minimum}  # users with fewer items are dropped",
         "    min_item_interactions: 0",
     ]

@@ -1,0 +1,94 @@
+"""Opening a file of any format as a table."""
+
+import csv
+import re
+import shutil
+from collections.abc import Iterator, Mapping
+from itertools import islice
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+from noisyrec.data.archives import CHUNK_BYTES, format_of, unpacked
+from noisyrec.data.layout import HEADER_WITHIN_LINES, Layout, Recogniser, find_layout, records
+from noisyrec.data.structured import JsonTable, ParquetTable
+from noisyrec.data.table import Table
+from noisyrec.data.text import TextTable
+from noisyrec.data.workbook import sheet_as_text
+from noisyrec.errors import UserError
+
+
+def open_table(
+    path: Path,
+    scratch: Path,
+    layout: Mapping[str, Any],
+    recognised: Recogniser,
+    names_only: bool = False,
+) -> Table:
+    """`layout` has a source's keys, or a built-in file's `separator` and `fields`."""
+    if not path.is_dir():
+        path = unpacked(path, layout.get("member"), scratch, names_only)
+    kind, quotes, decimal = format_of(path), layout.get("quotes", True), layout.get("decimal")
+    if kind == "Parquet":
+        return ParquetTable(path)
+    separator = None
+    # Some programs call their text exports .xls.
+    if kind == "a workbook" and _is_binary(path):
+        path = sheet_as_text(path, scratch, layout.get("sheet"), recognised)
+        quotes, separator = True, "\t"
+    elif encoding := layout.get("encoding"):
+        path = _as_utf8(path, encoding, scratch, names_only and kind != "JSON")
+    if kind == "JSON":
+        return JsonTable(path, decimal)
+    header = layout.get("header", True)
+    if "fields" in layout:
+        found = Layout(layout["separator"], quotes, int(header), layout["fields"])
+    elif layout.get("lists"):
+        path, found = _as_pairs(path, scratch, quotes, recognised, names_only)
+    else:
+        found = find_layout(path, quotes, header, recognised, separator)
+    return TextTable(path, scratch, found, decimal, "row" if separator else "line")
+
+
+def _is_binary(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(4) in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+def _as_utf8(path: Path, encoding: str, scratch: Path, start_only: bool) -> Path:
+    target = scratch / uuid4().hex
+    try:
+        with (
+            path.open(encoding=encoding, newline="") as source,
+            target.open("w", encoding="utf-8", newline="") as copy,
+        ):
+            if start_only:
+                copy.write(source.read(CHUNK_BYTES // 8))
+            else:
+                shutil.copyfileobj(source, copy)
+    except UnicodeError:
+        raise UserError(f"this is not {encoding} text. Check `encoding`.") from None
+    return target
+
+
+def _as_pairs(
+    path: Path, scratch: Path, quotes: bool, recognised: Recogniser, start_only: bool
+) -> tuple[Path, Layout]:
+    """From a line for each user to a line for each of their items."""
+    layout = find_layout(path, quotes, False, recognised)
+
+    def lists(limit: int | None) -> Iterator[list[str]]:
+        lines = (fields for _, fields in records(path, layout, strict=True) if any(fields))
+        return islice(lines, limit)
+
+    first = list(lists(HEADER_WITHIN_LINES))
+    # As in `user<tab>item item item`, where the second field is the list.
+    nested = max(map(len, first)) == 2
+    target = scratch / uuid4().hex
+    with target.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file:
+        writer = csv.writer(file)
+        lines = lists(HEADER_WITHIN_LINES if start_only else None)
+        for user, *items in islice(lines, int(recognised(first[0][:1]) > 0), None):
+            items = re.split(r"[\s,;|\[\]]+", " ".join(items)) if nested else items
+            writer.writerows((user, item) for item in items if item.strip())
+    return target, Layout(",", True, 0, ["user", "item"])

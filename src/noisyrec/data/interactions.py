@@ -1,0 +1,52 @@
+"""A dataset as it was read, before any pair is merged or filtered."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from noisyrec.data.index import Index
+
+
+@dataclass(frozen=True)
+class Entries:
+    """Arrays of one length. A pair may occur more than once."""
+
+    users: np.ndarray
+    items: np.ndarray
+    # The rating or the count; 1 for a bare event.
+    values: np.ndarray
+    # Which file or period the row came from, from 0.
+    origins: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.users)
+
+    def where(self, kept: np.ndarray) -> "Entries":
+        return Entries(self.users[kept], self.items[kept], self.values[kept], self.origins[kept])
+
+
+@dataclass(frozen=True)
+class Understood:
+    """What was made of a file's columns."""
+
+    # Each role's column, and the other columns.
+    columns: dict[str, str]
+    ignored: list[str]
+    # For each column that looks like a kind of event, the rows that hold each value.
+    event_kinds: dict[str, dict[str, int]]
+    # The column that could give the times, and its first cells.
+    clock: tuple[str, list[str]] | None
+
+
+@dataclass(frozen=True)
+class Interactions:
+    index: Index
+    rows: Entries
+    feedback: str
+    # Microseconds since 1970, for each row, if they were asked for.
+    times: np.ndarray | None
+    # Of the first file.
+    understood: Understood
+    # The rows that were read and are not among `rows`, by the account's column.
+    dropped: dict[str, int]
+    warnings: list[str]

@@ -1,0 +1,94 @@
+"""Columns without a role that could change what a row means, and the warnings that they give."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+import numpy as np
+
+from noisyrec.data.columns import bare_name, listed, shown
+from noisyrec.data.numbers import parse_numbers
+from noisyrec.data.row_filter import RowFilter, setting
+from noisyrec.data.shapes import SCALE_STEPS
+from noisyrec.data.table import Column, Table
+
+_KIND_NAMES = (
+    "event eventtype eventname action actiontype behavior behaviour behaviortype behaviourtype "
+    "interaction interactiontype activity activitytype click clicked isclick liked isread "
+    "purchased bought"
+).split()
+_WEAK = "view|pv|impression|shown|seen|skip|dislike|remove|cancel|return|refund|browse|search"
+_STRONG = "buy|bought|purchase|transaction|order|cart|basket|checkout|like|fav|complete"
+_KIND_WORD = re.compile(rf"(page|item|product|add.?to)?.?({_WEAK}|{_STRONG}|click)(l?e?d|s|_\w+)?")
+MAX_KINDS = 30
+_RATING_NAMES = "rating|rate$|score|stars?$|grade|vote|plays|(?<!dis)(?<!ac)count$"
+_QUANTITY_NAMES = ("quantity", "qty", "units", "orderquantity")
+
+
+class OtherColumns:
+    """Picked from the first rows, so that only the `watched` ones are read in full."""
+
+    def __init__(self, table: Table, unused: Sequence[int], feedback: str) -> None:
+        self._table, self._unused = table, unused
+        # A rating says by itself what its row means.
+        doubted = unused if feedback != "ratings" else ()
+        self.kinds = [at for at in doubted if _holds_kinds(table.names[at], table.sample_of(at))]
+        quantities = [at for at in doubted if bare_name(table.names[at]) in _QUANTITY_NAMES]
+        self.watched = [*self.kinds, *quantities]
+
+    def warnings(
+        self, cells: Mapping[int, Column], wanted: RowFilter, settled: Collection[int]
+    ) -> Iterator[str]:
+        """A column that `where` or `drop` names is `settled`."""
+        for at in (at for at in self.watched if at not in settled):
+            name, counts = self._table.names[at].strip(), cells[at].counts()
+            if at not in self.kinds:
+                negative = parse_numbers(list(counts), self._table.decimal, large=False) < 0
+                if rows := np.array(list(counts.values()))[negative].sum():
+                    yield (
+                        f"{shown(name)} is negative in {rows:,} rows, so returns count as "
+                        f"purchases. Leave them out with {wanted.also_dropping({name: ['<0']})}."
+                    )
+            elif 1 < len(counts) <= MAX_KINDS:
+                kept = list(filter(_shows_liking, counts)) or list(counts)[-1:]
+                advice = setting("where", {**wanted.where, name: kept})
+                yield (
+                    f"{shown(name)} holds {listed(counts)}, and rows of every kind count alike. "
+                    f"List the kinds that should count, such as {advice}."
+                )
+
+    def overlooked_rating(self, settled: Collection[int]) -> list[str]:
+        """For a file that is taken for bare events."""
+        table = self._table
+        names = [
+            table.names[at].strip()
+            for at in self._unused
+            if at not in (*settled, *self.watched)
+            and _holds_ratings(table.names[at], table.sample_of(at), table.decimal)
+        ]
+        return [
+            f"No column is the rating, so every row is a positive. If {shown(name)} is, add "
+            f"{setting('columns', {'rating': name})}; if not, set the feedback to events."
+            for name in names[:1]
+        ]
+
+
+def _holds_kinds(name: str, texts: Sequence[str]) -> bool:
+    name, values = bare_name(name), {text.casefold() for text in texts}
+    # A label that is no number may be a record company.
+    is_label = name == "label" and not any(map(str.isalpha, "".join(values)))
+    words = sum(bool(_KIND_WORD.fullmatch(text)) for text in values)
+    is_named = name in _KIND_NAMES or is_label
+    return 0 < len(values) <= MAX_KINDS and (is_named or 3 * words >= len(values))
+
+
+def _shows_liking(text: str) -> bool:
+    kind = text.casefold()
+    return bool(re.search(rf"{_STRONG}|^(1|1\.0|true)$", kind)) and not re.search(_WEAK, kind)
+
+
+def _holds_ratings(name: str, texts: Sequence[str], decimal: str | None) -> bool:
+    name, values = bare_name(name), parse_numbers(list(set(texts) - {""}), decimal, large=False)
+    if np.isfinite(values).sum() < 2 or re.search("id$|day|month|hour|week|quarter|pos|rank", name):
+        return False
+    on_scale = 3 <= len(values) <= SCALE_STEPS and bool((abs(values) <= 10).all())
+    return on_scale or bool(re.search(_RATING_NAMES, name))

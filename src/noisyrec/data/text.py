@@ -1,0 +1,168 @@
+"""Reading a text file: by DuckDB where it is tidy, and line by line where it is not."""
+
+import csv
+import glob
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from uuid import uuid4
+
+import duckdb
+import numpy as np
+import pyarrow.compute as pc
+
+from noisyrec.data.archives import CHUNK_BYTES
+from noisyrec.data.layout import UNDECODED, Layout, StrayQuote, not_utf8, open_text, records
+from noisyrec.data.table import SAMPLE_ROWS, Column, Table, columns_of, connected
+from noisyrec.errors import UserError
+
+
+class TextTable(Table):
+    def __init__(
+        self, path: Path, scratch: Path, layout: Layout, decimal: str | None, unit: str
+    ) -> None:
+        self._path, self._scratch, self.layout = path, scratch, layout
+        self.names, self.decimal, self.unit = layout.names, decimal, unit
+
+    def _first_rows(self) -> list[list[str]]:
+        return [fields for _, fields in islice(records(self._path, self.layout), SAMPLE_ROWS)]
+
+    def place_of(self, cells: Mapping[int, str]) -> str:
+        for line, fields in records(self._path, self.layout):
+            if {at: field.strip() for at, field in enumerate(fields) if at in cells} == cells:
+                return f"{self.unit} {line}"
+        return f"the row {tuple(cells.values())}"
+
+    def _columns(self, positions: Sequence[int], threads: int) -> list[Column]:
+        # DuckDB cannot name the line at fault, and refuses harmless ones, such as spaces.
+        columns = self._read_tidy(positions, threads) or self._read_untidy(positions, threads)
+        if self.layout.quotes and self._contains(b'"') and self._lines() > len(columns[0].codes):
+            self._refuse_swallowed_rows(positions)
+        return columns
+
+    def refuse_line_breaks(self, columns: Mapping[int, Column]) -> None:
+        """For columns in which a line break can only come from a quote that was left open."""
+        for column in columns.values():
+            if (broken := np.asarray(pc.match_substring(column.texts, "\n"))).any():
+                row = int(broken[column.codes].argmax())
+                place = self.place_of({at: one.text(row) for at, one in columns.items()})
+                raise UserError(
+                    f"{place} opens a double quote that it does not close. "
+                    "If the file never quotes values, set `quotes: false`."
+                )
+
+    def _read_tidy(self, positions: Sequence[int], threads: int) -> list[Column] | None:
+        layout = self.layout
+        if layout.header_line:
+            layout = replace(layout, skip=layout.header_line - 1)
+        try:
+            columns = _read(self._path, layout, positions, threads)
+        except (duckdb.InvalidInputException, duckdb.IOException, OSError):
+            return None
+        if not layout.header_line:
+            return columns
+        # DuckDB counts lines in a way of its own. With the header first, it has skipped no row.
+        first = [column.text(0) for column in columns if len(column.codes)]
+        if first != [self.names[at].strip() for at in positions]:
+            return None
+        return [column.where(slice(1, None)).compact() for column in columns]
+
+    def _read_untidy(self, positions: Sequence[int], threads: int) -> list[Column]:
+        tidy = self._scratch / uuid4().hex
+
+        def write(layout: Layout) -> None:
+            with tidy.open("w", encoding="utf-8", newline="") as file:
+                rows = self._checked_rows(layout, positions)
+                csv.writer(file, quoting=csv.QUOTE_ALL).writerows(rows)
+            self.layout = layout
+
+        try:
+            write(self.layout)
+        except UserError:
+            if self.layout.quotes and self._contains(b'\\"'):
+                with suppress(StrayQuote):
+                    write(replace(self.layout, backslashes=True))
+            if not self.layout.backslashes:
+                raise
+        layout = Layout(",", True, 0, [self.names[at] for at in positions])
+        return _read(tidy, layout, range(len(positions)), threads)
+
+    def _checked_rows(self, layout: Layout, positions: Sequence[int]) -> Iterator[list[str]]:
+        width = len(layout.names)
+        # A header may end in separators that the rows lack, and the other way round.
+        needed = max(at + 1 for at, name in enumerate(layout.names) if name.strip())
+        for line, fields in records(self._path, layout, strict=True):
+            if not "".join(fields).strip():
+                continue
+            if len(fields) < needed or "".join(fields[width:]).strip():
+                raise UserError(
+                    f"{self.unit} {line} has {len(fields)} fields, not {width}. "
+                    f"{self._advice_on_width()}"
+                )
+            cells = [fields[at] for at in positions]
+            if UNDECODED.search("".join(cells)):
+                raise UserError(not_utf8(f"line {line}"))
+            yield cells
+
+    def _advice_on_width(self) -> str:
+        if len(self.sample) > 1 and {len(row) for row in self.sample} == {len(self.names) + 1}:
+            return (
+                "The header lacks a name for one column. Add it; if the first column holds R's "
+                "row names, write the file with row.names = FALSE."
+            )
+        return f"Mend the line; put a value that holds {self.layout.separator!r} in double quotes."
+
+    def _contains(self, text: bytes) -> bool:
+        with self._path.open("rb") as file:
+            while chunk := file.read(CHUNK_BYTES) + file.readline():
+                if text in chunk:
+                    return True
+        return False
+
+    def _lines(self) -> int:
+        with open_text(self._path) as file:
+            return sum(not line.isspace() for line in islice(file, self.layout.skip, None))
+
+    def _refuse_swallowed_rows(self, positions: Sequence[int]) -> None:
+        """Two stray quotes make one value of all the rows between them."""
+        separator, width = self.layout.separator, len(self.names)
+        for line, fields in records(self._path, self.layout):
+            broken = [at for at, field in enumerate(fields) if "\n" in field or "\r" in field]
+            if not broken or len(fields) < width:
+                continue
+            inner = separator.join(fields[broken[0] :]).splitlines()[1:]
+            lines = [text.split(separator) for text in inner if text.strip()]
+            compared = [at for at in positions if at not in broken]
+            rows = sum(
+                len(cells) >= width
+                and all(_form(cells[at]) == _form(fields[at]) for at in compared)
+                for cells in lines
+            )
+            if 2 * rows > len(lines):
+                raise StrayQuote.on(
+                    line, f", which swallows the rows up to line {line + len(inner)}"
+                )
+
+
+def _form(text: str) -> tuple[bool, ...]:
+    """Enough to tell an id or a rating from a piece of prose."""
+    return tuple(bool(re.search(pattern, text)) for pattern in (r"^\s", r"\d"))
+
+
+def _read(path: Path, layout: Layout, positions: Sequence[int], threads: int) -> list[Column]:
+    with connected(threads) as database:
+        rows = database.read_csv(
+            glob.escape(str(path.absolute())),
+            auto_detect=False,
+            header=False,
+            skiprows=layout.skip,
+            sep=layout.separator,
+            quotechar='"' * layout.quotes,
+            escapechar='"' * layout.quotes,
+            columns={f"c{at}": "VARCHAR" for at in range(len(layout.names))},
+            hive_partitioning=False,
+        )
+        return columns_of(rows, positions)

@@ -1,0 +1,48 @@
+"""Writing a user's file, and reading it as a run does."""
+
+import re
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import yaml
+
+from noisyrec.config.locations import data_files
+from noisyrec.config.source import Source
+from noisyrec.config.validate import validate
+from noisyrec.data.reading import read_interactions
+from noisyrec.data.row_filter import RowFilter
+
+
+def ratings(seed=0):
+    """20 users with 10 of 30 items each, as whole numbers."""
+    random = np.random.default_rng(seed)
+    items = [random.choice(30, 10, replace=False) + 1 for _ in range(20)]
+    users, stars = np.repeat(np.arange(1, 21), 10), random.integers(1, 6, 200)
+    return pd.DataFrame({"user": users, "item": np.concatenate(items), "rating": stars})
+
+
+def read(content=None, path="rows.csv", timed=False, **settings):
+    """In the current folder."""
+    if isinstance(content, pd.DataFrame):
+        content = content.to_csv(index=False)
+    if content is not None:
+        Path(path).write_bytes(content.encode() if isinstance(content, str) else content)
+    source = validate(Source, {"path": path} | settings)
+    files = [vars(file) for file in data_files("own", source).rows.values()]
+    columns, wanted = source.interaction_columns(), RowFilter(**source.row_filter())
+    return read_interactions(files, columns, source.feedback, row_filter=wanted, timed=timed)
+
+
+def triples(data):
+    if isinstance(data, pd.DataFrame):
+        values = data.get("rating", np.ones(len(data)))
+        return Counter(zip(map(str, data["user"]), map(str, data["item"]), values, strict=True))
+    users, items = data.index.users.take(data.rows.users), data.index.items.take(data.rows.items)
+    return Counter(zip(users.to_pylist(), items.to_pylist(), data.rows.values, strict=True))
+
+
+def advice_in(message):
+    """The settings that a message names, as a user would paste them into the config."""
+    return yaml.safe_load("\n".join(re.findall(r"`(\w+: [^`]+)`", str(message))))

@@ -1,0 +1,208 @@
+"""Every kind of file gives its rows, or a refusal whose advice leads to them."""
+
+import gzip
+import json
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from exports import advice_in, ratings, read, triples
+
+from noisyrec.errors import UserError
+
+pytestmark = pytest.mark.usefixtures("folder")
+
+ROWS = ratings()
+NUMBERED = {"header": False, "columns": {"user": 1, "item": 2, "rating": 3}}
+
+
+def lines(template, rows=ROWS):
+    return "".join(template.format(*row) + "\n" for row in rows.itertuples())
+
+
+def refusal(*arguments, **settings):
+    with pytest.raises(UserError) as refused:
+        read(*arguments, **settings)
+    message = str(refused.value)
+    assert "\n" not in message
+    assert len(message) < 900
+    return message
+
+
+def with_reviews(first, second, separator="\t"):
+    reviews = ["fine"] * len(ROWS)
+    reviews[10], reviews[second[0]] = first, second[1]
+    header = separator.join(["customer_id", "product_id", "star_rating", "review\n"])
+    return header + lines(separator.join(["{1}", "{2}", "{3}", "{4}"]), ROWS.assign(text=reviews))
+
+
+@pytest.mark.parametrize(
+    ("content", "path"),
+    [
+        (ROWS.to_json(orient="records", lines=True), "rows.json"),
+        (ROWS.to_json(orient="records", indent=2), "rows.json"),
+        ("\ufeff" + ROWS.to_json(orient="records", lines=True), "it's [a]*.jsonl"),
+        (gzip.compress(ROWS.to_json(orient="records", lines=True).encode()), "rows.json.gz"),
+        (
+            lines('{{"user": {{"id": {1}}}, "it\'s/~": [1], "asin": "{2}", "overall": {3}.0}}'),
+            "r.json",
+        ),
+        (
+            '"user"\t"item"\t"rating"\n'
+            + lines('"{4}"\t{1}\t{2}\t{3}', ROWS.assign(n=ROWS.index + 1)),
+            "r.tsv",
+        ),
+        ("user item rating\n" + lines(" {1}  {2} {3} "), "rows.txt"),
+        ("user\titem\trating\n" + lines("{1}\t{2}\t{3}"), "text.xls"),
+        (
+            "user,item,rating,text\n" + lines('{1},{2},{3},"Good\nwell, cheap, nice, 10 of 10"'),
+            "r.csv",
+        ),
+        ("user;item;rating;title\n" + lines('{1};{2};{3};"A \\"B\\"; c\\\\"'), "rows.csv"),
+        (
+            ("user,item,rating,title\n" + lines("{1},{2},{3},café") + " \n").encode("cp1252"),
+            "r.csv",
+        ),
+    ],
+    ids=[
+        "JSON Lines",
+        "a JSON array",
+        "JSON from Windows",
+        "packed JSON",
+        "nested JSON",
+        "R's row names",
+        "spaces",
+        "text that is called a workbook",
+        "reviews of several lines",
+        "backslashes",
+        "another encoding in an unused column",
+    ],
+)
+def test_an_ordinary_file_is_read_without_a_setting_or_a_warning(content, path):
+    data = read(content, path)
+    assert (triples(data), data.warnings) == (triples(ROWS), [])
+
+
+@pytest.mark.parametrize(
+    ("content", "source", "cause"),
+    [
+        (with_reviews('"so they said', (70, 'it is 12"')), {}, "line 12 has a stray double quote"),
+        (with_reviews('"so', (11, '12"'), ","), {}, "swallows the rows up to line 13"),
+        (with_reviews('"so they said', (70, "fine")), {}, "line 12 has a stray double quote"),
+        (lines("{1} {2} {3}"), {}, "it starts with '1', "),
+        (lines("{1};{2};{3},0"), {}, "which is no header"),
+        (lines("{1}\t{2}\t{3}\t880000000"), {"columns": NUMBERED["columns"]}, "are numbered"),
+        (ROWS.to_csv(index=False).encode("utf-16"), {}, "not UTF-8 text"),
+    ],
+    ids=["quotes", "adjacent quotes", "one quote", "spaces", "commas", "numbered", "UTF-16"],
+)
+def test_following_a_refusals_advice_gives_the_rows(content, source, cause):
+    message = refusal(content, **source)
+    assert cause in message
+    data = read(**source | advice_in(message))
+    assert (triples(data), data.warnings) == (triples(ROWS), [])
+
+
+def test_a_row_that_reads_like_the_columns_numbers_is_no_header():
+    for content in (
+        "2\t1\t3\n" + lines("{1}\t{2}\t{3}"),
+        lines("{1}\t{2}\t{3}", ROWS[:5]) + "1\t2\t3\n",
+    ):
+        assert "Set `header: false`" in refusal(content, columns=NUMBERED["columns"])
+        assert len(read(**NUMBERED).rows) == content.count("\n")
+    in_order = read("1,2,3\n" + lines("{1},{2},{3}"), columns=NUMBERED["columns"])
+    assert advice_in(*in_order.warnings) == {"header": False}
+    from_pandas = ROWS.set_axis(range(3), axis=1)
+    data = read(from_pandas, columns={"user": 0, "item": 1, "rating": 2})
+    assert (triples(data), data.warnings) == (triples(ROWS), [])
+
+
+def test_an_encoding_is_named_and_never_guessed():
+    rows = ROWS.assign(item="café " + ROWS["item"].astype(str))
+    message = refusal(rows.to_csv(index=False, sep=";").encode("cp1252"))
+    assert "line 2 is not UTF-8" in message
+    assert triples(read(**advice_in(message))) == triples(rows)
+    assert "this is not ascii text" in refusal(encoding="ascii")
+    assert "should be an encoding such as cp1252" in refusal(encoding="base64")
+
+
+@pytest.mark.parametrize(("after_user", "between"), [(" ", " "), (",", ","), ("\t", " ")])
+def test_a_line_for_each_user(after_user, between):
+    rows = ROWS[ROWS["item"] <= ROWS["user"] + 8][["user", "item"]]
+    lists = rows.groupby("user")["item"].agg(lambda items: between.join(map(str, items)))
+    content = "".join(f"{user}{after_user}{items}\n" for user, items in lists.items()) + "99\n"
+    assert triples(read(content, layout="lists")) == triples(rows)
+    if after_user == between:
+        for source in ({}, NUMBERED):
+            assert advice_in(refusal(**source)) == {"layout": "lists"}
+
+
+def test_a_matrix_is_refused_and_a_wide_table_is_not():
+    matrix = ROWS.pivot(index="user", columns="item", values="rating")
+    for content, source in (
+        (matrix.to_csv(), {}),
+        (matrix.fillna(99).to_csv(header=False), {}),
+        (matrix.fillna(0).astype(int).to_csv(header=False), NUMBERED),
+    ):
+        assert "looks like a matrix" in refusal(content, **source)
+    features = ROWS.assign(**{f"x{n}": ROWS["rating"] / n for n in range(1, 12)})
+    assert triples(read(features.to_csv(header=False, index=False), **NUMBERED)) == triples(ROWS)
+
+
+def test_a_header_that_lacks_a_name_is_not_guessed():
+    message = refusal("user,item,rating\n" + lines("{1},{2},{3},880000000"))
+    assert "The header lacks a name" in message
+    assert "row names" in message
+
+
+def test_a_workbook():
+    rows = ROWS.assign(when=pd.Timestamp("2024-03-04 05:06:07"), rating=ROWS["rating"] / 2)
+    with pd.ExcelWriter("book.xlsx", engine="xlsxwriter") as book:
+        pd.DataFrame({"Notes": ["none"]}).to_excel(book, sheet_name="About")
+        rows.to_excel(book, sheet_name="2024", startrow=2, startcol=1, index=False)
+    data = read(path="book.xlsx", columns={"time": "when"}, timed=True)
+    assert triples(data) == triples(rows)
+    assert set(data.times) == {1_709_528_767_000_000}
+    assert "Did you mean '2024'?" in refusal(path="book.xlsx", sheet="2025")
+    assert "damaged" in refusal(Path("book.xlsx").read_bytes()[:-300], "book.xlsx")
+
+    with pd.ExcelWriter("book.xlsx", engine="xlsxwriter") as book:
+        ROWS.mask(ROWS == 7).to_excel(book, sheet_name="2023", index=False)
+        ROWS.assign(item=ROWS["item"] + 1e17).to_excel(book, sheet_name="2024", index=False)
+    assert "the sheets '2023', '2024' could each be meant" in refusal(path="book.xlsx")
+    assert "row 62 has no user (10 such rows)" in refusal(path="book.xlsx", sheet=2023)
+    assert "a spreadsheet has rounded the ids" in read(path="book.xlsx", sheet=2024).warnings[0]
+
+
+def test_a_folder_of_parquet_parts_is_read_whole():
+    ROWS.to_parquet("rows.parquet", partition_cols=["rating"])
+    Path("rows.parquet/_SUCCESS").touch()
+    assert triples(read(path="rows.parquet")) == triples(ROWS)
+    Path("rows.parquet/_delta_log").mkdir()
+    assert "is a Delta table" in refusal(path="rows.parquet")
+    assert "is a folder. Name the file" in refusal(path=".")
+
+
+@pytest.mark.parametrize(
+    ("content", "path", "cause"),
+    [
+        (lines('{{"user": {1}, "item": {2}}}') + "{'user': 1}\n", "r.json", "line 201 is not JSON"),
+        (
+            lines('{{"user": {1}, "item": {2}}}') + '{"user": 1}\n',
+            "r.json",
+            "record 201 has no item",
+        ),
+        (ROWS.to_json(), "rows.json", "does not have an object for each row"),
+        (ROWS.to_json(orient="records")[:-40], "rows.json", "cut off"),
+        (ROWS.to_json(orient="records", lines=True), "rows.txt", "this looks like JSON"),
+        (",".join(["x" * 5000] * 200) + "\n", "rows.csv", "and 185 more"),
+        (
+            json.dumps([{"kunde": 1, "ware": 2}] * 2),
+            "r.json",
+            "`columns: {user: NAME, item: NAME}`",
+        ),
+    ],
+    ids=["Python", "a key", "by column", "cut off", "unnamed", "long names", "two names"],
+)
+def test_a_refusal_is_short_and_names_the_cause(content, path, cause):
+    assert cause in refusal(content, path)

@@ -1,0 +1,197 @@
+"""Times, and the split by them."""
+
+import inprocess
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pytest
+from exports import advice_in, read
+from hypothesis import given
+from hypothesis import strategies as st
+from samples import real_data
+
+from noisyrec.data.account import CAUSES
+from noisyrec.data.temporal import find_cuts
+from noisyrec.data.times import NO_TIME, parse_times
+from noisyrec.errors import UserError
+
+MOMENTS = pd.to_datetime(["2024-03-04 00:00", "2024-01-31 17:05", "1999-12-02 09:30"])
+CUTS = {"valid": "2024-03-01", "test": "2024-04-01"}
+
+
+def micros(moments):
+    return list(moments.as_unit("us").asi8)
+
+
+def history(seed=0, start="2024-01-01", days=120, users=30, items=40, measure="rating"):
+    random = np.random.default_rng(seed)
+    size = 10 * days
+    return pd.DataFrame(
+        {
+            "user": random.integers(users, size=size),
+            "item": random.integers(items, size=size),
+            measure: random.integers(1, 6, size),
+            "date": pd.Timestamp(start) + pd.to_timedelta(random.integers(days, size=size), "D"),
+        }
+    )
+
+
+def run(rows, until="preprocess", temporal=CUTS, source=(), **study):
+    rows.to_csv("rows.csv", index=False)
+    sources = {"a": {"path": "rows.csv", "min_user_interactions": 12} | dict(source)}
+    study = {"datasets": ["a"], "models": ["Pop-B"], "protocols": ["temporal"]} | study
+    return inprocess.run(until, temporal=temporal, sources=sources, **study)
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [
+        [str(time // 10**6) for time in micros(MOMENTS)],
+        [f"{time // 10**3}.0" for time in micros(MOMENTS)],
+        [str(time) for time in micros(MOMENTS)],
+        ["2024-03-04", "2024-01-31T18:05:00+01:00", "1999-12-02T09:30:00.000Z"],
+        ["04/03/2024", "31/01/2024 17:05", "02/12/1999 09:30:00"],
+        ["3/4/2024", "1/31/2024 5:05 PM", "12/2/1999 9:30"],
+        ["45355", "45322.711806", "36496.395833"],
+        *(list(MOMENTS.strftime(f"{day} %H:%M")) for day in ("%d.%m.%Y", "%d %b %Y", "%Y/%m/%d")),
+        list(MOMENTS.strftime("%Y%m%d%H%M%S")),
+    ],
+)
+def test_spellings_of_a_time(texts):
+    found = parse_times(pa.array([*texts * 10, "soon"]), None)
+    assert [*found[:3], found[-1]] == [*micros(MOMENTS), NO_TIME]
+
+
+def test_an_ambiguous_date_asks_for_its_format(folder):
+    text = "user,item,date\na,1,03/04/2024\na,2,03/05/2024 10:00\n"
+    with pytest.raises(UserError, match="'03/04/2024' could have the day or the month") as error:
+        read(text, timed=True)
+    assert advice_in(error.value) == {"time_format": "%m/%d/%Y"}
+    for spelling, first in (("%d/%m/%Y", "2024-04-03"), ("%m/%d/%Y", "2024-03-04")):
+        assert read(timed=True, time_format=spelling).times[0] == pd.Timestamp(first).value // 1000
+    assert read().times is None
+    for dates, message in (
+        (("13/04/2024", "14/04/2024", "04/15/2024"), "the day or the month"),
+        (("03/04/24", "13/04/24"), "line 2 has the time '03/04/24'.* `time_format`"),
+        (("2024-03-04", ""), r'line 3 has no time.*`drop: \{time: \[""\]\}`'),
+    ):
+        with pytest.raises(UserError, match=message):
+            read("user,item,date\n" + "".join(f"a,1,{date}\n" for date in dates), timed=True)
+    assert len(read(timed=True, drop={"time": [""]}).rows) == 1
+
+
+@given(st.lists(st.integers(0, 20), min_size=3, unique=True), st.lists(st.integers(0, 20)))
+def test_a_share_cuts_at_the_nearest_change_of_time(distinct, repeats):
+    times = np.array(distinct + repeats)
+    valid, test = find_cuts(times, 0.2, 0.3)
+    assert times.min() < valid < test <= times.max()
+    misses = {time: abs((times >= time).mean() - 0.3) for time in np.unique(times)[2:]}
+    assert misses[test] == pytest.approx(min(misses.values()))
+
+
+def test_the_parts_by_hand(folder):
+    text = """user item rating date
+        a x 5 2024-01-01
+        a y 1 2024-02-29T23:59:59
+        b y 4 2024-01-01
+        b z 2 2024-01-01
+        b w 3 2024-01-01
+        c x 3 2024-01-01
+        a w 3 2024-03-01
+        b x 5 2024-04-01
+        a x 1 2024-04-01
+        a z 5 2024-04-01
+        b v 5 2024-04-01
+        b u 1 2024-04-01
+        c y 5 2024-04-01
+        d x 5 2024-04-01"""
+    header, *rows = map(str.split, text.splitlines())
+    found = run(pd.DataFrame(rows, columns=header), source={"min_user_interactions": 2})
+    split, account = (
+        found.stored("preprocess", name) for name in ("split.parquet", "account.json")
+    )
+    assert {row.user + row.item: row.part for row in split.itertuples()} == {
+        "ax": "train",
+        "by": "train",
+        "bw": "train",
+        "aw": "valid",
+        "bx": "test",
+    }
+    assert account["threshold"] == 3  # Of the first six rows.
+    assert {cause: account[cause] for cause in CAUSES if account[cause]} == {
+        "rows_in_earlier_part": 1,
+        "rows_of_rare_users": 1,
+        "rows_of_new_users": 2,
+        "rows_below_threshold": 3,
+        "rows_of_new_items": 2,
+    }
+    assert (account["unseen_test_users"], account["unseen_test_items"]) == (2, 2)
+    assert "left out of every measure" in account["warning"]
+
+
+@pytest.mark.parametrize(
+    ("measure", "cuts"),
+    [("rating", CUTS), ("plays", CUTS | {"valid": 0.25})],
+    ids=["dates", "mixed"],
+)
+def test_rows_after_the_last_cut_change_nothing_before_it(folder, measure, cuts):
+    def before_the_test(rows):
+        study = {"models": ["EASE"], "mechanisms": ["randomized-response"], "epsilons": [2]}
+        found = run(
+            rows, "train", cuts, {"min_item_interactions": 9, "min_user_interactions": 11}, **study
+        )
+        split = found.stored("preprocess", "split.parquet").query("part != 'test'")
+        ids = [found.stored("preprocess", f"{side}.parquet") for side in ("users", "items")]
+        noised = found.stored("perturb", "training_data.parquet", -1)
+        models = [
+            (folder / job.folder / "model.bin").read_bytes() for job in found.plan.jobs("train")
+        ]
+        assert len(found.labels("train")) == len(models) == 2
+        threshold = found.stored("preprocess", "account.json")["threshold"]
+        return [table.to_numpy().tolist() for table in (split, *ids, noised)], threshold, models
+
+    rows = history(measure=measure)
+    future = history(1, "2024-04-01", 300, users=50, items=90, measure=measure)
+    future[measure] *= 3
+    assert before_the_test(rows) == before_the_test(
+        pd.concat([future, rows.query("date < '2024-04-01'")])
+    )
+
+
+def test_shares_follow_the_timeline_and_reach_the_results(folder):
+    rows = history().drop_duplicates(["user", "item"])
+    found = run(rows, "aggregate", {}, {"threshold": "none", "min_user_interactions": 0})
+    [account] = found.table("datasets").to_dict("records")
+    split = found.files("split")[0].astype({"user": int, "item": int}).merge(rows)
+    spans = split.groupby("part")["date"].agg(["min", "max"]).loc[["train", "valid", "test"]]
+    assert (spans["max"][:2].to_numpy() < spans["min"][1:].to_numpy()).all()
+    assert pd.Timestamp(account["test_from"]) == spans["min"]["test"]
+    assert account["test_rows"] / len(rows) == pytest.approx(0.1, abs=0.01)
+    assert account["rows_read"] == len(split) + sum(account[cause] for cause in CAUSES)
+    assert 0 < found.value("recall") < 1
+
+
+@pytest.mark.parametrize(
+    ("rows", "cuts", "message"),
+    [
+        (history().assign(date=0), {}, "every row has the time 0"),
+        (history().drop(columns="date"), {}, "a split by time needs times: no column is the time"),
+        (history(), {"test": "2025-01-01"}, "the times run from 2024-01-01 to 2024-04-29"),
+        (history(), CUTS | {"valid": "2024-01-02"}, "before 2024-01-02: `min_user_interactions"),
+        (history(), CUTS | {"valid": "2024-05-01"}, "should come before"),
+        (history(), {"test": "03/04/2024"}, "a share below 1, or a date such as"),
+    ],
+)
+def test_a_timeline_that_cannot_be_cut_is_refused_with_the_cause(folder, rows, cuts, message):
+    with pytest.raises(UserError, match=message):
+        run(rows, temporal=cuts)
+
+
+def test_ml_100k_has_times_and_no_published_counts_to_miss(folder):
+    study = {"datasets": ["ml-100k"], "models": ["Pop-B"], "protocols": ["temporal"]}
+    account = inprocess.run("preprocess", **study).stored("preprocess", "account.json")
+    assert "published" not in account["warning"]
+    times = pd.read_csv(real_data("ml-100k") / "u.data", sep="\t", header=None)[3]
+    assert (times >= pd.Timestamp(account["test_from"]).timestamp()).mean() == pytest.approx(
+        0.1, 1e-3
+    )
