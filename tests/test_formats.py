@@ -180,6 +180,7 @@ def test_a_folder_of_parquet_parts_is_read_whole():
     assert triples(read(path="rows.parquet")) == triples(ROWS)
     Path("rows.parquet/_delta_log").mkdir()
     assert "is a Delta table" in refusal(path="rows.parquet")
+    Path("notes.txt").touch()
     assert "is a folder. Name the file" in refusal(path=".")
 
 
