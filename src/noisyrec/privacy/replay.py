@@ -26,7 +26,7 @@ from noisyrec.streams import stream
 
 log = logging.getLogger(__name__)
 
-REPLAY: Any = 7
+REPLAY_STREAM = 7
 # The other rows are those of so few users that a replay costs little.
 FEW_USERS = 50
 # f(rows, validation rows, budget): the released model. Its own draws are the same at each call.
@@ -48,7 +48,7 @@ def replay_check(
 
     It is inf, with a warning, if something read the rows outside the budget.
     """
-    random = stream(REPLAY, seed, epsilon)
+    random = stream(REPLAY_STREAM, seed, epsilon)
     with ExitStack() as files:
         outputs, real_sums, other_sums = (
             _Tape(files.enter_context(TemporaryFile())) for _ in range(3)
