@@ -15,8 +15,7 @@ _SHARES = (*_MEANS, "mrr_1r", "jaccard", "floor_jaccard", "coverage", "gini")
 RANGES = dict.fromkeys(_SHARES, (0.0, 1.0)) | {
     "impacted_pct": (0.0, 100.0),
     "floor_impacted_pct": (0.0, 100.0),
-    "gap": (0.0, np.inf),
-    "mean_gap": (0.0, np.inf),
+    **dict.fromkeys(("gap", "mean_gap", "valid_gap"), (0.0, np.inf)),
     **{f"delta_{name}_pct": (-100.0, np.inf) for name in ("recall", "mean_recall", "arp")},
 }
 
@@ -31,6 +30,8 @@ def group_metrics(
     metrics["mean_poplift"] = poplift(users["arp"])
     if np.isnan(users["valid_recall"]).all():
         del metrics["valid_recall"]
+    elif "valid_arp" in users:
+        metrics["valid_poplift"] = poplift(users["valid_arp"])
     metrics["mrr_1r"] = tally.ratio(users["mrr_1r"] * users["held_out"], users["held_out"])
     if "floor_jaccard" in users:
         moved = users["floor_jaccard"] > 0

@@ -83,6 +83,8 @@ def _gaps(low: Mapping[str, np.ndarray], high: Mapping[str, np.ndarray]) -> dict
     """Between the PopLift of users with niche tastes and that of users with mainstream ones."""
     apart = low["mean_poplift"] - high["mean_poplift"]
     gaps = {"gap": abs(low["poplift"] - high["poplift"]), "mean_gap": abs(apart)}
+    if "valid_poplift" in low:
+        gaps["valid_gap"] = abs(low["valid_poplift"] - high["valid_poplift"])
     if "delta_mean_poplift" in low:
         before = apart - low["delta_mean_poplift"] + high["delta_mean_poplift"]
         gaps["delta_mean_gap"] = abs(apart) - abs(before)
