@@ -1,13 +1,19 @@
-"""The report, in a real browser."""
+"""The report in a real browser, and its tables in LaTeX."""
 
 import os
+import re
 import shutil
+import subprocess
 from contextlib import chdir
 
 import pytest
 from inprocess import run
+from invented import both_kinds, results
 from samples import orders
 from selenium import webdriver
+from selenium.webdriver.support.select import Select
+
+from noisyrec.report.write import write_report
 
 # As mathematics in a figure, \x would raise.
 SHOP, PLAN = r"<b>shop</b> $\x$", "<img src=x onerror=alert(1)>"
@@ -15,27 +21,41 @@ FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "
     "--disable-component-update --disable-sync"
 ).split()
+STUDIES = ("central", "one seed", "without DP")
+UNFOLD = "document.querySelectorAll('details').forEach(one => one.open = true)"
+# The width inside an A4 page's margins.
+A4_PIXELS = 718
 
 
 @pytest.fixture(scope="module")
-def studies(tmp_path_factory):
+def ran(tmp_path_factory):
+    """With one seed: on two datasets under the paper's mechanism, and without DP."""
     with chdir(tmp_path_factory.mktemp("page")):
         orders().to_csv("orders.csv", index=False)
         users = orders()[["user"]].drop_duplicates()
         users.assign(plan=[PLAN, "free"] * 20).to_csv("users.csv", index=False)
-        source = {"path": "orders.csv", "users": "users.csv", "min_user_interactions": 5}
-        data = {"datasets": [SHOP], "sources": {SHOP: source}, "report": {"min_group_size": 5}}
-        full = run(
+        source = {"path": "orders.csv", "min_user_interactions": 5}
+        data = {"sources": {SHOP: source | {"users": "users.csv"}}, "report": {"min_group_size": 5}}
+        bare = run("exhibit", **data, datasets=[SHOP], study="bare", models=["Pop-B"])
+        data["sources"]["second"] = source | {"threshold": 2}
+        private = run(
             "exhibit",
             **data,
+            datasets=[SHOP, "second"],
             models=["EASE", "II-E"],
-            epsilons=[4, 0.1],
-            seeds=[0, 1],
+            epsilons=[0.1],
             rerankers={"calibrated": [0.9]},
             audit={"trials": 2000},
             mask="original",
         )
-        return full, run("exhibit", **data, study="bare", models=["Pop-B"])
+        return private, bare
+
+
+@pytest.fixture(scope="module")
+def folders(ran, tmp_path_factory):
+    central = results(tmp_path_factory.mktemp("central"), both_kinds(), attacks=True)
+    write_report(central, central, {})
+    return dict(zip(STUDIES, [central, *(one.folder for one in ran)], strict=True))
 
 
 @pytest.fixture(scope="module")
@@ -52,72 +72,158 @@ def browser():
 
 
 @pytest.fixture
-def page(browser, studies, tmp_path):
-    """The full study's report, away from every other file."""
-    shutil.copy(studies[0].folder / "report.html", tmp_path)
-    browser.get((tmp_path / "report.html").as_uri())
-    return browser
+def opened(browser, folders):
+    def opened(study, width=1400, media="screen", colours="light"):
+        screen = {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": False}
+        browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
+        features = [{"name": "prefers-color-scheme", "value": colours}]
+        browser.execute_cdp_cmd(
+            "Emulation.setEmulatedMedia", {"media": media, "features": features}
+        )
+        browser.get((folders[study] / "report.html").as_uri())
+        return browser
+
+    return opened
+
+
+def each(page, selector, expression):
+    """Of the elements that can be seen."""
+    found = "[...document.querySelectorAll(arguments[0])].filter(one => one.checkVisibility())"
+    return page.execute_script(f"return {found}.map(one => {expression})", selector)
 
 
 def texts(page, selector):
-    return [found.text for found in page.find_elements("css selector", selector) if found.text]
+    return each(page, selector, "one.innerText")
 
 
-def test_each_question_is_answered_from_the_results(page, studies):
-    def value(metric, epsilon):
-        return studies[0].value(metric, model="EASE", epsilon=epsilon, reranker="none")
+def ask(page, tolerance, need="any proven guarantee"):
+    Select(page.find_element("id", "need")).select_by_visible_text(need)
+    field = page.find_element("id", "tolerance")
+    field.clear()
+    field.send_keys(tolerance)
+    return texts(page, "#choice strong, #prompt")
 
-    for anchor in ("affected", "accuracy", "popularity", "who-pays", "privacy", "mitigation"):
-        assert texts(page, f"#{anchor} .answer"), anchor
-        assert page.find_elements("css selector", f"#{anchor} img"), anchor
-        assert page.find_elements("css selector", f"#{anchor} table"), anchor
-    assert f"{value('impacted_pct', 0.1):.1f}% of users at ε = 0.1" in texts(page, "#affected")[0]
-    assert f"{value('delta_mean_recall_pct', 0.1):+.1f}% (95%" in texts(page, "#accuracy")[0]
-    assert (
-        f"at least {value('audited_epsilon', 0.1):.2f} for the median" in texts(page, "#privacy")[0]
-    )
+
+def test_it_opens_with_what_was_studied_and_the_decision(opened):
+    page = opened("one seed")
+    start = " ".join(texts(page, "body")[0].split()[:300])
+    for words in ("differential privacy", "mechanism one-bit", "No setting here has a proven"):
+        assert words in start
+    assert "cover the choice of users only" in start
+    assert texts(page, "#choice h3") == [SHOP, "second"]
+    assert "II-E is left out under one-bit" in " ".join(texts(page, ".notice"))
+    page = opened("central")
+    assert texts(page, "h2")[:2] == ["Which setting should I ship?", "How do all settings compare?"]
+    assert texts(page, "dt") == ["Guarantee", "Cost", "Who pays most", "What leaks", "Not covered"]
+    assert each(page, "#choice strong", "one.getBoundingClientRect().bottom")[0] < 800
+
+
+def test_each_question_is_answered_from_the_results(opened, ran):
+    def value(metric):
+        return ran[0].value(metric, dataset=SHOP, model="EASE", epsilon=0.1, reranker="none")
+
+    page = opened("one seed")
+    page.execute_script(UNFOLD)
+    for anchor in ("accuracy", "who-pays", "privacy", "popularity", "affected", "mitigation"):
+        for part in (".answer", "img", "table"):
+            assert each(page, f"#{anchor} {part}", "1"), (anchor, part)
+    assert f"the list of {value('impacted_pct'):.1f}% (95%" in texts(page, "#affected")[0]
+    assert f"{value('delta_mean_recall_pct'):+.1f}% (95%" in texts(page, "#accuracy")[0]
     assert "It leaks more than its ε says." in texts(page, "#privacy")[0]
-    assert "II-E is left out under one-bit" in texts(page, ".notice")[0]
-    assert f"Read {len(orders()):,}" in texts(page, "#data")[0]
+    assert f"Read\t{len(orders()):,}" in texts(page, "#data")[0]
     assert "sha256:" in texts(page, "#provenance")[0]
+    assert not page.find_elements("css selector", "b, img[onerror]")
+    assert PLAN in " ".join(texts(page, "#who-pays .answer"))
 
 
-def test_it_needs_no_other_file_and_a_users_text_stays_text(page):
+def test_the_readers_wishes_change_the_decision_and_every_answer(opened):
+    page = opened("central")
+    for wish, setting in {
+        ("10",): "EASE under randomized-response at ε = 2",
+        ("2.6",): "EASE under randomized-response at ε = 4",
+        ("1e9",): "Pop-B under randomized-response at ε = 0.5",
+        ("20", "a guarantee for a whole profile"): "EASE under central-user at ε = 10",
+    }.items():
+        assert ask(page, *wish) == [f"Ship {setting}."]
+        assert set(texts(page, "[data-about] h3")) == {setting}
+        [guarantee] = texts(page, "dd:first-of-type")
+        assert f"proven {setting.partition(' at ')[2]}" in guarantee
+    assert ask(page, "0") == ["No setting with a proven guarantee loses so little recall."]
+    for nonsense in ("-5", "abc", ""):
+        assert ask(page, nonsense) == ["Enter the loss that you can afford, as a number from 0 up."]
+
+
+@pytest.mark.parametrize("study", STUDIES)
+def test_it_stands_alone_links_to_every_file_and_shows_no_code_name(opened, folders, study):
+    page = opened(study)
     assert page.execute_script("return performance.getEntriesByType('resource').length") == 0
     assert page.execute_script("return [...document.images].every(image => image.naturalWidth)")
     assert page.get_log("browser") == []
-    assert not page.find_elements("css selector", "b, img[onerror]")
-    assert SHOP in texts(page, "#affected .answer")[0]
-    assert PLAN in texts(page, "#who-pays .answer")[-1]
+    page.execute_script(UNFOLD)
+    files = {str(file.relative_to(folders[study])) for file in folders[study].glob("*s/*.*")}
+    assert set(each(page, ".files a", "one.getAttribute('href')")) == files
+    # That section lists the config's own keys.
+    page.execute_script("document.getElementById('provenance').remove()")
+    text = page.execute_script("return document.querySelector('main').textContent")
+    assert not re.findall(r"\w+_\w+|\b(?:nan|inf|None|bucketed)\b|[Rr]eal ε", text)
 
 
-@pytest.mark.parametrize("width", [360, 1400])
-def test_it_fits_the_window(page, width):
-    screen = {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": False}
-    page.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
-    page.execute_script("document.querySelectorAll('details').forEach(one => one.open = true)")
-    assert page.execute_script("return document.documentElement.scrollWidth") <= width
+@pytest.mark.parametrize("study", STUDIES)
+def test_a_phone_shows_whole_figures_and_keeps_the_labels_of_a_table(opened, study):
+    page = opened(study, width=360)
+    page.execute_script(UNFOLD)
+    assert page.execute_script("return document.documentElement.scrollWidth") <= 360
+    assert all(each(page, "img", "one.width > 290 && one.getBoundingClientRect().right <= 360"))
+    each(page, ".scroll", "one.scrollTo(9999, 9999)")
+    edge = "one.getBoundingClientRect().{0} - one.closest('.scroll').getBoundingClientRect().{0}"
+    assert all(
+        -1 < at < 12 for at in each(page, ".scroll [scope], .heading span", edge.format("left"))
+    )
+    assert all(0 <= at < 3 for at in each(page, ".scroll thead", edge.format("top")))
 
 
-def test_a_tolerated_loss_names_the_most_private_setting_that_meets_it(page, studies):
-    valid = studies[0].table("summary").query("metric == 'valid_recall' and group == 'all'")
-    base = valid.query("mechanism == 'none' and reranker == 'none'")["value"].max()
-    losses = 100 * (1 - valid.query("mechanism != 'none'").groupby("epsilon")["value"].max() / base)
-    field = page.find_element("id", "tolerance")
-    for tolerance in (losses[0.1] + 0.01, losses[0.1] - 0.01, losses.min() - 0.01):
-        field.clear()
-        field.send_keys(f"{tolerance:.4f}")
-        [answer] = texts(page, "#choice .answer")
-        met = losses.index[losses <= tolerance]
-        assert (f"at ε = {met.min():g} " if len(met) else "no setting with DP") in answer
+@pytest.mark.parametrize("study", STUDIES)
+def test_print_loses_no_table_and_no_column(opened, study):
+    page = opened(study, width=A4_PIXELS, media="print")
+    assert len(each(page, ".scroll", "1")) == len(page.find_elements("css selector", ".scroll"))
+    assert max(each(page, "table, img", "one.getBoundingClientRect().right")) <= A4_PIXELS
+    assert all(each(page, ".scroll", "one.scrollHeight <= one.clientHeight + 1"))
 
 
-def test_it_leaves_out_what_the_study_did_not_run(browser, studies):
-    browser.get((studies[1].folder / "report.html").as_uri())
-    assert texts(browser, "h2") == [
+def test_the_terminal_is_given_the_pages_decision(opened, folders):
+    [headline] = texts(opened("central"), "#choice strong")
+    assert headline in (folders["central"] / "decision.txt").read_text().splitlines()[0]
+
+
+def test_it_has_a_dark_theme(opened):
+    page = opened("central", colours="dark")
+    assert each(page, "body", "getComputedStyle(one).backgroundColor") == ["rgb(20, 20, 20)"]
+    assert all(each(page, "img", "getComputedStyle(one).filter.includes('invert')"))
+
+
+def test_it_leaves_out_what_the_study_did_not_run(opened):
+    page = opened("without DP")
+    assert "without differential privacy" in texts(page, "header")[0]
+    assert texts(page, "h2") == [
         "How accurate is each model?",
+        "How large is the popularity bias?",
         "Which model serves each group?",
+        "Which items get shown?",
         "What data was used?",
         "How was this made?",
     ]
-    assert "cover the choice of users only" in texts(browser, "header")[0]
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex, with booktabs")
+def test_every_table_compiles_in_latex_and_fits_the_page(folders, tmp_path):
+    tables = [file.read_text() for one in folders.values() for file in one.glob("tables/*.tex")]
+    packages = {text.partition("\n")[0].removeprefix("% ") for text in tables}
+    assert len(packages) == 2  # Short tables and long ones.
+    body = "\\clearpage\n".join(tables)
+    (tmp_path / "all.tex").write_text(
+        rf"\documentclass{{article}}{''.join(packages)}\begin{{document}}{body}\end{{document}}"
+    )
+    command = ["pdflatex", "-draftmode", "-halt-on-error", "-interaction=nonstopmode", "all.tex"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
+    assert done.returncode == 0, done.stdout[-2000:]
+    assert not re.findall(r"Overfull \\vbox|Overfull.*alignment|Float too large", done.stdout)

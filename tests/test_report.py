@@ -1,139 +1,279 @@
-"""Tables and figures, drawn from the paper's own figures as if a study had measured them."""
+"""Each question's sentences, figures and tables, on results with planted figures."""
 
-import json
 import math
 
+import numpy as np
 import pandas as pd
 import pytest
+from invented import NUMBERS, USERS, Cell, both_kinds, results
 
+from noisyrec.evaluation.differences import Interval
 from noisyrec.report import markup
-from noisyrec.report.epsilon_figures import epsilon_figures
-from noisyrec.report.group_tables import best_models
-from noisyrec.report.privacy_tables import privacy_tables
-from noisyrec.report.published import published
+from noisyrec.report.canvas import Drawing, view
+from noisyrec.report.choice import Choices
+from noisyrec.report.questions import (
+    accuracy,
+    affected,
+    attacker,
+    data,
+    extra_metrics,
+    mitigation,
+    overview,
+    popularity,
+    privacy,
+    provenance,
+    served,
+    who_pays,
+)
+from noisyrec.report.setting import Setting, rows_of
 from noisyrec.report.spreadsheet import write_csv
 from noisyrec.report.study import Study
+from noisyrec.report.table import Entry, lay_out
 
-SPLIT = {"dataset": ["ml-1m"], "protocol": "holdout"}
-STORED = {
-    "datasets": SPLIT
-    | {"users": 6038, "items": 3533, "interactions": 575_281, "threshold": 3.5816},
-    "hyperparameters": SPLIT
-    | {"model": "ENMF", "hyperparameter": "learning_rate", "value": "0.01", "set_by": "config"},
-    "significance": SPLIT
-    | {"model": "ENMF", "mechanism": "one-bit", "epsilon": 5.0, "reranker": "none"}
-    | {"test": "wilcoxon", "metric": "recall", "p_holm": 0.0123},
-}
-CONFIG = {"k": 10, "seeds": [0, 1], "mask": "perturbed", "report": {"epsilon_axis": "nominal"}}
+RR = "randomized-response"
+CHOSEN = Setting("shop", "holdout", "EASE", RR, 2)
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("both")
+    return Study(results(folder, both_kinds(), attacks=True, metrics=["mine:novelty"]))
 
 
 @pytest.fixture
-def summary():
-    """The paper's ML-1M figures, as if we had measured each 0.001 higher, give or take 1."""
-    rows = published().query("dataset == 'ml-1m'").sort_index()
-    value = rows.pop("published") + 0.001
-    return rows.assign(
-        value=value, ci_low=value - 1, ci_high=value + 1, reranker="none", reranker_weight=0.0
-    ).assign(attribute=None, member=None, across=None)
+def invent(tmp_path):
+    return lambda *cells, **config: Study(results(tmp_path, cells, **config))
 
 
-@pytest.fixture
-def study(tmp_path):
-    def study(summary, **config):
-        for name, columns in (STORED | {"summary": summary}).items():
-            pd.DataFrame(columns).to_parquet(tmp_path / f"{name}.parquet")
-        (tmp_path / "provenance.json").write_text(json.dumps({"config": CONFIG | config}))
-        return Study(tmp_path)
+class Asked:
+    def __init__(self, question, study):
+        self.section = question.section(study, Choices(study))
+        exhibits = [one for one in (*self.section.exhibits, *self.section.more) if not one.empty]
+        self.figures = {one.name: one for one in exhibits if isinstance(one, Drawing)}
+        self.tables = {one.name: one for one in exhibits if not isinstance(one, Drawing)}
 
-    return study
+    def answer(self, setting=CHOSEN):
+        return list(self.section.answer(setting))
 
-
-def tables(study):
-    models = {model: model for model in study.summary["model"]}
-    return {table.name: table for table in privacy_tables(study, models)}
+    def markdown(self, name):
+        return markup.markdown(self.tables[name], lay_out(self.tables[name]))
 
 
-def figures(study):
-    return {drawing.name: drawing.figure for drawing in epsilon_figures(study)}
+def test_sentence_figure_and_table_agree_on_who_pays(study):
+    asked = Asked(who_pays, study)
+    stored = rows_of(study.summary, CHOSEN).query("metric == 'delta_mean_recall_pct'")
+    stored = stored.set_index("group")[["value", "ci_low", "ci_high"]]
+    women, gap = stored.loc["gender=F"], stored.loc["gender:gap"]
+    by_taste, by_gender, by_activity = asked.answer()
+    assert by_taste.startswith("By taste, users with niche tastes lose")
+    assert f"women lose {-women.value:.1f}% (95%: {-women.ci_high:.1f}%" in by_gender
+    assert f"{gap.value:.1f} (95%: {gap.ci_low:.1f} to {gap.ci_high:.1f}) points" in by_gender
+    assert dict(asked.section.bars(CHOSEN).blocks)["By gender"]["women"] == pytest.approx(women)
+    listed = rows_of(asked.tables["cost_by_group"].data, CHOSEN).set_index("group")
+    assert listed.loc["gender=F", "change_pct"] == pytest.approx(women.value)
+    first = asked.figures["who_pays_gender"].panels[0]
+    assert first.title.startswith(f"EASE, {RR}")
+    assert first.axes.lines[0].get_ydata()[1] == pytest.approx(women.value)
+    assert by_activity.endswith("which may be chance.")
+    assert by_gender.endswith("which is beyond chance.")
 
 
-def with_metric(summary, source, metric, values):
-    rows = summary[(summary["metric"] == source) & (summary["group"] == "all")]
-    return pd.concat([summary, rows.assign(metric=metric, value=values)], ignore_index=True)
+def test_each_kind_of_guarantee_has_its_own_axis_and_the_floor(study):
+    asked = Asked(overview, study)
+    panels = {panel.title: panel.axes for panel in asked.figures["overview"].panels}
+    assert [title.partition(",")[0] for title in panels] == [
+        "Local DP for one interaction",
+        "Central DP for a whole profile",
+        "Central DP for one interaction",
+        "No proven guarantee",
+    ]
+    floor = study.figure(Setting("shop", "holdout", "Pop-B"), "recall").value
+    assert {axes.lines[-1].get_ydata()[0] for axes in panels.values()} == {floor}
+    unproven = list(panels.values())[-1]
+    assert (unproven.lines[0].get_xdata().tolist(), unproven.xaxis_inverted()) == ([5, 8], True)
+    assert "lower bound" in unproven.get_xlabel()
+    assert len(asked.tables["settings"].data) == 11
+    assert "ε are not alike (one-bit: no proven guarantee;" in asked.markdown("settings")
 
 
-def test_tables_put_each_figure_in_its_place(study, summary):
-    text = {name: markup.markdown(table) for name, table in tables(study(summary)).items()}
-    assert "| ml-1m | 6,038 | 3,533 | 575,281 | 95.28 | 2.70 | 3.58 |" in text["table1_datasets"]
-    assert "| ml-1m | ENMF | learning_rate | 0.01 |" in text["table2_hyperparameters"]
-    assert "|  | LightGCN | 0.1679 | 0.1968 | 0.5415 |" in text["table3_without_dp"]
+def test_the_guarantee_and_the_audit_are_named_apart(study):
+    asked = Asked(privacy, study)
+    promise, check = asked.answer(CHOSEN._replace(epsilon=4))
+    assert "a proven ε = 4." in promise
+    assert check == "The audit's lower bound is 3.88, within the proven ε."
+    assert asked.answer(CHOSEN._replace(mechanism="central-user", epsilon=1))[1].startswith(
+        "Replay"
+    )
+    unproven = asked.answer(CHOSEN._replace(mechanism="one-bit", epsilon=1))
+    assert unproven[0].startswith("No proven guarantee, and the audit puts its ε at 5.00 or more.")
+    assert unproven[1] == "It leaks more than its ε says."
+    assert "| one-bit, ε = 1 | local | \N{EN DASH} | \N{EN DASH} |" in asked.markdown("guarantees")
+
+
+def test_an_attack_is_set_against_no_dp_and_names_who_stays_exposed(study):
+    asked = Asked(attacker, study)
+    gender, _, relink = asked.answer()
+    assert gender.startswith("Guessing gender, given a user's list, reaches an AUC of 0.65 (95%")
+    assert "against 0.80 without DP. The change is -0.15 (95%: -0.18 to -0.12), a fall" in gender
+    assert "Most exposed are the most active users, at 0.71" in gender
+    assert "succeeds in 65.0% (95%: 63.0% to 67.0%) of tries" in relink
+    assert "true rows" in asked.answer(CHOSEN._replace(mechanism="central-user", epsilon=1))[-1]
+    assert set(asked.tables["exposed"].data["group"]) == {"U_low", "activity=high"}
+    points = np.vstack([one.get_xydata() for one in asked.figures["attacks"].panels[0].axes.lines])
+    assert np.isclose(points, (0.65, study.figure(CHOSEN, "recall").value)).all(axis=1).any()
+
+
+def test_popularity_is_told_over_all_users(study):
+    # Lists are 1.5 times as popular as profiles, plus the loss, and twice that for niche users.
+    overall, by_taste = Asked(popularity, study).answer()
+    assert overall.startswith("Mean PopLift goes from 0.50 to 0.58, a change of +0.08")
+    assert "from 0.50 to 0.64 for niche tastes, and from 0.50 to 0.57 for" in by_taste
+    assert by_taste.endswith("a change of +0.07 (95%: +0.07 to +0.07), so it widens.")
+
+
+def test_an_extra_metric_has_a_sentence_and_a_table_by_group(study):
+    asked = Asked(extra_metrics, study)
+    [sentence] = asked.answer()
+    assert sentence.startswith("The mean of mine:novelty goes from 0.2998 to 0.2635")
+    assert sentence.endswith("a fall.")
+    table = rows_of(asked.tables["extra_metrics_by_group"].data, CHOSEN).set_index("group")
+    assert table.loc["U_low", "mine:novelty"] == study.figure(CHOSEN, "recall", "U_low").value
+
+
+def test_a_mechanisms_parameters_show_everywhere_though_it_is_the_only_one(invent):
+    name = "targeted(attribute=gender, beta=0.3)"
+    study = invent(Cell(), Cell("EASE", name, 1, loss=5), seeds=[0], attacks=True)
+    for question in (overview, accuracy, who_pays, attacker, privacy, popularity, affected):
+        asked = Asked(question, study)
+        for drawing in asked.figures.values():
+            assert name in " ".join([*(panel.title for panel in drawing.panels), *drawing.legend])
+        for table in asked.tables.keys() - {"table3_without_dp"}:
+            assert name in asked.markdown(table), table
+
+
+def test_figures_fall_from_weak_to_strong_privacy_on_each_mechanisms_own_epsilons(study):
+    panels = Asked(accuracy, study).figures["figure1_recall"].panels
+    ticks = [[tick.get_text() for tick in panel.axes.get_xticklabels()] for panel in panels]
+    assert ticks == [["4", "1"], ["4", "2", "1", "0.5"], ["10", "1"], ["1"]]
+    assert panels[2].title == "central-user, (central DP for a whole profile)"
+    assert panels[2].axes.lines[0].get_ydata() == pytest.approx([-12, -35], abs=0.3)
+    band = panels[2].axes.collections[0].get_paths()[0].vertices[:, 1]
     assert (
-        "|  | 4 | 99.24 | 0.5139 | 97.99 | 0.4492 | 99.78 | 0.6055 |"
-        in text["table4_impacted_users"]
-    )
-    assert "| ml-1m | no DP | 1.0933 | 0.4810 | 0.6134 | 0.4235 |" in text["table5_user_groups"]
-    assert "| 1.57 | 1.37 | 0.012 |" in text["figure_data"]
-    assert "| ml-1m | ENMF | Recall | no DP | 0.1707 | 0.1697 | 0.0010 |" in text["published"]
-    assert "mean of 2 seeds" in text["published"]
-
-
-def test_the_floor_stands_beside_the_impacted_users(study, summary):
-    found = study(with_metric(summary, "recall", "floor_jaccard", [0.51, 0.42, 0.59]))
-    rows = markup.markdown(tables(found)["table4_impacted_users"]).splitlines()
-    assert rows[4].split(" | ")[1::2] == ["no DP", "0.5100", "0.4200", "0.5900 |"]
-    beside = tables(found)["published"].data.query("model == 'ENMF'").set_index("measure")["floor"]
-    assert (set(beside["Jaccard"]), beside.count()) == ({0.51}, 7)
-    assert figures(found)["impacted_users"].axes[1].lines[0].get_ydata()[:2] == pytest.approx(
-        [0.51, 0.5128]
+        band.min()
+        == study.figure(
+            CHOSEN._replace(mechanism="central-user", epsilon=1), "delta_recall_pct"
+        ).low
     )
 
 
-def test_every_published_figure_is_compared_but_only_under_the_papers_rules(study, summary):
-    beside = tables(study(summary))["published"].data
-    assert len(beside) == len(summary) == 3 * (6 + 7 * 8)
-    assert beside["difference"].tolist() == pytest.approx([0.001] * len(summary))
-    assert "published" not in tables(study(summary, k=5))
-    assert "published" not in tables(study(summary, mask="original"))
+def test_the_axis_can_be_the_audited_epsilon(invent):
+    cells = [Cell("EASE", "one-bit", epsilon) for epsilon in (5, 1)]
+    study = invent(Cell(), *cells, seeds=[0], report={"epsilon_axis": "audited"})
+    summary = pd.read_parquet(file := study.folder / "summary.parquet")
+    rows = summary.query("metric == 'jaccard' and group == 'all'")
+    pd.concat(
+        [summary, rows.assign(metric="audited_epsilon", value=[9, 5])], ignore_index=True
+    ).to_parquet(file)
+    [panel] = Asked(accuracy, study).figures["figure1_recall"].panels
+    assert (panel.axes.lines[0].get_xdata().tolist(), panel.axes.xaxis_inverted()) == ([5, 9], True)
 
 
-def test_a_study_without_dp_has_no_figures_against_epsilon(study, summary):
-    found = study(summary[summary["epsilon"] == math.inf])
-    assert "table4_impacted_users" not in tables(found)
-    assert not figures(found)
+def test_wide_bands_do_not_flatten_the_lines():
+    low, high = view([-30, -10, 0], [-100, -12, 0], [640, -8, 0])
+    assert -45 < low < -30
+    assert 0 < high < 15
+    assert view([1, 2], [0.9, math.nan], [2.1, math.nan]) == pytest.approx((0.85, 2.15))
 
 
-def test_figures_fall_from_weak_to_strong_privacy_with_their_bands(study, summary):
-    [axes] = figures(study(summary))["figure1_recall"].axes
-    assert [tick.get_text() for tick in axes.get_xticklabels()] == "5 4 3 2 1 0.1 0.01".split()
-    lines = {line.get_label(): line.get_ydata() for line in axes.lines}
-    assert lines["MultVAE"][[0, -1]] == pytest.approx([3.611, -43.279])
-    assert axes.collections[-1].get_paths()[0].vertices[:, 1].min() == pytest.approx(-44.279)
+@pytest.mark.parametrize(
+    ("figure", "text"),
+    [
+        ((90.61, 0, 100), "90.61 [0.00, 100.00]"),
+        ((0.3, 0.1, 0.5), "0.30 ± 0.20"),
+        ((-0.001, math.nan, math.nan), "0.00"),
+        ((math.nan,) * 3, "\N{EN DASH}"),
+    ],
+)
+def test_an_interval_that_is_not_symmetric_shows_both_ends(figure, text):
+    assert str(Entry.of(Interval(*figure), ".2f")) == text
 
 
-def test_the_axis_can_be_the_audited_epsilon(study, summary):
-    summary = with_metric(summary, "jaccard", "audited_epsilon", lambda rows: rows["epsilon"] + 4)
-    [axes] = figures(study(summary, report={"epsilon_axis": "audited"}))["figure1_recall"].axes
-    assert axes.lines[0].get_xdata() == pytest.approx([4.01, 4.1, 5, 6, 7, 8, 9])
-    assert axes.xaxis_inverted()
+def test_markdown_and_latex_have_the_intervals(study):
+    asked, recall = Asked(accuracy, study), study.figure(CHOSEN, "recall")
+    value, margin = f"{recall.value:.4f}", f"{recall.high - recall.value:.4f}"
+    assert f"| {RR}, ε = 2 | {value} ± {margin} | -12." in asked.markdown("recall")
+    text = markup.latex(asked.tables["recall"], lay_out(asked.tables["recall"]))
+    assert rf"$\epsilon$ = 2 & {value} $\pm$ {margin} & $-$12." in text
 
 
-def test_the_best_model_is_marked_where_it_is_not_that_of_all_users():
-    values = {"all": [0.3, 0.2], "g:bucketed": [0.2, 0.25], "g=F": [0.1, 0.4], "g=M": [0.2, 0.2]}
-    rows = pd.DataFrame(values, ["UU-B", "II-B"])[::-1].rename_axis("model").reset_index()
-    rows = rows.melt("model", var_name="group").assign(
-        dataset="d", protocol="user-folds", metric="mrr"
+def test_the_cheapest_reranker_that_closes_the_gap_is_named(invent):
+    cells = [Cell(loss=2), Cell("EASE", RR, 2, loss=10)]
+    cells += [Cell("EASE-device"), Cell("EASE-device", RR, 2, loss=1)]
+    # The gap is a hundredth of the loss, less a fifth of the weight; without DP it is 0.02.
+    for weight, loss in ((0.1, 10.5), (0.5, 11), (0.6, 13)):
+        cells.append(Cell("EASE", RR, 2, loss, reranker="calibrated", reranker_weight=weight))
+    asked = Asked(mitigation, invent(*cells))
+    [sentence] = asked.answer()
+    assert "the cheapest way back to the gap without DP is calibrated at weight 0.5" in sentence
+    assert "from 0.10 to 0.01, against 0.02 without DP" in sentence
+    [remedy] = asked.section.sentences
+    assert f"under {RR} at ε = 2, by +9.9%" in remedy
+
+
+def test_every_published_figure_is_compared_but_only_under_the_papers_rules(invent):
+    cells = [Cell("ENMF"), *(Cell("ENMF", "one-bit", one) for one in (5, 4, 3, 2, 1, 0.1, 0.01))]
+    study = invent(*cells, seeds=[0], datasets=["ml-1m"], mask="perturbed")
+    asked = Asked(provenance, study)
+    beside = asked.tables["published"].unrounded().set_index(["measure", "epsilon"])
+    assert len(beside) == 6 + 7 * 8
+    assert beside.loc[("PopLift U_low", 5), "published"] == 1.094
+    ours = study.figure(Setting("ml-1m", "holdout", "ENMF"), "recall").value
+    assert beside.loc[("Recall", math.inf), "difference"] == pytest.approx(ours - 0.1697)
+    assert "U_low" not in asked.markdown("published")
+    for change in ({"k": 5}, {"k": 10, "mask": "original"}):
+        study.config.update(change)
+        assert "published" not in Asked(provenance, study).tables
+
+
+def test_a_run_far_from_its_other_seeds_is_named(invent, study):
+    astray = invent(Cell(), Cell("EASE", "one-bit", 1, arp_factors={75: 1.3}), seeds=[1, 2, 75])
+    [warning] = provenance.warnings(astray)
+    assert "seed 75 of EASE under one-bit at ε = 1 on shop (" in warning
+    assert "average popularity +30%" in warning
+    assert not list(provenance.warnings(study))
+
+
+def test_each_line_of_a_datasets_warning_is_a_notice(invent):
+    study = invent(Cell(), seeds=[0])
+    study.table("datasets").assign(warning="one\ntwo.").to_parquet(
+        study.folder / "datasets.parquet"
     )
-    best = best_models(rows)
-    assert best["best"].tolist() == ["UU-B", "II-B", "II-B", "UU-B"]
-    assert best["differs"].tolist() == ["", "*", "*", ""]
-    assert best["lead"].tolist() == pytest.approx([0.1, 0.05, 0.3, 0])
+    assert list(data.warnings(study)) == ["shop: one.", "shop: two."]
 
 
-def test_a_users_names_stay_text(study, summary, tmp_path):
-    table = tables(study(summary.assign(dataset=r"=1+1 <b>|$\x_{a}$ 5%")))["table3_without_dp"]
-    assert r"| =1+1 \<b\>\|\$\\x\_{a}\$ 5% |" in markup.markdown(table)
+def test_the_best_model_is_marked_where_it_is_not_that_of_all_users(invent):
+    other = Cell("II-B", loss=20, more_for={"gender == 'F'": -30})
+    asked = Asked(served, invent(Cell(), other))
+    best = asked.tables["best_model"].data.set_index("group")
+    assert best.loc[["all", "gender=F", "gender=M"], "best"].tolist() == ["EASE", "II-B", "EASE"]
+    assert best.index[best["differs"] == "*"].tolist() == ["gender=F"]
+    assert best.loc["gender=F", "lead_ci_low"] < 0.03 < best.loc["gender=F", "lead_ci_high"]
+    assert best.loc["gender:bucketed", "lead"] == pytest.approx(0.015, abs=0.001)
+    assert asked.section.sentences[-1].endswith("II-B for women.")
+
+
+def test_a_users_names_stay_text(invent, tmp_path):
+    people = USERS.assign(**{"pay=<b>": np.where(NUMBERS % 4 == 1, "income>=50k", "a:gap")})
+    poor = Cell("EASE", RR, 2, more_for={"`pay=<b>` == 'income>=50k'": 30})
+    name = r"=1+1 <b>|$\x_{a}$ 5%"
+    study = invent(Cell(), poor, people=people, seeds=[0], datasets=[name])
+    sentence = Asked(who_pays, study).answer(CHOSEN._replace(dataset=name))[0]
+    assert sentence.startswith("By pay=<b>, users with pay=<b> income>=50k lose 30.")
+    asked = Asked(accuracy, study)
+    table = asked.tables["table3_without_dp"]
+    assert r"| =1+1 \<b\>\|\$\\x\_{a}\$ 5% |" in asked.markdown(table.name)
     escaped = r"=1+1 \textless{}b\textgreater{}\textbar{}\$\textbackslash{}x\_\{a\}\$ 5\% &"
-    assert escaped in markup.latex(table)
+    assert escaped in markup.latex(table, lay_out(table))
     write_csv(table.data.assign(change=-1.5), tmp_path / "table.csv")
     row = (tmp_path / "table.csv").read_text().splitlines()[1]
     assert row.startswith("'=1+1")

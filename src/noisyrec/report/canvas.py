@@ -1,53 +1,153 @@
-"""What all figures share: their look, a grid of panels, one legend, and the files."""
+"""What all figures share: their look, a grid of panels, one legend, and the files.
+
+Panels have fixed margins. That spares Matplotlib's layout, which costs more than the drawing, and
+lets the page show each panel as a picture of its own, so that they wrap on a narrow screen.
+"""
 
 import hashlib
 import math
 import re
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import cycle
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from PIL import Image
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart; markers survive grey print.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
 MARKERS = "os^DvP"
-PANEL_INCHES = (3.4, 2.5)
-MAX_ACROSS = 4
+# In inches.
+WIDTH, PLOT_HEIGHT, LEFT, RIGHT, BELOW, TEXT_LINE = 3.4, 1.8, 0.7, 0.15, 0.5, 0.17
+MAX_ACROSS = 3
 # Past this, a figure is unreadable, and its table has the rest.
 MAX_PANELS = 24
 DPI = 250
 STYLE: dict[Any, Any] = {
     "font.size": 9,
-    "axes.titlesize": 10,
+    "axes.titlesize": 9,
+    "axes.titley": 1.0,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,
+    "grid.color": "0.92",
+    "lines.markersize": 4.5,
     "text.parse_math": False,  # A dataset's name may hold a dollar sign.
     "pdf.fonttype": 42,  # Publishers refuse Type 3 fonts.
 }
-RULE: dict[str, Any] = {"color": "0.45", "linewidth": 0.8, "linestyle": "--"}
+RULE: dict[str, Any] = {"color": "#737373", "linewidth": 0.8, "linestyle": "--"}
+Look = dict[str, Any]
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Drawing:
-    name: str
-    caption: str
-    figure: Figure
+class Panel:
+    title: str
+    axes: Axes
+    height: float
+    left: float
 
-    def save(self, folder: Path) -> None:
-        # Laid out once, not again for each format.
-        self.figure.draw_without_rendering()
-        self.figure.set_layout_engine("none")
-        box = self.figure.get_tightbbox().padded(0.05)
-        self.figure.savefig(folder / f"{self.name}.png", dpi=DPI, bbox_inches=box)
-        self.figure.savefig(
-            folder / f"{self.name}.pdf", bbox_inches=box, metadata={"CreationDate": None}
+
+class Drawing:
+    def __init__(self, name: str, caption: str) -> None:
+        self.name, self.caption = name, caption
+        self.figure = Figure(dpi=DPI)
+        self.panels: list[Panel] = []
+        self.legend: dict[str, Look] = {}
+
+    @property
+    def empty(self) -> bool:
+        return not self.panels
+
+    @property
+    def across(self) -> int:
+        return math.ceil(len(self.panels) / math.ceil(len(self.panels) / MAX_ACROSS))
+
+    def fitting(self, wanted: Iterable[T], panels_each: int = 1) -> list[T]:
+        """As many as there is room for."""
+        wanted, room = list(wanted), MAX_PANELS // panels_each
+        if len(wanted) > room:
+            self.caption += f" It shows {room} of {len(wanted)} cases; the table has them all."
+        return wanted[:room]
+
+    def panel(self, *title: str, height: float = PLOT_HEIGHT, left: float = LEFT) -> Axes:
+        axes = self.figure.add_axes((0, 0, 1, 1))
+        lines = [line for part in title for line in textwrap.wrap(part, 42, max_lines=3)]
+        # Centred on the whole panel, not on its plot.
+        axes.set_title("\n".join(lines), x=(WIDTH / 2 - left) / (WIDTH - left - RIGHT))
+        axes.locator_params(nbins=5)
+        axes.xaxis.set_label_coords(0.5, -0.27 / height)
+        axes.yaxis.set_label_coords((0.2 - left) / (WIDTH - left - RIGHT), 0.5)
+        self.panels.append(Panel(", ".join(filter(None, title)), axes, height, left))
+        return axes
+
+    def key(self, label: str, look: Look) -> Look:
+        """Put a look in the legend, and hand it back to draw with."""
+        return self.legend.setdefault(label, look)
+
+    def save(self, folder: Path) -> list[Image.Image]:
+        """Returns the picture of each panel."""
+        boxes = self._arrange()
+        canvas = FigureCanvasAgg(self.figure)
+        canvas.draw()
+        picture = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+        picture.save(folder / f"{self.name}.png", dpi=(DPI, DPI), compress_level=3)
+        self.figure.savefig(folder / f"{self.name}.pdf", metadata={"CreationDate": None})
+        return [picture.crop(tuple(round(DPI * inches) for inches in box)) for box in boxes]  # type: ignore[arg-type]
+
+    def _arrange(self) -> list[tuple[float, float, float, float]]:
+        """Returns each panel's left, top, right and bottom edge, in inches from the top left."""
+        across = self.across
+        title_lines = max(panel.axes.get_title().count("\n") + 1 for panel in self.panels)
+        margins = 0.15 + TEXT_LINE * title_lines + BELOW
+        boxes, top = [], 0.0
+        for start in range(0, len(self.panels), across):
+            heights = [panel.height + margins for panel in self.panels[start : start + across]]
+            boxes += [
+                (WIDTH * at, top, WIDTH * (at + 1), top + one) for at, one in enumerate(heights)
+            ]
+            top += max(heights)
+        width = WIDTH * across
+        height = top + self._add_legend(width)
+        self.figure.set_size_inches(width, height)
+        for panel, (left, _, _, bottom) in zip(self.panels, boxes, strict=True):
+            plot = (
+                left + panel.left,
+                height - bottom + BELOW,
+                WIDTH - panel.left - RIGHT,
+                panel.height,
+            )
+            panel.axes.set_position(tuple(np.divide(plot, (width, height) * 2)))
+        return boxes
+
+    def _add_legend(self, width: float) -> float:
+        """Returns its height."""
+        if not self.legend:
+            return 0
+        labels = [
+            textwrap.wrap(label, int(13 * width) - 8, max_lines=3) or [""] for label in self.legend
+        ]
+        widest = 0.6 + 0.07 * max(len(line) for lines in labels for line in lines)
+        columns = max(1, int(width / widest))
+        self.figure.legend(
+            [Line2D([], [], **look) for look in self.legend.values()],
+            # Matplotlib would drop a user's name that starts with an underscore.
+            [" " + "\n ".join(lines) for lines in labels],
+            loc="lower center",
+            ncols=columns,
+            frameon=False,
+            columnspacing=1.2,
+            handletextpad=0.4,
         )
+        return 0.12 + math.ceil(len(labels) / columns) * (0.04 + TEXT_LINE * max(map(len, labels)))
 
 
 def file_name(text: str) -> str:
@@ -56,47 +156,26 @@ def file_name(text: str) -> str:
     return safe if safe == text else f"{safe}-{hashlib.sha256(text.encode()).hexdigest()[:6]}"
 
 
-def looks(lines: Iterable[str]) -> dict[str, dict[str, Any]]:
+def looks(lines: Iterable[T]) -> dict[T, Look]:
     return {
-        line: {"color": colour, "marker": marker, "markersize": 4.5, "label": line}
+        line: {"color": colour, "marker": marker}
         for line, colour, marker in zip(lines, cycle(COLOURS), cycle(MARKERS))
     }
 
 
-def panels(titles: Sequence[str], tall: int = 1) -> tuple[Figure, dict[str, np.ndarray]]:
-    """For each title, `tall` axes above one another; for a single title, beside one another."""
-    titles = list(titles)[:MAX_PANELS]
-    bands = math.ceil(len(titles) / MAX_ACROSS)
-    across = math.ceil(len(titles) / bands)
-    shape = (1, tall) if len(titles) == 1 else (tall * bands, across)
-    size = (PANEL_INCHES[0] * shape[1], PANEL_INCHES[1] * shape[0])
-    figure = Figure(figsize=size, layout="constrained")
-    grid = figure.subplots(*shape, squeeze=False)
-    stacks = grid.reshape(bands, tall, across).transpose(0, 2, 1).reshape(-1, tall)
-    for axes in stacks[len(titles) :].flat:
-        axes.remove()
-    for title, stack in zip(titles, stacks, strict=False):
-        stack[0].set_title(textwrap.fill(title, 40))
-        for axes in stack:
-            axes.grid(axis="y", color="0.92")
-    return figure, dict(zip(titles, stacks, strict=False))
+def offsets(count: int) -> Iterator[float]:
+    """For points or bars that share a tick."""
+    return ((at - (count - 1) / 2) * 0.7 / count for at in range(count))
 
 
-def add_legend(figure: Figure) -> None:
-    handles: list[Any] = [one for axes in figure.axes for one in (*axes.lines, *axes.containers)]
-    # Matplotlib's own legend would also drop a user's name that starts with an underscore.
-    entries: dict[str, Any] = {
-        label: handle
-        for handle in handles
-        if not re.fullmatch(r"_(child|container)\d+", label := str(handle.get_label()))
-    }
-    widest = 0.55 + 0.075 * max(map(len, entries), default=0)
-    figure.legend(
-        list(entries.values()),
-        list(entries),
-        loc="upper center",
-        bbox_to_anchor=(0.53, 0),
-        ncols=max(1, int(figure.get_figwidth() / widest)),
-        frameon=False,
-        columnspacing=1.2,
-    )
+def view(values: Any, lows: Any, highs: Any) -> tuple[float, float]:
+    """An axis' limits. It stretches for the intervals only so far that the values stay apart."""
+    values = np.asarray(values, float)
+    if not len(values := values[np.isfinite(values)]):
+        return 0, 1
+    least, most = values.min(), values.max()
+    spread = (most - least) or abs(most) or 1
+    room = max(spread / 3, 0.1 * max(abs(least), abs(most)))
+    low = max(np.fmin.reduce(np.append(lows, least)), least - room)
+    high = min(np.fmax.reduce(np.append(highs, most)), most + room)
+    return low - 0.05 * spread, high + 0.05 * spread

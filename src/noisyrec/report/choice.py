@@ -1,71 +1,206 @@
-"""The most private setting within a tolerated loss of recall, judged on validation rows only."""
+"""The setting that leaks least within a tolerated loss of recall, judged on validation rows."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
-import numpy as np
 import pandas as pd
 
-from noisyrec.evaluation.keys import CELL
-from noisyrec.report.answers import places
-from noisyrec.report.labels import epsilon_label
-from noisyrec.report.study import SPLIT, Study, of
+from noisyrec.report.comparisons import Figures
+from noisyrec.report.guarantee import Guarantee
+from noisyrec.report.setting import Place, Setting
+from noisyrec.report.study import SERIES, Study
+
+
+@dataclass(frozen=True)
+class Need:
+    """The kind of guarantee that a reader asks for."""
+
+    label: str
+    # After "with".
+    phrase: str
+    met_by: Callable[[Guarantee], bool]
+    # The mechanism that would meet it.
+    remedy: str = "randomized-response or central-user"
+
+
+ANY = Need("any proven guarantee", "a proven guarantee", lambda given: given.proven)
+WHOLE_PROFILE = Need(
+    "a guarantee for a whole profile",
+    "a guarantee for a whole profile",
+    lambda given: given.proven and given.unit == "user",
+    "central-user",
+)
+UNTRUSTED_SERVER = Need(
+    "a guarantee against the server too",
+    "a guarantee against the server",
+    lambda given: given.proven and given.trust == "local",
+    "randomized-response",
+)
+NO_PROOF = Need("no proof: the audit will do", "DP noise", lambda given: not given.ruled_out)
+NEEDS = (ANY, WHOLE_PROFILE, UNTRUSTED_SERVER, NO_PROOF)
 
 
 @dataclass(frozen=True)
 class Option:
-    """The answer for a tolerance, in percent, from `start` and below `stop`."""
+    """The answer to a need, for a tolerated loss in percent from `start` and below `stop`."""
 
+    need: Need
     start: float
     stop: float
-    sentence: str
+    headline: str
+    reason: str
+    # What the report's questions are answered for.
+    setting: Setting
+    # Whether that is the choice or the nearest to one, and not just an example.
+    chosen: bool = True
 
 
-def options(study: Study) -> Iterator[Option]:
-    """The loss is that from the best model without DP. Privacy is the real epsilon, if audited."""
-    audit = study.table("audit").query("profile == 'median'")
-    real = audit.assign(real=audit[["analytic_epsilon", "audited_epsilon"]].max(axis=1))
-    on_test = of(study.summary, "recall")[[*CELL, "value"]].rename(columns={"value": "recall"})
-    for place, rows in places(study, of(study.summary, "valid_recall").dropna(subset="value")):
-        rows = rows.merge(on_test)
-        private, baselines = (
-            rows[np.isfinite(rows["epsilon"])],
-            rows.query("mechanism == 'none' and reranker == 'none'"),
+class Choice:
+    """Among the settings with DP of one dataset and protocol."""
+
+    def __init__(self, study: Study, place: Place) -> None:
+        self.study, self.place = study, place
+        self._changes: dict[Setting, Figures] = {}
+        own = [setting for setting in study.settings if setting.place == place]
+        self.private = [setting for setting in own if setting.private]
+        valid = {setting: study.figure(setting, "valid_recall").value for setting in own}
+        baselines = [setting for setting in own if setting == setting.baseline]
+        validated = [setting for setting in baselines if valid[setting] > 0]
+        # The best model without DP, from which every loss is counted.
+        self.reference = (
+            max(validated, key=valid.__getitem__) if validated else max(baselines, key=self._recall)
         )
-        if private.empty or not baselines["value"].max() > 0:
-            continue
-        best = baselines.nlargest(1, "value").iloc[0]
-        private = private.assign(loss=100 * (1 - private["value"] / best["value"]))
-        if len(real):
-            private = private.merge(real[[*SPLIT, "mechanism", "epsilon", "real"]])
-        steps = _frontier(private)
-        stops = [*steps["loss"], np.inf]
+        self.validation_loss = {
+            setting: 100 * (1 - valid[setting] / valid[self.reference])
+            for setting in own
+            if validated and not math.isnan(valid[setting])
+        }
+
+    def _recall(self, setting: Setting) -> float:
+        return self.study.figure(setting, "recall").value
+
+    def change_pct(self, setting: Setting) -> Figures:
+        """Of each group's mean recall on the test rows, from the reference's."""
+        if setting not in self._changes:
+            comparisons = self.study.comparisons[self.place]
+            self._changes[setting] = comparisons.recall_change_pct(setting, self.reference)
+        return self._changes[setting]
+
+    @cached_property
+    def noisiest(self) -> list[Setting]:
+        """For each mechanism, the model with the highest recall at its smallest epsilon."""
+        found: dict[str, Setting] = {}
+        for setting in sorted(self.private, key=lambda one: (one.epsilon, -self._recall(one))):
+            if setting == setting.plain:
+                found.setdefault(setting.mechanism, setting)
+        return list(found.values())
+
+    @cached_property
+    def options(self) -> list[Option]:
+        return [option for need in NEEDS for option in self._options(need)]
+
+    def option(self, need: Need, tolerated_pct: float) -> Option:
+        return next(
+            option
+            for option in self.options
+            if option.need is need and option.start <= tolerated_pct < option.stop
+        )
+
+    def _meeting(self, need: Need) -> list[Setting]:
+        return [setting for setting in self.private if need.met_by(self.study.guarantee(setting))]
+
+    def _options(self, need: Need) -> Iterator[Option]:
+        if need is ANY and not self._meeting(ANY):
+            # The reader is told that there is none, and still gets an answer.
+            steps = self._frontier(NO_PROOF)
+            searched = NO_PROOF
+        else:
+            steps, searched = self._frontier(need), need
+        if not steps:
+            headline, reason = self._refusal(searched)
+            yield Option(need, -math.inf, math.inf, headline, reason, self.noisiest[0], False)
+            return
+        stops = [*map(self.validation_loss.__getitem__, steps), math.inf]
+        warning = "" if self._meeting(ANY) else "No setting here has a proven guarantee. "
         yield Option(
-            -np.inf,
+            need,
+            -math.inf,
             stops[0],
-            f"On {place}, no setting with DP loses so little; the least loss is {stops[0]:.1f}%.",
+            f"{warning}No setting with {searched.phrase} loses so little recall.",
+            f"The nearest is {steps[0]}, which needs a tolerance of {rounded_up(stops[0])}%.",
+            steps[0],
         )
-        for (_, row), stop in zip(steps.iterrows(), stops[1:], strict=True):
-            yield Option(row["loss"], stop, _describe(place, row, best))
+        for setting, start, stop in zip(steps, stops, stops[1:], strict=False):
+            headline, reason = self._advice(setting, searched)
+            yield Option(need, start, stop, warning + headline, reason, setting)
+
+    def _frontier(self, need: Need) -> list[Setting]:
+        """By rising loss, each setting that leaks less than all before it."""
+
+        def leak(setting: Setting) -> tuple[bool, float, int]:
+            given = self.study.guarantee(setting)
+            unknown = not (given.proven or given.audited)
+            return unknown, given.leak, -sum(one.met_by(given) for one in NEEDS)
+
+        steps: list[Setting] = []
+        judged = filter(self.validation_loss.__contains__, self._meeting(need))
+        for setting in sorted(judged, key=lambda one: (self.validation_loss[one], leak(one))):
+            if not steps or leak(setting) < leak(steps[-1]):
+                steps.append(setting)
+        return steps
+
+    def _advice(self, setting: Setting, need: Need) -> tuple[str, str]:
+        given = self.study.guarantee(setting)
+        measure = "proven" if given.proven else "audited" if given.audited else "nominal"
+        if need is NO_PROOF and self._meeting(ANY):
+            measure = "proven or audited" if given.audited else measure
+        reason = f"Within the tolerated loss, it has the smallest {measure} ε."
+        if len({self.study.guarantee(one).kind for one in self._meeting(need)}) > 1:
+            reason += " That compares unlike guarantees, so choose the kind that you need."
+        if given.proven:
+            return f"Ship {setting}.", reason
+        return f"If you can do without a proof, ship {setting}.", reason
+
+    def _refusal(self, need: Need) -> tuple[str, str]:
+        if self._meeting(need):
+            return (
+                "No setting can be chosen.",
+                "Choosing takes hits on validation rows, with DP and without. There are none.",
+            )
+        remedy = f"Add {need.remedy} to the study's mechanisms."
+        if need is NO_PROOF:
+            return (
+                "Ship none of these: none has a proven guarantee, and all fail the audit.",
+                remedy,
+            )
+        return f"No setting here has {need.phrase}.", remedy
 
 
-def _frontier(private: pd.DataFrame) -> pd.DataFrame:
-    """By rising loss, each setting that is more private than all before it."""
-    key = "real" if "real" in private else "epsilon"
-    ordered = private.sort_values(["loss", key], kind="stable")
-    return ordered[~(ordered[key] >= ordered[key].cummin().shift())]
+def rounded_up(loss_pct: float) -> str:
+    """So that a reader who tolerates the loss that they were shown is offered its setting."""
+    return f"{math.ceil(loss_pct * 10) / 10:z.1f}"
 
 
-def _describe(place: str, row: pd.Series, best: pd.Series) -> str:
-    reranked = (
-        ""
-        if row["reranker"] == "none"
-        else f", re-ranked by {row['reranker']} at {row['reranker_weight']:g}"
-    )
-    real = f"a real ε of {row['real']:.2f} or more" if "real" in row else "not audited"
-    return (
-        f"On {place}, the most private setting is {row['model']} under {row['mechanism']} at "
-        f"ε = {epsilon_label(row['epsilon'])} ({real}){reranked}. Its validation Recall differs by "
-        f"{-row['loss']:+.1f}% from that of {best['model']}, the best model without DP. On the "
-        f"test rows it has {row['recall']:.4f} against {best['recall']:.4f}."
-    )
+class Choices(dict[Place, Choice]):
+    """For each dataset and protocol that has a setting with DP."""
+
+    def __init__(self, study: Study) -> None:
+        places = dict.fromkeys(setting.place for setting in study.settings if setting.private)
+        super().__init__({place: Choice(study, place) for place in places})
+        tolerated = study.config["report"]["tolerated_loss_pct"]
+        # What the report opens with.
+        self.defaults = [choice.option(ANY, tolerated) for choice in self.values()]
+
+    def defaults_first(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """So that a figure starts with the panels of the settings that the report opens with."""
+        series = [option.setting[: len(SERIES)] for option in self.defaults]
+        leading = pd.MultiIndex.from_frame(rows[SERIES]).isin(series)
+        return pd.concat([rows[leading], rows[~leading]])
+
+    @property
+    def offered(self) -> list[Setting]:
+        """Every setting that some tolerance and need lead to."""
+        options = (option for choice in self.values() for option in choice.options)
+        return list(dict.fromkeys(option.setting for option in options))

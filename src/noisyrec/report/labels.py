@@ -1,9 +1,14 @@
-"""How metrics and epsilons are written for a reader."""
+"""How metrics, groups and figures are written for a reader, who is shown no code name."""
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
-from noisyrec.evaluation.keys import ALL, HIGH, LOW
+import pandas as pd
+
+from noisyrec.data.groups import NA
+from noisyrec.evaluation.differences import Interval
+from noisyrec.evaluation.keys import ALL, BUCKETED, HIGH, LOW, Group
 
 
 @dataclass(frozen=True)
@@ -29,12 +34,16 @@ MEASURES = {
         Measure("delta_recall_pct", "ΔRecall (%)", ".2f"),
         Measure("delta_arp_pct", "ΔARP (%)", ".2f"),
         Measure("delta_poplift_pct", "ΔPopLift (%)", ".2f"),
-        Measure("poplift", LOW, group=LOW),
-        Measure("poplift", HIGH, group=HIGH),
+        Measure("poplift", "PopLift, niche", group=LOW),
+        Measure("poplift", "PopLift, mainstream", group=HIGH),
         Measure("gap", "Gap"),
-        Measure("delta_mean_recall_pct", "Change of mean Recall (%)", ".2f"),
+        Measure("delta_mean_recall_pct", "Change of mean recall (%)", ".1f"),
+        Measure("mean_poplift", "Mean PopLift", ".2f"),
+        Measure("delta_mean_poplift", "Change of mean PopLift", ".2f"),
+        Measure("mean_gap", "Mean gap", ".2f"),
+        Measure("delta_mean_gap", "Change of mean gap", ".2f"),
         Measure("mrr", "MRR"),
-        Measure("mrr_1r", "MRR, 1R"),
+        Measure("mrr_1r", "MRR per item (1R)"),
         Measure("ndcg", "nDCG"),
         Measure("map", "MAP"),
         Measure("coverage", "Coverage"),
@@ -44,7 +53,77 @@ MEASURES = {
         Measure("exposure_tail", "Tail"),
     )
 }
+_GROUPS = {
+    Group(ALL): "all users",
+    Group(LOW): "users with niche tastes",
+    Group(HIGH): "users with mainstream tastes",
+    Group.of("gender", "F"): "women",
+    Group.of("gender", "M"): "men",
+    Group.of("activity", "low"): "the least active users",
+    Group.of("activity", "mid"): "moderately active users",
+    Group.of("activity", "high"): "the most active users",
+}
+
+
+def measure(key: str) -> Measure:
+    """One of a study's extra metrics goes by the name that its config gives it."""
+    if key in MEASURES:
+        return MEASURES[key]
+    name = key.removeprefix("delta_mean_")
+    return Measure(key, name if name == key else f"Change of {name}", ".4g")
+
+
+def group_of(row: Any) -> Group:
+    return Group._make(None if pd.isna(row[name]) else row[name] for name in Group._fields)
+
+
+def group_label(group: Group) -> str:
+    """For a table or a figure."""
+    if group.across:
+        across = "mean of the groups" if group.across == BUCKETED else "gap"
+        return f"{group.attribute}: {across}"
+    if group in _GROUPS:
+        return _GROUPS[group].removeprefix("the ").removeprefix("users with ")
+    return f"{group.attribute}: {'unknown' if group.member == NA else group.member}"
+
+
+def people(group: Group) -> str:
+    """For a sentence."""
+    return _GROUPS.get(group) or f"users with {group.attribute} {group.member}"
 
 
 def epsilon_label(epsilon: float) -> str:
     return "no DP" if math.isinf(epsilon) else f"{epsilon:.12g}"
+
+
+def privacy_label(mechanism: str, epsilon: float) -> str:
+    return "no DP" if math.isinf(epsilon) else f"{mechanism}, ε = {epsilon:.12g}"
+
+
+def with_ends(figure: Interval, style: str, unit: str = "") -> str:
+    value, low, high = (f"{number:{style.replace('.', 'z.')}}{unit}" for number in figure)
+    return value if math.isnan(figure.low) else f"{value} (95%: {low} to {high})"
+
+
+def verdict(difference: Interval, rise: str, fall: str) -> str:
+    """Only the interval of a difference can say that there is one."""
+    if difference.excludes_zero:
+        return rise if difference.value > 0 else fall
+    return "so no difference" if difference == (0, 0, 0) else "which may be chance"
+
+
+def gap_verdict(gap: Interval, beyond_chance: bool) -> str:
+    if beyond_chance:
+        return "which is beyond chance"
+    if gap.excludes_zero:
+        return "but a gap between the extremes of several figures can be that large by chance"
+    return verdict(gap, "", "")
+
+
+def listed(words: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+
+
+def opening(text: str) -> str:
+    """Unlike `capitalize`, it leaves the other letters as they are."""
+    return text[:1].upper() + text[1:]

@@ -1,122 +1,110 @@
 """The report: one page that holds its figures, and needs nothing else."""
 
 import base64
+import io
 import json
-import struct
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
-from fnmatch import fnmatchcase
+from collections.abc import Iterable, Sequence
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, StrictUndefined
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from PIL import Image
 
-from noisyrec.report import answers
-from noisyrec.report.canvas import DPI
-from noisyrec.report.choice import options
+from noisyrec.report.canvas import Drawing, Look
+from noisyrec.report.choice import NEEDS, Choices
+from noisyrec.report.questions import data, decision, provenance, studied
+from noisyrec.report.section import Section
 from noisyrec.report.study import Study
-from noisyrec.report.table import Table, lay_out
+from noisyrec.report.table import ReportTable, Sheet
 
-_TEMPLATE = Path(__file__).parent / "page_data" / "report.html"
-PIXELS_PER_INCH = 110
 # A longer table starts folded, and one that is longer still is left to its file.
-OPEN_ROWS, MAX_ROWS = 16, 1000
+OPEN_ROWS, MAX_ROWS = 12, 600
+_MARKERS = dict(zip("os^DvP*x", "●■▲◆▼✚★✕", strict=True))
+_HOLLOW = dict(zip("os^DvP*", "○□△◇▽✜☆", strict=True))
+# What the template is told of a figure, a table or a section.
+Shown = dict[str, Any]
 
 
-@dataclass(frozen=True)
-class Question:
-    anchor: str
-    text: str
-    answer: Callable[[Study], Iterable[str]]
-    # Patterns of names.
-    figures: str
-    tables: str
-
-
-QUESTIONS = (
-    Question(
-        "affected", "How many users are affected?", answers.affected, "impacted_users", "table4*"
-    ),
-    Question(
-        "accuracy",
-        "What accuracy is lost?",
-        answers.accuracy,
-        "recall figure1*",
-        "table3* figure_data",
-    ),
-    Question(
-        "popularity", "What happens to popularity bias?", answers.popularity, "figure2*", "table5*"
-    ),
-    Question("who-pays", "Who pays?", answers.who_pays, "who_pays_*", "who_pays"),
-    Question("privacy", "How private is it really?", answers.real_privacy, "audit", "audit"),
-    Question("mitigation", "Which mitigation helps?", answers.mitigation, "reranking", "reranking"),
-    Question(
-        "groups",
-        "Which model serves each group?",
-        answers.served,
-        "demographics*",
-        "best_model accuracy_by_group group_tests",
-    ),
-    Question("catalogue", "Which items get shown?", answers.catalogue, "", "catalogue providers"),
-)
-
-
-def report(
-    study: Study, tables: Mapping[str, Table], captions: Mapping[str, str], figures: Path
-) -> str:
-    """`captions` are those of the PNG files in `figures`."""
-
-    def matching(patterns: str, found: Iterable[str]) -> list[str]:
-        return [
-            name for pattern in patterns.split() for name in found if fnmatchcase(name, pattern)
-        ]
-
-    def shown(patterns: str) -> list[dict[str, Any]]:
-        return [_table(tables[name]) for name in matching(patterns, tables)]
-
-    sections = []
-    for question in QUESTIONS:
-        pictures = [
-            _picture(figures / f"{name}.png", captions[name])
-            for name in matching(question.figures, captions)
-        ]
-        sentences = list(question.answer(study))
-        if sentences or pictures:
-            without_dp = question.anchor == "accuracy" and study.private.empty
-            sections.append(
-                {"anchor": question.anchor, "sentences": sentences, "pictures": pictures}
-                | {"title": "How accurate is each model?" if without_dp else question.text}
-                | {"tables": shown(question.tables)}
-            )
-    datasets = study.table("datasets")
-    warnings = [f"{row.dataset}: {row.warning}." for row in datasets.itertuples() if row.warning]
-    page = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    return page.from_string(_TEMPLATE.read_text(encoding="utf-8")).render(
-        config=study.config,
-        provenance=study.provenance,
+def render(study: Study, choices: Choices, sections: Sequence[Shown]) -> str:
+    templates = Environment(
+        loader=FileSystemLoader(Path(__file__).parent / "page_data"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+    )
+    notices = [*study.provenance["notices"], *data.warnings(study), *provenance.warnings(study)]
+    chosen = {one.setting for choice in choices.values() for one in choice.options if one.chosen}
+    return templates.get_template("report.html").render(
+        study=study,
         config_text=json.dumps(study.config, indent=2, ensure_ascii=False),
-        notices=[*study.provenance["notices"], *warnings],
+        introduction=list(studied.paragraphs(study)),
+        notices=list(dict.fromkeys(notices)),
+        choices=choices,
+        needs=NEEDS,
+        numbers={setting: number for number, setting in enumerate(choices.offered)},
+        opens_with=[option.setting for option in choices.defaults],
+        cards={one: decision.card(study, choices, one) for one in choices.offered if one in chosen},
         sections=sections,
-        options=list(options(study)),
-        has_dp=not study.private.empty,
-        data_tables=shown("table1* account"),
-        method_tables=shown("table2* published"),
     )
 
 
-def _table(table: Table) -> dict[str, Any]:
-    sheet = lay_out(table, intervals=True)
+def section(own: Section, choices: Choices, exhibits: list[Shown], more: list[Shown]) -> Shown:
+    """With the answer for each setting that the reader can choose, and at the most noise."""
+    noisiest = [setting for choice in choices.values() for setting in choice.noisiest]
+    answers = {one: list(own.answer(one)) for one in dict.fromkeys([*choices.offered, *noisiest])}
+    return {name: getattr(own, name) for name in ("anchor", "title", "terms", "more_title")} | {
+        "offered": [(one, answers[one], own.bars(one)) for one in choices.offered],
+        "noisiest": [(one, answers[one]) for one in noisiest if answers[one]],
+        "sentences": own.sentences,
+        "exhibits": exhibits,
+        "more": more,
+    }
+
+
+def table(own: ReportTable, sheet: Sheet) -> Shown:
+    """All keys but the last become headings, which keeps the table narrow and its rows labelled."""
+    varies = [len({keys[at] for keys, _ in sheet.rows}) > 1 for at in range(len(sheet.key_labels))]
+    last = max((at for at, differs in enumerate(varies) if differs), default=len(varies) - 1)
+
+    def heading(row: tuple[tuple[str, ...], Any]) -> str:
+        return " · ".join(key for at, key in enumerate(row[0]) if at != last)
+
     return {
-        "name": table.name,
-        "caption": table.caption,
+        "table": own,
         "sheet": sheet,
-        "rows": sheet.rows[:MAX_ROWS],
+        "label": sheet.key_labels[last],
+        "blocks": [
+            (text, [(keys[last], entries) for keys, entries in rows])
+            for text, rows in groupby(sheet.rows[:MAX_ROWS], heading)
+        ],
+        "cut": len(sheet.rows) > MAX_ROWS,
         "open": len(sheet.rows) <= OPEN_ROWS,
     }
 
 
-def _picture(file: Path, caption: str) -> dict[str, Any]:
-    content = file.read_bytes()
-    [pixels] = struct.unpack_from(">I", content, 16)  # A PNG file's width.
-    data = base64.b64encode(content).decode()
-    return {"data": data, "caption": caption, "width": round(pixels / DPI * PIXELS_PER_INCH)}
+def figure(drawing: Drawing, pictures: Iterable[Image.Image]) -> Shown:
+    panels = [
+        {"title": panel.title, "data": _encoded(picture), "size": picture.size}
+        for panel, picture in zip(drawing.panels, pictures, strict=True)
+    ]
+    legend = [(label, look["color"], _swatch(look)) for label, look in drawing.legend.items()]
+    return {name: getattr(drawing, name) for name in ("name", "caption", "across")} | {
+        "panels": panels,
+        "legend": legend,
+    }
+
+
+def _encoded(picture: Image.Image) -> str:
+    content = io.BytesIO()
+    small = picture.quantize(64, Image.Quantize.FASTOCTREE)
+    # The background would otherwise be the mean of all that is nearly white.
+    small.putpalette([255 if level > 250 else level for level in small.getpalette() or ()])
+    small.save(content, "png")
+    return base64.b64encode(content.getvalue()).decode()
+
+
+def _swatch(look: Look) -> str:
+    if "marker" in look:
+        return (_HOLLOW if "mfc" in look else _MARKERS)[look["marker"]]
+    return {"--": "╌╌", ":": "┈┈"}.get(look.get("linestyle", ""), "▬")

@@ -1,7 +1,9 @@
 """A study's stored results, as its tables, figures and report read them."""
 
 import json
-from dataclasses import dataclass
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -9,16 +11,24 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from noisyrec.evaluation.keys import ALL
+from noisyrec.evaluation.differences import Interval
+from noisyrec.evaluation.keys import ALL, CELL
+from noisyrec.report.comparisons import Comparisons
+from noisyrec.report.guarantee import Guarantee
+from noisyrec.report.setting import Place, Setting, settings_of
 
 SPLIT = ["dataset", "protocol"]
 # A line of a figure: a model under a mechanism, across the epsilons.
 SERIES = [*SPLIT, "model", "mechanism"]
+BY_EPSILON = [*SERIES, "epsilon"]
+INTERVAL = ["value", "ci_low", "ci_high"]
 
 
 @dataclass(frozen=True)
 class Study:
     folder: Path
+    # For each model, the one whose published figures apply to it.
+    published_as: Mapping[str, str] = field(default_factory=dict)
 
     def table(self, name: str) -> pd.DataFrame:
         return pd.read_parquet(self.folder / f"{name}.parquet")
@@ -48,9 +58,84 @@ class Study:
     def without_dp(self) -> pd.DataFrame:
         return self.plain[np.isinf(self.plain["epsilon"])]
 
+    @cached_property
+    def settings(self) -> list[Setting]:
+        return settings_of(of(self.summary, "recall"))
+
+    @cached_property
+    def places(self) -> dict[Place, str]:
+        """With their names."""
+        found = dict.fromkeys(setting.place for setting in self.settings)
+        several = len({protocol for _, protocol in found}) > 1
+        return {place: ", ".join(place) if several else place[0] for place in found}
+
+    @property
+    def models(self) -> list[str]:
+        return list(dict.fromkeys(setting.model for setting in self.settings))
+
     @property
     def attributes(self) -> list[str]:
         return list(self.summary["attribute"].dropna().unique())
+
+    def figure(self, setting: Setting, metric: str, group: str = ALL) -> Interval:
+        """Of all users, or of those with niche or mainstream tastes."""
+        return self._figures.get((*setting, group, metric), Interval())
+
+    @cached_property
+    def _figures(self) -> dict[tuple[Any, ...], Interval]:
+        rows = self.summary.loc[self.summary["attribute"].isna(), [*CELL, "group", "metric"]]
+        figures = self.summary.loc[rows.index, INTERVAL].to_numpy().tolist()
+        return dict(zip(rows.itertuples(index=False), map(Interval._make, figures), strict=True))
+
+    def guarantee(self, setting: Setting) -> Guarantee:
+        return self._guarantees[setting.plain]
+
+    @cached_property
+    def _guarantees(self) -> dict[Setting, Guarantee]:
+        names = [one.name for one in fields(Guarantee)]
+        return {
+            Setting(*map(row.get, BY_EPSILON)): Guarantee(*map(row.get, names))
+            for row in self.privacy.to_dict("records")
+        }
+
+    @cached_property
+    def privacy(self) -> pd.DataFrame:
+        """A row for each setting with DP, before re-ranking."""
+        if (self.folder / "privacy.parquet").exists():
+            return self.table("privacy").query("mechanism != 'none'")
+        worst = (
+            self.table("audit").groupby([*SPLIT, "mechanism", "epsilon"])["audited_epsilon"].max()
+        )
+        rows = self.private[BY_EPSILON].drop_duplicates()
+        return rows.assign(
+            trust="local",
+            unit="interaction",
+            delta=0.0,
+            guaranteed_epsilon=rows["epsilon"].where(
+                rows["mechanism"] == "randomized-response", np.inf
+            ),
+            worst_audited_epsilon=[worst.get((*row[:2], *row[3:]), np.nan) for row in rows.values],
+            no_finite_epsilon=False,
+        )
+
+    @cached_property
+    def attacks(self) -> pd.DataFrame:
+        return (
+            self.table("attacks") if (self.folder / "attacks.parquet").exists() else pd.DataFrame()
+        )
+
+    def popularity_recall(self, place: Place) -> float:
+        """That of showing everyone the most popular items. Pop-B's, where it ran, so both agree."""
+        if (own := self.figure(Setting(*place, "Pop-B"), "recall")).known:
+            return own.value
+        return at(self.table("datasets"), place).iloc[0].get("popularity_recall", math.nan)
+
+    @cached_property
+    def comparisons(self) -> dict[Place, Comparisons]:
+        return {
+            place: Comparisons(self.folder / "per_user.parquet", at(self.without_dp, place))
+            for place in self.places
+        }
 
     @property
     def basis(self) -> str:
@@ -59,26 +144,29 @@ class Study:
             "one seed." if seeds == 1 else f"mean of {seeds} seeds."
         )
 
+    @cached_property
+    def caveat(self) -> str:
+        """For whatever lists the epsilons of unlike guarantees together. Otherwise empty."""
+        kinds: dict[str, dict[str, None]] = {}
+        for setting, guarantee in self._guarantees.items():
+            kinds.setdefault(guarantee.kind, {})[setting.mechanism] = None
+        each = "; ".join(f"{', '.join(names)}: {kind}" for kind, names in kinds.items())
+        return f" The mechanisms' ε are not alike ({each})." if len(kinds) > 1 else ""
+
     def with_baselines(self, private: pd.DataFrame) -> pd.DataFrame:
         """Some DP rows, and those without DP once for each mechanism that their model ran under."""
-        baselines = self.summary[np.isinf(self.summary["epsilon"])].drop(columns="mechanism")
-        keys = [*SERIES, "reranker", "reranker_weight"]
-        return pd.concat([private[keys].drop_duplicates().merge(baselines), private])
+        baselines = self.without_dp.drop(columns="mechanism")
+        return pd.concat([private[SERIES].drop_duplicates().merge(baselines), private])
 
 
 def of(rows: pd.DataFrame, metric: str, group: str = ALL) -> pd.DataFrame:
     return rows[(rows["metric"] == metric) & (rows["group"] == group)]
 
 
+def at(rows: pd.DataFrame, place: Place) -> pd.DataFrame:
+    return rows[(rows["dataset"] == place[0]) & (rows["protocol"] == place[1])]
+
+
 def main_metric(protocol: str) -> str:
     """What each paper judges accuracy by."""
     return "mrr" if protocol in ("user-folds", "item-folds") else "recall"
-
-
-def names(rows: pd.DataFrame, *keys: str) -> pd.Series:
-    """The values of the keys that differ among the rows, or else of the first key."""
-    varying = [key for key in keys if rows[key].nunique() > 1] or [keys[0]]
-    text = rows[varying[0]]
-    for key in varying[1:]:
-        text = text + ", " + rows[key]
-    return text

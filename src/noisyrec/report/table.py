@@ -1,17 +1,26 @@
 """A table for people, and how it is laid out as rows of text."""
 
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import pandas as pd
 
-from noisyrec.evaluation.keys import ALL
-from noisyrec.report.labels import MEASURES, epsilon_label
+from noisyrec.evaluation.differences import Interval
+from noisyrec.evaluation.keys import GROUP
+from noisyrec.report.labels import (
+    epsilon_label,
+    group_label,
+    group_of,
+    measure,
+    opening,
+    privacy_label,
+)
 
-KEY_LABELS = {"epsilon": "ε", "reranker": "Re-ranker", "reranker_weight": "Weight"}
-# Shown only where a study has more than one.
-OPTIONAL_KEYS = ("protocol", "mechanism")
+_KEY_LABELS = {"mechanism": "Privacy", "epsilon": "ε", "metric": "Measure", "reranker": "Re-ranker"}
+# These are written together with the key before them.
+_MERGED = {"epsilon": "mechanism", "reranker_weight": "reranker"}
 # More models than this, side by side, would not fit a page.
 MAX_MODELS_ACROSS = 3
 BLANK = "\N{EN DASH}"
@@ -19,45 +28,104 @@ ENDS = ("ci_low", "ci_high")
 
 
 @dataclass(frozen=True)
-class Column:
+class Heading:
     label: str
     # A format spec, or the name of a column that holds one for each row.
     style: str = ""
 
 
 @dataclass(frozen=True)
-class Table:
+class ReportTable:
     name: str
-    caption: str
+    title: str
+    note: str
     # One row per combination of keys. A column may have its interval in `<name>_ci_low` and so on.
     data: pd.DataFrame
     keys: Sequence[str]
-    columns: Mapping[str, Column]
+    columns: Mapping[str, Heading]
     models_across: bool = False
+    # For a key or a column, what the reader is shown in place of the CSV file's values.
+    shown: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+    # Further columns of the CSV file.
+    also_stored: Sequence[str] = ()
+
+    @property
+    def empty(self) -> bool:
+        return self.data.empty
+
+    @property
+    def caption(self) -> str:
+        return f"{self.title}. {self.note}".strip()
 
     def unrounded(self) -> pd.DataFrame:
         ends = [f"{name}_{end}" for name in self.columns for end in ENDS]
-        return self.data[[*self.keys, *self.columns, *filter(self.data.__contains__, ends)]]
+        names = [
+            *self.keys,
+            *self.also_stored,
+            *self.columns,
+            *filter(self.data.__contains__, ends),
+        ]
+        return self.data[list(dict.fromkeys(names))]
+
+
+def interval_columns(name: str, figure: Interval) -> dict[str, float]:
+    return dict(zip((name, *(f"{name}_{end}" for end in ENDS)), figure, strict=True))
 
 
 def measure_table(
     name: str,
-    caption: str,
+    title: str,
+    note: str,
     summary: pd.DataFrame,
     wanted: Sequence[str],
     keys: Sequence[str],
     models_across: bool = False,
-) -> Table:
-    """A column for each of `MEASURES` that is wanted. With `group` as a key, for every group."""
-    data = summary[list(keys)].drop_duplicates()
-    for key in wanted:
-        measure = MEASURES[key]
-        of_group = ("group" in keys and measure.group == ALL) | (summary["group"] == measure.group)
-        found = summary[(summary["metric"] == measure.metric) & of_group][[*keys, "value", *ENDS]]
+) -> ReportTable:
+    """A column for each measure that is wanted. With `group` as a key, for every group."""
+    measures = {key: measure(key) for key in wanted}
+    distinct = [*keys, *GROUP[1:]] if "group" in keys else list(keys)
+    data = summary[distinct].drop_duplicates()
+    for key, one in measures.items():
+        found = summary[summary["metric"] == one.metric]
+        if "group" not in keys:
+            found = found[found["group"] == one.group]
         renamed = {"value": key} | {end: f"{key}_{end}" for end in ENDS}
-        data = data.merge(found.rename(columns=renamed), how="left")
-    columns = {key: Column(MEASURES[key].label, MEASURES[key].style) for key in wanted}
-    return Table(name, caption, data, keys, columns, models_across)
+        data = data.merge(found[[*distinct, *renamed]].rename(columns=renamed), how="left")
+    columns = {key: Heading(one.label, one.style) for key, one in measures.items()}
+    return ReportTable(name, title, note, data, keys, columns, models_across)
+
+
+def with_sizes(table: ReportTable, summary: pd.DataFrame) -> ReportTable:
+    """Each group's number of users, and a note on the small ones."""
+    keys = ["dataset", "protocol", *GROUP]
+    sizes = summary[[*keys, "users", "small"]].drop_duplicates(keys)
+    data = table.data.merge(sizes.assign(small=sizes["small"].map({True: "small", False: ""})))
+    note = {"small": Heading("Note")} if sizes["small"].any() else {}
+    return replace(
+        table, data=data, columns={"users": Heading("Users", ","), **table.columns} | note
+    )
+
+
+class Entry(NamedTuple):
+    value: str
+    interval: str = ""
+
+    @classmethod
+    def of(cls, figure: Interval, style: str) -> "Entry":
+        """With both ends, unless they lie equally far away."""
+        value, low, high = figure
+        if pd.isna(value):
+            return cls(BLANK)
+        style = f"z{style}" if style.startswith(".") else style
+        if pd.isna(low):
+            return cls(format(value, style))
+        if math.isclose(high - value, value - low, rel_tol=1e-6, abs_tol=1e-12):
+            return cls(format(value, style), f"± {high - value:{style}}")
+        return cls(format(value, style), f"[{low:{style}}, {high:{style}}]")
+
+    def __str__(self) -> str:
+        return f"{self.value} {self.interval}" if self.interval else self.value
 
 
 @dataclass(frozen=True)
@@ -66,40 +134,60 @@ class Sheet:
     # The value columns repeat under each of these; [""] if they stand once.
     spans: list[str]
     value_labels: list[str]
-    # A key that repeats the row above is blank.
-    rows: list[list[str]]
+    rows: list[tuple[tuple[str, ...], list[Entry]]]
+
+    def lines(self) -> list[list[str]]:
+        """A key that repeats the row above is blank."""
+        lines, above = [], ("",) * len(self.key_labels)
+        for keys, entries in self.rows:
+            shown = [
+                "" if keys[: at + 1] == above[: at + 1] else key for at, key in enumerate(keys)
+            ]
+            lines.append([*shown, *map(str, entries)])
+            above = keys
+        return lines
 
 
-def lay_out(table: Table, intervals: bool = False) -> Sheet:
+def lay_out(table: ReportTable) -> Sheet:
     data = table.data
-    keys = [
-        key
-        for key in table.keys
-        if key not in OPTIONAL_KEYS or data.loc[data[key] != "none", key].nunique() > 1
-    ]
+    keys = [key for key in table.keys if _MERGED.get(key) not in table.keys]
+    if "protocol" in keys and data["protocol"].nunique() == 1:
+        keys.remove("protocol")
+    if "reranker" in keys and (data["reranker"] == "none").all():
+        keys.remove("reranker")
     across = table.models_across and data["model"].nunique() <= MAX_MODELS_ACROSS
     spans = list(data["model"].unique()) if across else [""]
     if across:
         keys.remove("model")
-    cells: dict[tuple[str, ...], dict[str, list[str]]] = {}
-    for row in data.to_dict("records"):
-        key = tuple(epsilon_label(row[key]) if key == "epsilon" else str(row[key]) for key in keys)
-        cells.setdefault(key, {})[row["model"] if across else ""] = [
-            _cell(row, name, row.get(column.style, column.style), intervals)
-            for name, column in table.columns.items()
+    entries: dict[tuple[Any, ...], tuple[tuple[str, ...], dict[str, list[Entry]]]] = {}
+    shown = dict(table.shown)
+    if "group" in keys and "group" not in shown:
+        shown["group"] = [group_label(group_of(row)) for row in data[GROUP].to_dict("records")]
+    for at, row in enumerate(data.assign(**shown).to_dict("records")):
+        texts = tuple(_key_text(row, key) for key in keys)
+        _, by_span = entries.setdefault(texts if across else (at,), (texts, {}))
+        by_span[row["model"] if across else ""] = [
+            Entry.of(_interval(row, name), row.get(heading.style, heading.style))
+            for name, heading in table.columns.items()
         ]
-    rows, above, missing = [], ("",) * len(keys), [BLANK] * len(table.columns)
-    for key, by_span in cells.items():
-        shown = ["" if key[: at + 1] == above[: at + 1] else text for at, text in enumerate(key)]
-        rows.append(shown + [text for span in spans for text in by_span.get(span, missing)])
-        above = key
-    labels = [KEY_LABELS.get(key, key.capitalize()) for key in keys]
-    return Sheet(labels, spans, [column.label for column in table.columns.values()], rows)
+    missing = [Entry(BLANK)] * len(table.columns)
+    rows = [
+        (texts, [entry for span in spans for entry in by_span.get(span, missing)])
+        for texts, by_span in entries.values()
+    ]
+    labels = [_KEY_LABELS.get(key, opening(key)) for key in keys]
+    return Sheet(labels, spans, [heading.label for heading in table.columns.values()], rows)
 
 
-def _cell(row: Mapping[str, Any], name: str, style: str, intervals: bool) -> str:
-    if pd.isna(value := row[name]):
-        return BLANK
-    low, high = (row.get(f"{name}_{end}") for end in ENDS)
-    margin = f" ± {max(high - value, value - low):{style}}" if intervals and pd.notna(low) else ""
-    return format(value, style) + margin
+def _interval(row: Mapping[str, Any], name: str) -> Interval:
+    return Interval(row[name], *(row.get(f"{name}_{end}", math.nan) for end in ENDS))
+
+
+def _key_text(row: Mapping[str, Any], key: str) -> str:
+    if key == "mechanism":
+        return privacy_label(row[key], row["epsilon"])
+    if key == "reranker":
+        return "plain list" if row[key] == "none" else f"{row[key]} {row['reranker_weight']:g}"
+    if key == "epsilon":
+        return epsilon_label(row[key])
+    return str(row[key])

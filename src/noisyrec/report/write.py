@@ -1,41 +1,78 @@
-"""Write a study's tables, its figures and its report."""
+"""Write a study's tables, its figures, its report and its decision."""
 
-from collections.abc import Mapping
-from itertools import chain
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import matplotlib as mpl
 
-from noisyrec.report.canvas import STYLE
-from noisyrec.report.epsilon_figures import epsilon_figures
-from noisyrec.report.further_figures import further_figures
-from noisyrec.report.further_tables import further_tables
-from noisyrec.report.group_figures import group_figures
-from noisyrec.report.group_tables import group_tables
+from noisyrec.report import font, page
+from noisyrec.report.canvas import STYLE, Drawing
+from noisyrec.report.choice import Choices
 from noisyrec.report.markup import latex, markdown
-from noisyrec.report.page import report
-from noisyrec.report.privacy_tables import privacy_tables
+from noisyrec.report.questions import (
+    accuracy,
+    affected,
+    attacker,
+    catalogue,
+    data,
+    decision,
+    extra_metrics,
+    mitigation,
+    overview,
+    popularity,
+    privacy,
+    provenance,
+    served,
+    who_pays,
+)
+from noisyrec.report.section import Exhibit
 from noisyrec.report.spreadsheet import write_csv
 from noisyrec.report.study import Study
+from noisyrec.report.table import lay_out
+
+# In the page's order. A question that a study cannot answer returns no section.
+QUESTIONS = (
+    overview.section,
+    accuracy.section,
+    who_pays.section,
+    attacker.section,
+    privacy.section,
+    popularity.section,
+    affected.section,
+    mitigation.section,
+    extra_metrics.section,
+    served.section,
+    catalogue.section,
+    data.section,
+    provenance.section,
+)
 
 
 def write_report(results: Path, out: Path, published_as: Mapping[str, str]) -> None:
-    study = Study(results)
-    table_folder, figure_folder = out / "tables", out / "figures"
-    table_folder.mkdir()
-    figure_folder.mkdir()
-    tables = {}
-    for table in chain(
-        privacy_tables(study, dict(published_as)), group_tables(study), further_tables(study)
-    ):
-        tables[table.name], file = table, table_folder / table.name
-        write_csv(table.unrounded(), file.with_suffix(".csv"))
-        file.with_suffix(".md").write_text(markdown(table), encoding="utf-8")
-        file.with_suffix(".tex").write_text(latex(table), encoding="utf-8")
-    captions = {}
-    with mpl.rc_context(STYLE):
-        for drawing in chain(epsilon_figures(study), group_figures(study), further_figures(study)):
-            drawing.save(figure_folder)
-            captions[drawing.name] = drawing.caption
-    page = report(study, tables, captions, figure_folder)
-    (out / "report.html").write_text(page, encoding="utf-8")
+    study = Study(results, published_as)
+    choices = Choices(study)
+    for folder in ("tables", "figures"):
+        (out / folder).mkdir()
+
+    def written(exhibits: Sequence[Exhibit]) -> list[page.Shown]:
+        return [_write(one, out) for one in exhibits if not one.empty]
+
+    sections = []
+    with mpl.rc_context(STYLE | {"font.family": font.families()}):
+        for question in QUESTIONS:
+            if section := question(study, choices):
+                exhibits, more = written(section.exhibits), written(section.more)
+                sections.append(page.section(section, choices, exhibits, more))
+    (out / "report.html").write_text(page.render(study, choices, sections), encoding="utf-8")
+    lines = decision.in_plain_lines(study, choices)
+    (out / "decision.txt").write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
+
+
+def _write(exhibit: Exhibit, out: Path) -> page.Shown:
+    if isinstance(exhibit, Drawing):
+        return page.figure(exhibit, exhibit.save(out / "figures"))
+    file, sheet = out / "tables" / exhibit.name, lay_out(exhibit)
+    write_csv(exhibit.unrounded(), file.with_suffix(".csv"))
+    file.with_suffix(".md").write_text(markdown(exhibit, sheet), encoding="utf-8")
+    file.with_suffix(".tex").write_text(latex(exhibit, sheet), encoding="utf-8")
+    return page.table(exhibit, sheet)

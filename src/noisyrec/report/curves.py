@@ -1,0 +1,93 @@
+"""Figures against epsilon, with 95% bands. Each mechanism has its own panel and its own axis."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from noisyrec.evaluation.keys import ALL
+from noisyrec.report.canvas import RULE, Drawing, Look, looks, view
+from noisyrec.report.labels import epsilon_label, measure
+from noisyrec.report.setting import Setting, settings_of
+from noisyrec.report.study import BY_EPSILON, INTERVAL, SERIES, SPLIT, Study, at, of
+
+BANDS = "Bands are 95% intervals, cut at the frame."
+
+
+def by_model(
+    study: Study, name: str, caption: str, rows: pd.DataFrame, metrics: Sequence[str]
+) -> Drawing:
+    """A curve for each model."""
+    rows = rows[rows["group"] == ALL]
+    drawing = Drawing(name, f"{caption} {BANDS}")
+    lines = {model: (model, look) for model, look in looks(study.models).items()}
+    against_epsilon(study, drawing, rows.assign(line=rows["model"]), metrics, lines)
+    return drawing
+
+
+def against_epsilon(
+    study: Study,
+    drawing: Drawing,
+    rows: pd.DataFrame,
+    metrics: Sequence[str],
+    lines: Mapping[Any, tuple[str, Look]],
+    apart: Sequence[str] = (),
+) -> None:
+    """A curve per value of `line`, and a panel per metric, place, mechanism and key of `apart`."""
+    rows = rows[rows["metric"].isin(metrics)]
+    cases = rows.groupby([*SPLIT, "mechanism", *apart], sort=False)
+    cases = drawing.fitting((case for case in cases if len(_private(case[1]))), len(metrics))
+    for metric in metrics:
+        measured = rows[rows["metric"] == metric]
+        for (dataset, protocol, mechanism, *more), case in cases:
+            place = (dataset, protocol)
+            where = [study.places[place]] * (len(study.places) > 1)
+            kinds = dict.fromkeys(study.guarantee(one).kind for one in _private(case))
+            axes = drawing.panel(", ".join([*where, *more, mechanism]), f"({'; '.join(kinds)})")
+            case = _placed(study, axes, case[case["metric"] == metric], case["epsilon"])
+            for line, points in case.groupby("line", sort=False):
+                _draw(axes, points, drawing.key(*lines[line]), min(0.13, 0.4 / len(lines)))
+            figures = at(measured, place)[INTERVAL].to_numpy(float)
+            if metric.startswith("delta"):
+                axes.axhline(0, **RULE)
+                figures = np.vstack([figures, (0, 0, 0)])
+            axes.set(ylabel=measure(metric).label, ylim=view(*figures.T))
+            axes.grid(axis="y")
+
+
+def _private(rows: pd.DataFrame) -> list[Setting]:
+    return settings_of(rows[np.isfinite(rows["epsilon"])].drop_duplicates(BY_EPSILON))
+
+
+def _placed(study: Study, axes: Axes, rows: pd.DataFrame, epsilons: pd.Series) -> pd.DataFrame:
+    """With `x`. Nominal epsilons are evenly spaced, as in the paper; audited ones are to scale."""
+    if study.config["report"]["epsilon_axis"] == "audited":
+        audited = of(study.private, "audited_epsilon")[[*SERIES, "epsilon", "value"]]
+        placed = rows.merge(audited.rename(columns={"value": "x"}), how="left")
+        if placed["x"].notna().any():
+            limits = (placed["x"].max() + 0.3, placed["x"].min() - 0.3)
+            axes.set(xlim=limits, xlabel="Audited ε, median profile (more noise →)")
+            return placed
+    ticks = sorted(epsilons.unique(), reverse=True)
+    epsilon_ticks(axes, ticks, "ε (more noise →)")
+    return rows.assign(x=rows["epsilon"].map(ticks.index))
+
+
+def epsilon_ticks(axes: Axes, epsilons: Sequence[float], label: str) -> None:
+    step = 1 + (len(epsilons) - 1) // 9
+    axes.set_xticks(range(len(epsilons))[::step], map(epsilon_label, epsilons[::step]))
+    axes.set(xlim=(-0.4, len(epsilons) - 0.6), xlabel=label)
+
+
+def _draw(axes: Axes, points: pd.DataFrame, look: Look, opacity: float) -> None:
+    # On the audited axis, no DP has no place, so its value is a rule.
+    for value in points.loc[points["x"].isna(), "value"]:
+        axes.axhline(value, color=look["color"], linewidth=0.8, linestyle=":")
+    points = points.dropna(subset="x").sort_values("x")
+    x, y, low, high = points[["x", *INTERVAL]].to_numpy(float).T
+    axes.plot(x, y, **look)
+    if len(x) == 1:
+        x, low, high = x + np.array([-0.04, 0.04]), low.repeat(2), high.repeat(2)
+    axes.fill_between(x, low, high, color=look["color"], alpha=opacity, linewidth=0)

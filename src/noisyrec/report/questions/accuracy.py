@@ -1,0 +1,115 @@
+"""What accuracy is lost?"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+
+from noisyrec.evaluation.keys import ALL, Group
+from noisyrec.report.choice import Choices
+from noisyrec.report.curves import by_model
+from noisyrec.report.labels import MEASURES, verdict, with_ends
+from noisyrec.report.questions import studied
+from noisyrec.report.section import Section
+from noisyrec.report.setting import Setting, settings_of
+from noisyrec.report.study import BY_EPSILON, SPLIT, Study, at, main_metric, of
+from noisyrec.report.table import Heading, ReportTable, measure_table
+
+POPULARITY_TERMS = (
+    "ARP is the average popularity of the items in a list, and PopLift how far it lies above that "
+    "of the user's own items."
+)
+_SMALLER = " Under central DP, MultVAE is a smaller network, so its change includes that."
+
+
+def section(study: Study, choices: Choices) -> Section:
+    without_dp = measure_table(
+        "table3_without_dp",
+        "Accuracy and popularity bias without DP",
+        f"{POPULARITY_TERMS} {study.basis}",
+        study.without_dp,
+        ["recall", "arp", "poplift"],
+        [*SPLIT, "model"],
+    )
+    if not choices:
+        terms = "MRR is the mean of one over the rank of a user's first held-out item."
+        by_mrr = any(main_metric(protocol) == "mrr" for _, protocol in study.places)
+        title, sentences = "How accurate is each model?", list(leaders(study))
+        return Section(
+            "accuracy",
+            title,
+            f"{studied.models(study)} {terms * by_mrr}",
+            sentences=sentences,
+            exhibits=[without_dp],
+        )
+    rows, shown = study.with_baselines(study.private), ["recall", "delta_mean_recall_pct"]
+    title = "Recall, and its change from the same model without DP"
+    smaller = any(
+        one.model == "MultVAE" and study.guarantee(one).trust == "central"
+        for one in study.settings
+        if one.private
+    )
+    mean_change = (
+        "ΔRecall, the mean of users' own changes. It skips users whose list stays or whose recall "
+        "was 0, and leans upward."
+    )
+    return Section(
+        "accuracy",
+        "What accuracy is lost?",
+        "Here each model is compared with itself without DP." + _SMALLER * smaller,
+        partial(_answer, study),
+        exhibits=[
+            by_model(study, "recall", f"{title}.", rows, shown),
+            measure_table(
+                "recall", title, study.basis + study.caveat, study.plain, shown, BY_EPSILON
+            ),
+        ],
+        more=[
+            by_model(study, "figure1_recall", mean_change, study.private, ["delta_recall_pct"]),
+            without_dp,
+            _changes(study),
+        ],
+    )
+
+
+def _answer(study: Study, setting: Setting) -> Iterator[str]:
+    if (change := study.figure(setting, "delta_mean_recall_pct")).known:
+        before, after = (study.figure(one, "recall").value for one in (setting.baseline, setting))
+        yield (
+            f"Mean recall goes from {before:.4f} without DP to {after:.4f}. It changes by "
+            f"{with_ends(change, '+.1f', '%')}, {verdict(change, 'a gain', 'a loss')}."
+        )
+
+
+def leaders(study: Study) -> Iterator[str]:
+    """Without DP."""
+    for place, name in study.places.items():
+        metric = main_metric(place[1])
+        rows = of(at(study.without_dp, place), metric)
+        best, *others = settings_of(rows.sort_values("value", ascending=False, kind="stable"))
+        label, figure = MEASURES[metric].label, with_ends(study.figure(best, metric), ".4f")
+        if not others:
+            yield f"On {name}, {best.model}'s {label} is {figure}."
+            continue
+        first, second = (study.comparisons[place].mean(one, metric) for one in (best, others[0]))
+        lead = (first[Group(ALL)] - second[Group(ALL)]).interval
+        yield (
+            f"On {name}, {best.model} has the highest {label}, {figure}. It leads "
+            f"{others[0].model} by {with_ends(lead, '.4f')}, {verdict(lead, 'a clear lead', '')}."
+        )
+
+
+def _changes(study: Study) -> ReportTable:
+    table = measure_table(
+        "figure_data",
+        "Relative changes from the run without DP",
+        "Δ is over the users whose list changes; the change of the mean is over all users. p is "
+        f"that of Wilcoxon's test on users' recall, Holm-corrected. {study.basis}{study.caveat}",
+        study.private,
+        ["delta_recall_pct", "delta_mean_recall_pct", "delta_arp_pct", "delta_poplift_pct"],
+        BY_EPSILON,
+    )
+    tests = study.table("significance").query(
+        "test == 'wilcoxon' and metric == 'recall' and reranker == 'none'"
+    )
+    data = table.data.merge(tests[[*BY_EPSILON, "p_holm"]], how="left")
+    return replace(table, data=data, columns={**table.columns, "p_holm": Heading("p", ".2g")})

@@ -1,0 +1,72 @@
+"""How many users are affected?"""
+
+from collections.abc import Iterator
+from functools import partial
+
+import pandas as pd
+
+from noisyrec.report.choice import Choices
+from noisyrec.report.curves import by_model
+from noisyrec.report.labels import with_ends
+from noisyrec.report.section import Section
+from noisyrec.report.setting import Setting
+from noisyrec.report.study import BY_EPSILON, SERIES, Study
+from noisyrec.report.table import measure_table
+
+MEASURES = ["impacted_pct", "jaccard"]
+
+
+def section(study: Study, choices: Choices) -> Section | None:
+    if not choices:
+        return None
+    floor = floor_rows(study)
+    meaning = "Retraining alone also changes lists; measuring that takes two seeds."
+    if len(floor):
+        meaning = "No DP stands for what retraining alone does: one seed against another."
+    title = "Users whose list differs from that without DP, and their mean Jaccard distance"
+    starts = study.private[SERIES].drop_duplicates().merge(floor.drop(columns="mechanism"))
+    return Section(
+        "affected",
+        "How many users are affected?",
+        "A user is impacted if their list differs from that without DP. The Jaccard distance says "
+        "by how much, from 0 for the same items to 1 for none in common.",
+        partial(_answer, study),
+        exhibits=[
+            by_model(
+                study,
+                "impacted_users",
+                f"{title}. {meaning}",
+                pd.concat([starts, study.private]),
+                MEASURES,
+            ),
+            measure_table(
+                "table4_impacted_users",
+                title,
+                f"{meaning} {study.basis}{study.caveat}",
+                study.plain[BY_EPSILON].drop_duplicates().merge(pd.concat([floor, study.private])),
+                MEASURES,
+                BY_EPSILON,
+                models_across=True,
+            ),
+        ],
+    )
+
+
+def floor_rows(study: Study) -> pd.DataFrame:
+    """The retraining floor, under the names of the metrics that it is the floor of."""
+    rows = study.without_dp[study.without_dp["metric"].isin([f"floor_{one}" for one in MEASURES])]
+    return rows.assign(metric=rows["metric"].str.removeprefix("floor_"))
+
+
+def _answer(study: Study, setting: Setting) -> Iterator[str]:
+    def extent(of: Setting, prefix: str = "") -> str:
+        share, distance = (study.figure(of, prefix + name) for name in MEASURES)
+        if not share.value:
+            return "no list"
+        return f"the list of {with_ends(share, '.1f', '%')} of users, by {distance.value:.2f}"
+
+    if study.figure(setting.baseline, "floor_impacted_pct").known:
+        context = f"Retraining without DP changes {extent(setting.baseline, 'floor_')}."
+    else:
+        context = "What retraining alone does was not measured: that takes two seeds."
+    yield f"It changes {extent(setting)}. {context}"

@@ -1,0 +1,48 @@
+"""What data was used?"""
+
+from collections.abc import Iterator
+
+from noisyrec.data.account import ACCOUNT
+from noisyrec.report.choice import Choices
+from noisyrec.report.section import Section
+from noisyrec.report.study import SPLIT, Study
+from noisyrec.report.table import Heading, ReportTable
+
+
+def section(study: Study, choices: Choices) -> Section:
+    return Section("data", "What data was used?", exhibits=[_sizes(study), _account(study)])
+
+
+def warnings(study: Study) -> Iterator[str]:
+    for dataset, text in study.table("datasets")[["dataset", "warning"]].itertuples(index=False):
+        for line in filter(None, text.splitlines()):
+            yield f"{dataset}: {line.removesuffix('.')}."
+
+
+def _sizes(study: Study) -> ReportTable:
+    datasets = study.table("datasets")
+    data = datasets.assign(
+        profile_size=datasets["interactions"] / datasets["users"],
+        density_pct=100 * datasets["interactions"] / datasets["users"] / datasets["items"],
+    )
+    columns = {
+        "users": Heading("Users", ","),
+        "items": Heading("Items", ","),
+        "interactions": Heading("Positives", ","),
+        "profile_size": Heading("Profile size", ".2f"),
+        "density_pct": Heading("Density (%)", ".2f"),
+        "threshold": Heading("Threshold", ".2f"),
+    }
+    title = "The datasets after preprocessing, before the split"
+    note = "A positive is a row that counts as a liking: one at or above the threshold, if any."
+    return ReportTable("table1_datasets", title, note, data, SPLIT, columns)
+
+
+def _account(study: Study) -> ReportTable:
+    counts = study.table("datasets").set_index(SPLIT).filter(ACCOUNT).rename(columns=ACCOUNT)
+    rows = counts.rename_axis(columns="rows").stack().rename("count").reset_index()
+    rows = rows[rows["count"] > 0].astype({"count": int})
+    title = "Where the rows of each file went"
+    return ReportTable(
+        "account", title, "", rows, [*SPLIT, "rows"], {"count": Heading("Count", ",")}
+    )

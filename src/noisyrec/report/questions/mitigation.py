@@ -1,0 +1,144 @@
+"""Which mitigation helps? Re-ranking is judged by the mean gap and by mean recall."""
+
+from collections.abc import Iterator
+from functools import partial
+from itertools import cycle
+
+import numpy as np
+import pandas as pd
+
+from noisyrec.evaluation.keys import ALL, CELL, Group
+from noisyrec.report.canvas import RULE, Drawing, looks, view
+from noisyrec.report.choice import Choices
+from noisyrec.report.labels import privacy_label, verdict, with_ends
+from noisyrec.report.section import Exhibit, Section
+from noisyrec.report.setting import Setting
+from noisyrec.report.study import BY_EPSILON, Study
+from noisyrec.report.table import measure_table
+
+_REMEDIES = {
+    "EASE-debiased": "Correcting for the noise",
+    "EASE-device": "Correcting for the noise and scoring on the user's device",
+}
+_ON_VALIDATION = ("validation", "valid_gap", "valid_recall")
+_ON_TEST = ("test", "mean_gap", "recall")
+# Re-rankers take turns above and below their lines, so that nearby points' labels stay apart.
+LABEL_SIDES = [((-3, 4), "right"), ((3, -9), "left")]
+_PLAIN = {"color": "#000000", "marker": "*", "markersize": 9, "linestyle": ""}
+
+
+def section(study: Study, choices: Choices) -> Section | None:
+    exhibits: list[Exhibit] = []
+    terms, sentences = "", list(_remedies(study))
+    if len(study.plain) < len(study.summary):
+        table = measure_table(
+            "reranking",
+            "What re-ranking costs in recall, and does to popularity bias",
+            "The mean gap is over all test users. Under DP, PopLift and the other gap are over "
+            f"those whose list changes. {study.basis}{study.caveat}",
+            study.summary,
+            ["recall", "poplift_U_low", "poplift_U_high", "gap", "coverage", "mean_gap"],
+            CELL,
+        )
+        exhibits = [_trade_off(study, choices.defaults_first(table.data)), table]
+        terms = (
+            "A re-ranker reorders a model's best items to give less popular ones a place; its "
+            "weight says how hard it tries. Coverage is the share of items that anyone is shown."
+        )
+    if not (exhibits or sentences):
+        return None
+    answer = partial(_reranking, study)
+    return Section(
+        "mitigation",
+        "Which mitigation helps?",
+        terms,
+        answer,
+        sentences=sentences,
+        exhibits=exhibits,
+    )
+
+
+def _recall_change(study: Study, setting: Setting, base: Setting) -> str:
+    change = study.comparisons[base.place].recall_change_pct(setting, base)[Group(ALL)].interval
+    return f"{with_ends(change, '+.1f', '%')}, {verdict(change, 'a gain', 'a loss')}"
+
+
+def _remedies(study: Study) -> Iterator[str]:
+    for place, name in study.places.items():
+        for model, remedy in _REMEDIES.items():
+            pairs = [
+                (setting, base)
+                for setting in study.settings
+                if (setting.place, setting.model, setting) == (place, model, setting.plain)
+                and setting.private
+                and study.figure(base := setting._replace(model="EASE"), "recall").value > 0
+            ]
+            if pairs:
+                setting, base = min(pairs, key=lambda pair: pair[0].epsilon)
+                yield (
+                    f"{remedy} ({model}) changes EASE's recall on {name}, under {setting.privacy}, "
+                    f"by {_recall_change(study, setting, base)}."
+                )
+
+
+def _reranking(study: Study, setting: Setting) -> Iterator[str]:
+    def value(of: Setting, metric: str) -> float:
+        return study.figure(of, metric).value
+
+    plain, base = setting.plain, setting.baseline
+    reranked = [one for one in study.settings if one.plain == plain != one]
+    if not reranked or np.isnan(value(plain, "mean_gap")) or not value(plain, "recall"):
+        return
+    validated = all(study.figure(one, "valid_gap").known for one in (base, plain, *reranked))
+    rows, gap, recall = _ON_VALIDATION if validated else _ON_TEST
+    if enough := [
+        one for one in reranked if value(one, gap) <= value(base, gap) < value(plain, gap)
+    ]:
+        best = max(enough, key=lambda one: value(one, recall))
+        role = "the cheapest way back to the gap without DP"
+    else:
+        best = min(reranked, key=lambda one: value(one, gap))
+        role = "the re-ranker with the narrowest gap"
+    comparisons = study.comparisons[setting.place]
+    change = (comparisons.mean_gap(best) - comparisons.mean_gap(plain)).interval
+    without_dp, before, after = (value(one, "mean_gap") for one in (base, plain, best))
+    yield (
+        f"Judged on the {rows} rows, {role} is {best.reranker} at weight "
+        f"{best.reranker_weight:g}. On the test rows it takes the gap from {before:.2f} to "
+        f"{after:.2f}, against {without_dp:.2f} without DP. That is a change of "
+        f"{with_ends(change, '+.2f')}, {verdict(change, 'so it widens', 'so it narrows')}. Recall "
+        f"changes by {_recall_change(study, best, plain)}."
+    )
+
+
+def _trade_off(study: Study, cells: pd.DataFrame) -> Drawing:
+    drawing = Drawing(
+        "reranking",
+        "Recall against the mean gap between niche and mainstream users, from the plain list "
+        "through each re-ranker's weights, with 95% intervals of the gap, cut at the frame.",
+    )
+    styles = looks(cells.loc[cells["reranker"] != "none", "reranker"].unique())
+    columns = ["mean_gap", "mean_gap_ci_low", "mean_gap_ci_high"]
+    for keys, own in drawing.fitting(cells.groupby(BY_EPSILON, sort=False)):
+        plain = Setting(*keys)
+        where = f"{study.places[plain.place]}, " * (len(study.places) > 1)
+        axes = drawing.panel(f"{where}{plain.model}, {privacy_label(*keys[3:])}")
+        target = study.figure(plain.baseline, "mean_gap").value
+        axes.axhline(target, **drawing.key("gap without DP", RULE))
+        for (reranker, look), (offset, align) in zip(styles.items(), cycle(LABEL_SIDES)):
+            points = own[own["reranker"].isin(["none", reranker])]
+            x, y, low, high = points[["recall", *columns]].to_numpy(float).T
+            axes.vlines(x, low, high, color=look["color"], alpha=0.25)
+            axes.plot(x, y, **drawing.key(reranker, look))
+            for weight, *place in zip(points["reranker_weight"][1:], x[1:], y[1:], strict=True):
+                # Beside the plain list there is no room for a label.
+                if abs(place[0] - x[0]) > 0.08 * np.ptp(own["recall"]):
+                    text = {"fontsize": 7, "color": look["color"], "textcoords": "offset points"}
+                    axes.annotate(f"{weight:g}", tuple(place), offset, ha=align, **text)
+        axes.plot(x[0], y[0], **drawing.key("plain list", _PLAIN))
+        figures = np.vstack([own[columns].to_numpy(float), (target,) * 3])
+        axes.set(xlabel="Recall", ylabel="Mean gap", ylim=view(*figures.T))
+        axes.locator_params(axis="x", nbins=3)
+        axes.margins(x=0.12)
+        axes.grid(axis="y")
+    return drawing

@@ -1,0 +1,79 @@
+"""What happens to popularity bias? The measure is PopLift over all test users."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from noisyrec.evaluation.keys import HIGH, LOW
+from noisyrec.report.choice import Choices
+from noisyrec.report.curves import by_model
+from noisyrec.report.labels import verdict, with_ends
+from noisyrec.report.section import Section
+from noisyrec.report.setting import Setting
+from noisyrec.report.study import BY_EPSILON, Study
+from noisyrec.report.table import measure_table
+
+
+def section(study: Study, choices: Choices) -> Section:
+    terms = (
+        "PopLift is how much more popular the recommended items are than a user's own: 0.5 is "
+        "half as popular again. The gap is the distance between the PopLift of users with niche "
+        "tastes and that of users with mainstream ones."
+    )
+    by_taste = measure_table(
+        "table5_user_groups",
+        "PopLift of the users with the least and the most popular profiles, and their gap",
+        f"Under DP, over the users whose list changes. {study.basis}{study.caveat}",
+        study.plain,
+        ["poplift_U_low", "poplift_U_high", "gap"],
+        BY_EPSILON,
+        models_across=True,
+    )
+    if not choices:
+        return Section(
+            "popularity", "How large is the popularity bias?", terms, exhibits=[by_taste]
+        )
+    title, rows = "Popularity bias over all test users", study.with_baselines(study.private)
+    measures = ["mean_poplift", "delta_mean_poplift", "mean_gap", "delta_mean_gap"]
+    papers = "The relative change in ARP and in PopLift, over the users whose list changes."
+    return Section(
+        "popularity",
+        "What happens to popularity bias?",
+        terms,
+        partial(_answer, study),
+        exhibits=[
+            by_model(study, "popularity", f"{title}.", rows, measures[::2]),
+            measure_table(
+                "popularity", title, study.basis + study.caveat, study.plain, measures, BY_EPSILON
+            ),
+        ],
+        more=[
+            by_model(
+                study,
+                "figure2_popularity",
+                papers,
+                study.private,
+                ["delta_arp_pct", "delta_poplift_pct"],
+            ),
+            by_taste,
+        ],
+    )
+
+
+def _answer(study: Study, setting: Setting) -> Iterator[str]:
+    def course(metric: str, *group: str) -> str:
+        before, after = (study.figure(one, metric, *group) for one in (setting.baseline, setting))
+        return f"from {before.value:z.2f} to {after.value:z.2f}"
+
+    if (change := study.figure(setting, "delta_mean_poplift")).known:
+        meaning = verdict(change, "towards popular items", "away from popular items")
+        yield (
+            f"Mean PopLift goes {course('mean_poplift')}, a change of "
+            f"{with_ends(change, '+.2f')}, {meaning}."
+        )
+    if (change := study.figure(setting, "delta_mean_gap")).known:
+        yield (
+            f"It goes {course('mean_poplift', LOW)} for niche tastes, and "
+            f"{course('mean_poplift', HIGH)} for mainstream ones. The gap goes "
+            f"{course('mean_gap')}, a change of {with_ends(change, '+.2f')}, "
+            f"{verdict(change, 'so it widens', 'so it narrows')}."
+        )

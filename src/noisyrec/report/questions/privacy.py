@@ -1,0 +1,154 @@
+"""What is proven of each setting, and what does the audit find?"""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from noisyrec.report.canvas import RULE, Drawing, looks
+from noisyrec.report.choice import Choices
+from noisyrec.report.guarantee import AUDIT_SLACK
+from noisyrec.report.labels import listed, opening
+from noisyrec.report.section import Exhibit, Section
+from noisyrec.report.setting import Setting
+from noisyrec.report.study import BY_EPSILON, SPLIT, Study
+from noisyrec.report.table import Heading, ReportTable
+
+_WORST = {"color": "#000000", "marker": "v"}
+
+
+def section(study: Study, choices: Choices) -> Section | None:
+    if not choices:
+        return None
+    exhibits: list[Exhibit] = [_guarantees(study)]
+    if len(audit := study.table("audit")):
+        exhibits = [_figure(study, audit), *exhibits, _profiles(study, audit)]
+    return Section(
+        "privacy",
+        "What is proven, and what does the audit find?",
+        "A guarantee is a proven upper bound on ε. The audit attacks the mechanism's own code on "
+        "the worst item and user that it can find, which gives a lower bound at 95%: a better "
+        "attack may find more. For central DP it replays the training instead, which checks the "
+        "code against the proof, and is no attack's bound. These results are for experiments, not "
+        "for releasing data.",
+        partial(_answer, study),
+        sentences=list(_failures(study)),
+        exhibits=exhibits,
+    )
+
+
+def _answer(study: Study, setting: Setting) -> Iterator[str]:
+    given = study.guarantee(setting)
+    yield f"{opening(given.summary)}. {given.promise} {given.exclusions * given.proven}".strip()
+    found = given.worst_audited_epsilon
+    if not given.audited or given.ruled_out:
+        return
+    if given.proven:
+        check = (
+            "Replaying its training gives"
+            if given.trust == "central"
+            else "The audit's lower bound is"
+        )
+        fit = (
+            "within" if found <= given.guaranteed_epsilon else "by no more than its own error above"
+        )
+        yield f"{check} {found:.2f}, {fit} the proven ε."
+    elif found > setting.epsilon + AUDIT_SLACK:
+        yield "It leaks more than its ε says."
+    else:
+        yield "The audit found no more than its ε says, which is no proof."
+
+
+def _failures(study: Study) -> Iterator[str]:
+    for place, name in study.places.items():
+        refuted: dict[str, None] = {}
+        endless: dict[str, None] = {}
+        for setting in study.settings:
+            if setting.place == place and setting.private:
+                if (given := study.guarantee(setting)).refuted:
+                    refuted[f"{setting.plain} ({given.worst_audited_epsilon:.2f})"] = None
+                elif given.ruled_out:
+                    endless[setting.privacy] = None
+        if refuted:
+            yield (
+                f"On {name}, the audit finds more than the proof allows for {listed([*refuted])}. "
+                "That is a fault in the code or the proof, and the decision leaves them out."
+            )
+        if endless:
+            yield (
+                f"On {name}, no finite ε was found for {listed([*endless])}: some item never "
+                "showed for a user without it, and did for one with it. The audit's figure there "
+                "is limited by its number of trials. The decision leaves them out."
+            )
+
+
+def _guarantees(study: Study) -> ReportTable:
+    rows = study.privacy
+    given = [study.guarantee(Setting(*keys)) for keys in rows[BY_EPSILON].itertuples(index=False)]
+    checks = [
+        "not audited" if not one.audited
+        else "refutes the proof" if one.refuted
+        else "no finite ε found" if one.ruled_out
+        else "replay of the training" if one.trust == "central"
+        else "attack: a lower bound"
+        for one in given
+    ]  # fmt: skip
+    proven = np.isfinite(rows["guaranteed_epsilon"])
+    return ReportTable(
+        "guarantees",
+        "The guarantee and the audit of each setting",
+        "Local DP trusts no server, and central DP does. A dash stands for nothing proven or "
+        f"found.{study.caveat}",
+        rows.assign(audit=checks),
+        BY_EPSILON,
+        {
+            "trust": Heading("Kind"),
+            "unit": Heading("Protects one"),
+            "guaranteed_epsilon": Heading("Proven ε", ".2f"),
+            "delta": Heading("δ", "g"),
+            "worst_audited_epsilon": Heading("Audited ε, worst case", ".2f"),
+            "audit": Heading("Audit"),
+        },
+        shown={name: rows[name].where(proven) for name in ("guaranteed_epsilon", "unit", "delta")},
+    )
+
+
+def _profiles(study: Study, audit: pd.DataFrame) -> ReportTable:
+    return ReportTable(
+        "audit",
+        "The audit of a small, a median and a large profile",
+        "What one ordinary item's presence in the output reveals, by the mechanism's formula and "
+        f"by an attack of {study.config['audit']['trials']:,} trials a side. That many trials "
+        "limit how high the attack's lower bound can be.",
+        audit,
+        [*SPLIT, "mechanism", "epsilon", "profile"],
+        {
+            "profile_size": Heading("Items", ","),
+            "analytic_epsilon": Heading("ε by formula", ".2f"),
+            "audited_epsilon": Heading("Audited ε", ".2f"),
+        },
+    )
+
+
+def _figure(study: Study, audit: pd.DataFrame) -> Drawing:
+    drawing = Drawing("audit", "The audit's lower bounds, against the ε that sets the noise.")
+    cases = audit.groupby([*SPLIT, "mechanism"], sort=False)
+    for (dataset, protocol, mechanism), own in drawing.fitting(cases):
+        where = f"{study.places[dataset, protocol]}, " * (len(study.places) > 1)
+        axes = drawing.panel(where + mechanism)
+        worst = study.privacy.merge(own[[*SPLIT, "mechanism", "epsilon"]]).drop_duplicates(
+            "epsilon"
+        )
+        worst = worst[["epsilon", "worst_audited_epsilon"]]
+        axes.plot(*worst.to_numpy(float).T, zorder=3, **drawing.key("worst case found", _WORST))
+        for profile, look in looks(own["profile"].unique()).items():
+            points = own.loc[own["profile"] == profile, ["epsilon", "audited_epsilon"]]
+            look = drawing.key(f"{profile} profile", look | {"linewidth": 0.8, "markersize": 3})
+            axes.plot(*points.to_numpy(float).T, **look)
+        ends = [0, own["epsilon"].max()]
+        axes.plot(ends, ends, **drawing.key("as its ε says", RULE))
+        axes.invert_xaxis()
+        axes.set(xlabel="ε (more noise →)", ylabel="Audited ε")
+        axes.grid(axis="y")
+    return drawing

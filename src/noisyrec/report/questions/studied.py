@@ -1,0 +1,93 @@
+"""What was studied, in plain words."""
+
+from collections.abc import Iterator
+
+from noisyrec.report.labels import listed
+from noisyrec.report.study import Study
+
+_MECHANISMS = {
+    "one-bit": "drops some of each user's interactions and adds a few fake ones",
+    "randomized-response": "flips every user-item pair at random",
+    "targeted": "perturbs only the interactions that are most typical of a user's group",
+    "central-user": "adds noise while the model trains",
+    "central-interaction": "adds noise while the model trains",
+}
+_PROTOCOLS = {
+    "holdout": "holds out a random share of each user's interactions",
+    "temporal": "holds out the latest interactions",
+    "new-users": "tests on users whom training never saw",
+    "user-folds": "holds out a few interactions of each user in turn",
+    "item-folds": "holds out a few interactions of each item in turn",
+}
+# By the start of the name. The first that fits counts.
+_MODELS = {
+    "EASE-device": "EASE corrected for the noise, and scored on the user's device",
+    "EASE-debiased": "EASE corrected for the noise",
+    "EASE": "a linear model of which items go together",
+    "ENMF": "a neural matrix factorisation",
+    "iALS": "a matrix factorisation",
+    "MF-": "a matrix factorisation",
+    "LightGCN": "a graph network",
+    "MultVAE": "an autoencoder",
+    "Pop-": "the most popular items, not personalised",
+    "Mean-": "the best-rated items, not personalised",
+    "II-": "items that are like the user's own",
+    "UU-": "the items of similar users",
+    "recbole.": "a model of the RecBole library",
+}
+NOT_PERSONALISED = ("Pop-B", "Pop-C", "Mean-E", "recbole.Pop", "recbole.Random")
+
+
+def paragraphs(study: Study) -> Iterator[str]:
+    sizes = study.table("datasets").drop_duplicates("dataset").itertuples()
+    data = listed([f"{one.dataset} ({one.users:,} users, {one.items:,} items)" for one in sizes])
+    subject = f"the recommender{'s' * (len(study.models) > 1)} {listed(study.models)} on {data}"
+    if study.private.empty:
+        yield f"This study measures {subject}, without differential privacy (DP)."
+    else:
+        yield (
+            f"This study measures what differential privacy (DP) does to {subject}. A mechanism "
+            "adds random noise, on each user's device (local DP) or on a trusted server (central "
+            "DP), so that little can be learnt about any one person. A proven ε (epsilon) bounds "
+            "how much: the smaller, the more private."
+        )
+        yield " ".join(_mechanisms(study))
+    protocols = dict.fromkeys(protocol for _, protocol in study.places)
+    if len(protocols) > 1:
+        each = (f"{name} {_PROTOCOLS.get(name, 'is its own')}" for name in protocols)
+        yield f"The data is split in several ways: {'; '.join(each)}."
+    elif (name := next(iter(protocols))) != "holdout" and name in _PROTOCOLS:
+        yield f"The split, {name}, {_PROTOCOLS[name]}."
+    yield (
+        "Accuracy is recall: the share of a user's held-out items that their top "
+        f"{study.config['k']} finds. {_intervals(len(study.config['seeds']))}"
+    )
+
+
+def models(study: Study) -> str:
+    def described(name: str) -> str:
+        own = (
+            text for start, text in _MODELS.items() if name.startswith(start) and ":" not in name
+        )
+        return f"{name} ({next(own, 'written for this study')})"
+
+    return f"The study runs {listed([*map(described, study.models)])}."
+
+
+def _mechanisms(study: Study) -> Iterator[str]:
+    kinds: dict[str, dict[str, None]] = {}
+    for setting in study.settings:
+        if setting.private:
+            given = study.guarantee(setting)
+            kind = f"gives {given.kind}" if given.proven else f"has {given.kind}"
+            kinds.setdefault(setting.mechanism.partition("(")[0], {})[kind] = None
+    for name, found in kinds.items():
+        does = _MECHANISMS.get(name, "is this study's own")
+        yield f"The mechanism {name} {does}; it {' or '.join(found)}."
+
+
+def _intervals(n_seeds: int) -> str:
+    if n_seeds == 1:
+        return "There is one seed, so 95% intervals cover the choice of users only, not the noise."
+    wide = " So few seeds widen them." * (n_seeds < 4)
+    return f"95% intervals cover both users and {n_seeds} random seeds.{wide}"

@@ -1,0 +1,29 @@
+"""What a question's module hands to the page."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+from noisyrec.report.bars import Bars
+from noisyrec.report.canvas import Drawing
+from noisyrec.report.setting import Setting
+from noisyrec.report.table import ReportTable
+
+Exhibit = Drawing | ReportTable
+
+
+@dataclass(frozen=True)
+class Section:
+    anchor: str
+    title: str
+    # The terms that first appear here, explained.
+    terms: str = ""
+    # The answer for one setting with DP. The page shows that of the setting that the reader chose.
+    answer: Callable[[Setting], Iterable[str]] = lambda _: ()
+    bars: Callable[[Setting], Bars | None] = lambda _: None
+    # What holds whichever setting is chosen.
+    sentences: Sequence[str] = ()
+    # In the measure of the sentences.
+    exhibits: Sequence[Exhibit] = ()
+    # Other measures, which start folded under this title.
+    more: Sequence[Exhibit] = ()
+    more_title: str = "The measures of Müllner et al. 2024"

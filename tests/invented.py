@@ -1,0 +1,193 @@
+"""A results folder with planted figures, so that a test knows what the report has to say."""
+
+import json
+import math
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+from noisyrec.evaluation import significance
+from noisyrec.evaluation.jackknife import MAX_BLOCKS
+from noisyrec.evaluation.keys import CELL
+from noisyrec.evaluation.summary import by_seed, summarise
+
+N_USERS = 240
+# Trust, unit, delta, and whether epsilon is proven.
+KINDS = {
+    "randomized-response": ("local", "interaction", 0, True),
+    "central-user": ("central", "user", 1e-5, True),
+    "central-interaction": ("central", "interaction", 1e-5, True),
+}
+NUMBERS = np.arange(N_USERS)
+USERS = pd.DataFrame(
+    {
+        "popularity_group": np.take(["U_low", "U_mid", "U_mid", "U_mid", "U_high"], NUMBERS % 5),
+        "gender": np.take(["F", "M"], NUMBERS % 2),
+        "activity": np.take(["low", "mid", "high"], NUMBERS % 3),
+    }
+)
+
+
+@dataclass
+class Cell:
+    """Losses are in percent of a recall of about 0.3."""
+
+    model: str = "EASE"
+    mechanism: str = "none"
+    epsilon: float = math.inf
+    loss: float = 0
+    validation_loss: float | None = None
+    audited: float | None = None
+    no_finite_epsilon: bool = False
+    # A further loss for the users of a query.
+    more_for: dict = field(default_factory=dict)
+    reranker: str = "none"
+    reranker_weight: float = 0.0
+    # Of the lists' popularity, by seed.
+    arp_factors: dict = field(default_factory=dict)
+
+
+def _per_user(cell, seed, people, first):
+    def recall(of):
+        loss = of.loss + sum(more * people.eval(who) for who, more in of.more_for.items())
+        noise = np.random.default_rng([seed, int(of.loss * 10) % 999]).normal(0, 0.005, N_USERS)
+        # The groups' pattern repeats every 30 users, so all groups start with the same mean.
+        return (0.16 + 0.04 * (NUMBERS // 30)) * (1 - loss / 100) + noise
+
+    def arp(of):
+        return profile * (1.5 + of.loss / 100 * (1 + niche) - of.reranker_weight * niche / 5)
+
+    niche = (people["popularity_group"] == "U_low").to_numpy()
+    profile = np.where(niche, 0.1, 0.2)
+    valid = cell.loss if cell.validation_loss is None else cell.validation_loss
+    users = people.assign(
+        **dict.fromkeys(["recall", "ndcg", "mrr", "map", "mrr_1r", "mine:novelty"], recall(cell)),
+        **dict.fromkeys(["exposure_head", "exposure_mid", "exposure_tail"], 1 / 3),
+        valid_recall=0.25 * (1 - valid / 100),
+        arp=arp(cell) * cell.arp_factors.get(seed, 1),
+        profile_popularity=profile,
+        held_out=5,
+    )
+    if cell is first:
+        return users
+    bases = {f"base_{name}": recall(first) for name in ("recall", "ndcg", "mrr", "mine:novelty")}
+    return users.assign(
+        **bases,
+        base_arp=arp(first),
+        impacted=NUMBERS > 0,
+        jaccard=0.5 * (NUMBERS > 0),
+        delta_recall_pct=100 * (users["recall"] / recall(first) - 1),
+        delta_arp_pct=100 * (users["arp"] / arp(first) - 1),
+    )
+
+
+def _attacks(cell):
+    """The leak halves with epsilon, and the most active users leak most."""
+    share = 1 if math.isinf(cell.epsilon) else cell.epsilon / (cell.epsilon + 2)
+    kinds = [("attribute", "list", "gender", "auc"), ("interaction", "model", "", "auc")]
+    kinds += [("interaction", "model", "", "tpr")]
+    kinds += [("relink", "rows", "", "linked_pct")] * (not cell.mechanism.startswith("central"))
+    groups = {"all": ("", "all", 1), "U_low": ("popularity", "U_low", 1.05)}
+    groups |= {"activity=low": ("activity", "low", 0.5), "activity=high": ("activity", "high", 1.4)}
+    rows = []
+    for attack, sees, attribute, metric in kinds:
+        for group, (of, member, factor) in groups.items():
+            scale = 100 if metric == "linked_pct" else 1
+            value = scale * (0.5 + 0.3 * share * factor)
+            figure = (value, value - scale / 50, value + scale / 50)
+            rows.append((attack, sees, attribute, group, of, member, metric, *figure, 80, False))
+    names = "attack sees attribute group group_attribute member metric value ci_low ci_high"
+    return pd.DataFrame(rows, columns=[*names.split(), "users", "small"])
+
+
+def _guarantee(cell):
+    trust, unit, delta, proven = KINDS.get(cell.mechanism, ("local", "interaction", 0, False))
+    usual = 0.97 * cell.epsilon if proven else cell.epsilon + 4
+    return {"trust": trust, "unit": unit, "delta": delta} | {
+        "guaranteed_epsilon": cell.epsilon if proven else math.inf,
+        "worst_audited_epsilon": usual if cell.audited is None else cell.audited,
+        "no_finite_epsilon": cell.no_finite_epsilon,
+    }
+
+
+def results(folder, cells, datasets=("shop",), seeds=(0, 1, 2), people=USERS, **config):
+    """Each model's first cell is the one without DP."""
+    folder.mkdir(parents=True, exist_ok=True)
+    config = {"study": "invented", "k": 10, "mask": "original", "seeds": list(seeds)} | config
+    report = {"epsilon_axis": "nominal", "tolerated_loss_pct": 10, "min_group_size": 30}
+    config |= {"report": report | config.get("report", {}), "audit": {"trials": 1000}}
+    groups = people.drop(columns="popularity_group").apply(
+        lambda values: pd.Categorical(values, [*values.unique(), "NA"])
+    )
+    spread = pd.DataFrame(dict.fromkeys(["coverage", "gini"], np.full(1 + MAX_BLOCKS, 0.4)))
+    parts, extra = defaultdict(list), config.get("metrics", [])
+    for cell in cells:
+        first = next(other for other in cells if other.model == cell.model)
+        runs = {seed: _per_user(cell, seed, people, first) for seed in seeds}
+        private, plain = math.isfinite(cell.epsilon), cell.reranker == "none"
+        summary, per_seed = summarise(runs, [spread] * len(seeds), groups, 30, private, extra)
+        found = {"summary": summary, "per_seed": per_seed}
+        found["per_user"] = pd.concat(run.assign(seed=seed) for seed, run in runs.items())
+        if cell is first or "significance" not in parts:
+            found["significance"] = significance.tests_of(by_seed([*runs.values()]), groups)
+        if plain and config.get("attacks"):
+            found["attacks"] = _attacks(cell)
+        if plain and private:
+            given = _guarantee(cell)
+            found["privacy"] = pd.DataFrame([given])
+            if given["trust"] == "local" and not math.isnan(
+                worst := given["worst_audited_epsilon"]
+            ):
+                found["audit"] = pd.DataFrame(
+                    {"profile": ["small", "median", "large"], "profile_size": [5, 20, 90]}
+                ).assign(analytic_epsilon=worst, audited_epsilon=worst * np.array([0.98, 0.9, 0.8]))
+        for name, table in found.items():
+            parts[name].append(
+                table.assign(**{key: getattr(cell, key) for key in CELL[2:]}).astype(
+                    {"epsilon": float}
+                )
+            )
+    tables = {name: pd.concat(found) for name, found in parts.items()}
+    tables["significance"]["p_holm"] = tables["significance"]["p_value"]
+    sizes = groups.melt(var_name="attribute").value_counts(sort=False).reset_index(name="users")
+    tables |= {
+        "datasets": pd.DataFrame(
+            {"users": [N_USERS], "items": 500, "interactions": 6000, "threshold": 3.5}
+        ).assign(rows_read=9000, rows_below_threshold=3000, popularity_recall=0.1, warning=""),
+        "demographics": sizes.assign(share=sizes["users"] / N_USERS),
+        "hyperparameters": pd.DataFrame(
+            {"model": [cells[0].model], "hyperparameter": "ridge", "value": "9", "set_by": "config"}
+        ),
+    }
+    for name in ("privacy", "audit", "providers"):
+        tables.setdefault(name, pd.DataFrame(columns=[*CELL[2:], "interaction_share"]))
+    tables["audit"] = tables["audit"].drop_duplicates(
+        [key for key in ("mechanism", "epsilon", "profile") if key in tables["audit"]]
+    )
+    for name, table in tables.items():
+        each = (table.assign(dataset=dataset, protocol="holdout") for dataset in datasets)
+        pd.concat(each, ignore_index=True).to_parquet(folder / f"{name}.parquet")
+    record = {"config": config, "notices": [], "format_version": 1, "checksums": {}, "versions": {}}
+    (folder / "provenance.json").write_text(json.dumps(record))
+    return folder
+
+
+def both_kinds():
+    """Local and central DP, proven or not, with a personalised model and one that is not."""
+    niche = {"popularity_group == 'U_low'": 15, "gender == 'F'": 4}
+    return [
+        Cell(),
+        Cell("EASE", "one-bit", 4, loss=1),
+        Cell("EASE", "one-bit", 1, loss=20),
+        Cell("EASE", "randomized-response", 4, loss=4, validation_loss=2.54),
+        Cell("EASE", "randomized-response", 2, loss=7.2, validation_loss=3, more_for=niche),
+        Cell("EASE", "randomized-response", 1, loss=70),
+        Cell("EASE", "central-user", 10, loss=12),
+        Cell("EASE", "central-user", 1, loss=35),
+        Cell("EASE", "central-interaction", 1, loss=18),
+        Cell("Pop-B", loss=55),
+        Cell("Pop-B", "randomized-response", 2, loss=56),
+        Cell("Pop-B", "randomized-response", 0.5, loss=58),
+    ]
