@@ -137,10 +137,25 @@ def test_a_line_for_each_user(after_user, between):
             assert advice_in(refusal(**source)) == {"layout": "lists"}
 
 
+def test_short_lists_and_lists_of_one_length_are_named_too():
+    even = "".join(" ".join(map(str, range(start, start + 20))) + "\n" for start in range(200, 209))
+    for content in ("1 2 3\n2 4\n3 1 2 5\n", even):
+        assert advice_in(refusal(content)) == {"layout": "lists"}
+
+
+def test_opening_comments_are_no_rows():
+    comments = "% bipartite, weighted\n% 200 20 30\n"
+    assert triples(read(comments + lines("{1} {2} {3}"), **NUMBERED)) == triples(ROWS)
+    assert len(read(lines("#{1} {2} {3}"), **NUMBERED).rows) == 200
+    assert "looks like a header" in refusal(ROWS, **NUMBERED)
+
+
 def test_a_matrix_is_refused_and_a_wide_table_is_not():
     matrix = ROWS.pivot(index="user", columns="item", values="rating")
     for content, source in (
         (matrix.to_csv(), {}),
+        (matrix.iloc[:, :5].to_csv(), {}),
+        (matrix.add_prefix("joke ").to_csv(), {"columns": {"item": "joke 1"}}),
         (matrix.fillna(99).to_csv(header=False), {}),
         (matrix.fillna(0).astype(int).to_csv(header=False), NUMBERED),
     ):

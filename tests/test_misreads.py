@@ -76,6 +76,14 @@ def test_a_clean_file_gets_no_warning(rows):
     assert read(rows).warnings == []
 
 
+def test_a_second_header_and_thumbs_lead_to_the_right_rows():
+    [warning] = read(EVENTS.to_csv(index=False) * 2).warnings
+    assert len(read(**advice_in(warning)).rows) == 400
+    with pytest.raises(UserError, match="kinds of event") as error:
+        read(rated(np.where(THIRD, "dislike", "like")))
+    assert triples(read(**advice_in(error.value))) == triples(EVENTS[~THIRD])
+
+
 def test_a_warning_can_be_declined():
     assert read(third(ROWS, "rating", 0), unrated=[]).warnings == []
     assert read(third(ROWS, "user", "NULL"), drop={"user": []}).warnings == []
@@ -93,6 +101,7 @@ def test_a_rating_under_another_name_is_pointed_out():
         ((ROWS["item"] * 1e6 + 9.78e12).map("{:.5E}".format), "a spreadsheet has rounded the ids"),
         (ROWS["item"].astype(str) + np.where(THIRD, ".0", ""), "spelled in two ways"),
         (np.where(THIRD, "caf\u00e9", "cafe\u0301"), "spelled in two ways"),
+        (ROWS["item"].map("[{}, 7]".format), "items are lists"),
     ],
 )
 def test_damaged_ids_are_named(items, cause):

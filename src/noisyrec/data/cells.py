@@ -6,6 +6,7 @@ import numpy as np
 
 from noisyrec.data.columns import shown
 from noisyrec.data.numbers import advice, is_ambiguous, parse_numbers
+from noisyrec.data.other_columns import shows_liking
 from noisyrec.data.row_filter import RowFilter, setting
 from noisyrec.data.table import Column, Table
 from noisyrec.data.times import NO_TIME, parse_times
@@ -73,7 +74,9 @@ def checked_cells(
             faults.drop[role] = faults.unread(role, empty)
     values, times = np.ones(len(column.codes), np.float32), None
     for role in roles.keys() & {"rating", "count"}:
-        values = _numbers(cells[roles[role]], role, table.decimal, faults)
+        values = _numbers(
+            cells[roles[role]], role, table.names[roles[role]].strip(), table.decimal, faults
+        )
     if "time" in roles:
         column = cells[roles["time"]]
         times = parse_times(column.texts, time_format)
@@ -84,13 +87,18 @@ def checked_cells(
     return values, times
 
 
-def _numbers(column: Column, role: str, decimal: str | None, faults: _Faults) -> np.ndarray:
+def _numbers(
+    column: Column, role: str, name: str, decimal: str | None, faults: _Faults
+) -> np.ndarray:
     texts = column.texts.to_pylist()
     numbers = parse_numbers(texts, decimal, large=role == "count")
     bad = np.isnan(numbers)
     if (ambiguous := bad & np.array(list(map(is_ambiguous, texts)))).any():
         raise UserError(f"{faults.describe(role, ambiguous)}. {advice(texts[ambiguous.argmax()])}")
     otherwise = "Write plain numbers, such as 4.5, or set `feedback: events` to ignore the column."
+    if bad.all() and len(texts) <= MAX_STAND_INS and (liked := list(filter(shows_liking, texts))):
+        kept = setting("where", {name: liked})
+        otherwise = f"These are kinds of event, and no {role}. Set `feedback: events` and {kept}."
     faults.unrated = faults.unread(role, bad, otherwise)
     if role == "count" and (numbers < 0).any():
         faults.problems.append(faults.describe(role, numbers < 0, "a negative count"))

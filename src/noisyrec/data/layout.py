@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import TextIO
 
@@ -15,6 +15,7 @@ from noisyrec.errors import UserError
 SEPARATORS = ("\t", "::", ",", ";", "|")
 HEADER_WITHIN_LINES = 20
 UNDECODED = re.compile("[\udc80-\udcff]")
+_COMMENT = re.compile(r"[#%]+(\s|$)|%%")
 # How many of a line's fields are the names of columns that are looked for.
 Recogniser = Callable[[Sequence[str]], int]
 
@@ -90,13 +91,17 @@ def find_layout(
     Without a header, the columns are called 1, 2 and so on.
     """
     start = _first_lines(path)
+    # Without a header to look for, opening comments would become rows.
+    skip = 0 if header else sum(1 for _ in takewhile(_COMMENT.match, start))
     found = {
         one: [
             (line, fields)
-            for line, fields in islice(records(path, Layout(one, quotes)), HEADER_WITHIN_LINES)
+            for line, fields in islice(
+                records(path, Layout(one, quotes, skip)), HEADER_WITHIN_LINES
+            )
             if any(fields)
         ]
-        for one in ([separator] if separator else _separators(start))
+        for one in ([separator] if separator else _separators(start[skip:]))
     }
     widths = {one: Counter(len(fields) for _, fields in rows) for one, rows in found.items()}
     candidates = [(line, one, fields) for one, rows in found.items() for line, fields in rows]
@@ -111,12 +116,13 @@ def find_layout(
             return splits, known
         # With no name to go by: the separator that splits most lines, and splits them alike.
         split_lines = sum(lines for width, lines in widths[one].items() if width > 1)
-        width = {"\t": 1000, "::": 1000, "|": 0}.get(one, len(fields))  # 1;2;4,5 has three fields.
+        # Of equals, the one with more fields: 1;2;4,5 has three.
+        width = {"::": 1000, "|": 0}.get(one, max(widths[one]))
         return splits, 0, split_lines, one == "\t", widths[one][len(fields)], width
 
     line, chosen, names = max(candidates, key=fit)
     if not header:
-        return Layout(chosen, quotes, 0, [str(at + 1) for at in range(len(names))])
+        return Layout(chosen, quotes, skip, [str(at + 1) for at in range(len(names))])
     if UNDECODED.search("".join(names)):
         raise UserError(not_utf8(f"line {line}"))
     # A name may hold a line break, where a spreadsheet's cell had one.
@@ -129,10 +135,8 @@ def find_layout(
 
 def _first_lines(path: Path) -> list[str]:
     with open_text(path) as file:
-        lines = [line for line in islice(file, HEADER_WITHIN_LINES) if line.strip()]
-    if not lines:
-        raise UserError("the file is empty. Check its path.")
-    if "\0" in lines[0] or lines[0].startswith(("\udcff\udcfe", "\udcfe\udcff")):
+        lines = list(islice(file, HEADER_WITHIN_LINES))
+    if lines and ("\0" in lines[0] or lines[0].startswith(("\udcff\udcfe", "\udcfe\udcff"))):
         raise UserError(
             "this is not UTF-8 text. Save it as CSV in UTF-8; "
             "if it is Excel's Unicode Text, set `encoding: utf-16`."
@@ -144,7 +148,8 @@ def _first_lines(path: Path) -> list[str]:
 
 def _separators(lines: Sequence[str]) -> Sequence[str]:
     separated = sum(any(one in line for one in SEPARATORS) for line in lines)
-    return SEPARATORS if 2 * separated >= len(lines) else (*SEPARATORS, " ")
+    filled = sum(not line.isspace() for line in lines)
+    return SEPARATORS if 2 * separated >= filled else (*SEPARATORS, " ")
 
 
 def _have_row_names(rows: Sequence[Sequence[str]], width: int) -> bool:

@@ -49,7 +49,7 @@ class OtherColumns:
                         f"purchases. Leave them out with {wanted.also_dropping({name: ['<0']})}."
                     )
             elif 1 < len(counts) <= MAX_KINDS:
-                kept = list(filter(_shows_liking, counts)) or list(counts)[-1:]
+                kept = list(filter(shows_liking, counts)) or list(counts)[-1:]
                 advice = setting("where", {**wanted.where, name: kept})
                 yield (
                     f"{shown(name)} holds {listed(counts)}, and rows of every kind count alike. "
@@ -81,9 +81,11 @@ def _holds_kinds(name: str, texts: Sequence[str]) -> bool:
     return 0 < len(values) <= MAX_KINDS and (is_named or 3 * words >= len(values))
 
 
-def _shows_liking(text: str) -> bool:
+def shows_liking(text: str) -> bool:
     kind = text.casefold()
-    return bool(re.search(rf"{_STRONG}|^(1|1\.0|true)$", kind)) and not re.search(_WEAK, kind)
+    return bool(re.search(rf"{_STRONG}|^(1|1\.0|true|yes|up)$", kind)) and not re.search(
+        _WEAK, kind
+    )
 
 
 def _holds_ratings(name: str, texts: Sequence[str], decimal: str | None) -> bool:

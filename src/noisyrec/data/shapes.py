@@ -21,23 +21,28 @@ def check_shape(table: TextTable, columns: Mapping[str, str]) -> list[str]:
     names, rows = [name.strip() for name in table.names], table.sample[:_ROWS]
     found = {role: matches(role, names, columns) for role in ("user", "item")}
     numbered = all(columns.get(role, "").isdecimal() for role in found)
-    if all(found.values()) and not numbered:
+    if all(found.values()) and matches("item", [names[at] for at in found["item"]], {}):
         return []
-    if _is_matrix(rows, found["item"] if numbered else []):
+    if _is_matrix(rows, found["item"]):
         raise UserError(
             f"this looks like a matrix, with a column for each of about {len(names) - 1:,} items. "
             "Write a row for each user, item and rating, as pandas' melt does."
         )
-    widths = [len(row) for row in rows]
-    if len(set(widths)) > 3 or (len(set(widths)) > 1 and max(widths) > MATRIX_COLUMNS):
+    if all(found.values()) and not numbered:
+        return []
+    if _are_lists(rows, numbered):
+        least, most = min(map(len, rows)), max(map(len, rows))
         raise UserError(
-            f"its lines have {min(widths)} to {max(widths)} fields. If each is a user and then "
-            "their items, set `layout: lists`; if not, give every line the same fields."
+            f"its lines have {f'{least} to ' * (least < most)}{most} fields. If each is a user and "
+            "then their items, set `layout: lists`; if not, give each the same named columns."
         )
     if not table.layout.header_line:
-        if rows and all(matches(role, rows[0], {}) for role in found):
-            return [f"The first row, {listed(rows[0])}, looks like a header. Remove `header`."]
-        return []
+        if not (rows and all(matches(role, rows[0], {}) for role in found)):
+            return []
+        doubt = f"row, {listed(rows[0])}, looks like a header. Remove `header` and the numbers."
+        if columns.keys() & {"rating", "count"}:
+            raise UserError(f"the first {doubt}")
+        return [f"The first {doubt}"]
     if numbered and _counts_from(0, names):  # As pandas names the columns that have no name.
         return []
     if numbered and _counts_from(1, names) and table.layout.header_line == 1:
@@ -74,13 +79,26 @@ def _numbers(cells: Sequence[str]) -> np.ndarray:
 
 def _is_matrix(rows: Sequence[Sequence[str]], items: Sequence[int]) -> bool:
     """Many columns hold small numbers or nothing, and the column called the item is one of them."""
-    if len({len(row) for row in rows}) != 1 or len(rows[0]) < MATRIX_COLUMNS:
+    if len({len(row) for row in rows}) != 1:
+        return False
+    gapped = sum("" in column for column in zip(*rows, strict=True))
+    if len(rows[0]) < MATRIX_COLUMNS and (items or gapped < 3):
         return False
     cells = list({cell for row in rows for cell in row[1:]} - {"", "NA", "NaN", "nan", "?"})
     if not (abs(_numbers(cells)) <= 100).all():
         return False
     ids = [row[at] for row in rows for at in items]
     return not all(map(str.isdecimal, ids)) or len(set(ids)) <= min(11, len(ids) / 3)
+
+
+def _are_lists(rows: Sequence[Sequence[str]], numbered: bool) -> bool:
+    widths = {len(row) for row in rows}
+    is_long = max(widths, default=0) > MATRIX_COLUMNS
+    if len(widths) > 3 or (len(widths) > 1 and is_long):
+        return True
+    # Whole numbers that no line repeats, unless the user has said what the columns are.
+    are_ids = all("".join(row).isdecimal() and len(set(row[1:])) == len(row[1:]) for row in rows)
+    return are_ids and not numbered and (is_long or len(widths) > 1)
 
 
 def _is_scale(cells: Sequence[str]) -> bool:

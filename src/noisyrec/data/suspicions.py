@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from noisyrec.data.columns import listed
+from noisyrec.data.columns import listed, shown
 from noisyrec.data.interactions import Interactions
 from noisyrec.data.row_filter import RowFilter, setting
 
@@ -29,7 +29,7 @@ def of_rows(data: Interactions, wanted: RowFilter) -> Iterator[str]:
         sizes = np.bincount(numbers, minlength=len(ids))
         names = (role, data.understood.columns[role])
         is_settled = any(name in wanted.drop and not wanted.drop[name] for name in names)
-        if not is_settled and (found := _stand_in_ids(ids, sizes, role)):
+        if not is_settled and (found := _stand_in_ids(ids, sizes, *names)):
             yield (
                 f"The {role} {listed(found)} has {sum(found.values()):,} rows, and looks like a "
                 f"stand-in for a missing id. Leave them out with "
@@ -74,8 +74,10 @@ def _stand_in_ratings(ratings: np.ndarray) -> Iterator[str]:
         )
 
 
-def _stand_in_ids(ids: pa.Array, sizes: np.ndarray, role: str) -> dict[str, int]:
-    certain = np.asarray(pc.is_in(ids, pa.array(_NO_ID)))
+def _stand_in_ids(ids: pa.Array, sizes: np.ndarray, role: str, name: str) -> dict[str, int]:
+    # The column's name is an id where files were joined with their headers.
+    repeated = [name] if role == "user" and not name.isdecimal() else []
+    certain = np.asarray(pc.is_in(ids, pa.array([*_NO_ID, *repeated])))
     possible = np.asarray(pc.is_in(pc.utf8_lower(ids), pa.array(_MAYBE_NO_ID)))
     others = np.sort(sizes[~certain & ~possible])
     found = certain
@@ -95,6 +97,11 @@ def _damaged_ids(ids: pa.Array, sizes: np.ndarray, role: str) -> Iterator[str]:
             f"{sizes[rounded].sum():,} rows have {role}s such as {example!r}: "
             f"a spreadsheet has rounded the ids, so different {role}s may have become one. "
             "Export the file again, with that column as text."
+        )
+    if 2 * len(lists := ids.filter(pc.match_substring_regex(ids, r"^\[.*,.*\]$"))) >= len(ids):
+        yield (
+            f"The {role}s are lists, such as {shown(lists[0].as_py())}, and each counts as one. "
+            "Write a row for each pair, as pandas' explode does."
         )
     # 12.0 beside 12, or an accent as a character of its own beside the accented letter.
     tidy = pc.replace_substring_regex(pc.utf8_normalize(ids, "NFC"), r"^(\d+)\.0$", r"\1")
