@@ -9,6 +9,7 @@ rule evaluate:
         per_user="results/_cache/evaluate/{job}/per_user.parquet",
         spread="results/_cache/evaluate/{job}/spread.parquet",
         exposure="results/_cache/evaluate/{job}/exposure.parquet",
+        validation_users="results/_cache/evaluate/{job}/validation_users.parquet",
         recipe="results/_cache/evaluate/{job}/recipe.json",
     log:
         "results/_cache/evaluate/{job}/log.txt",

@@ -48,6 +48,12 @@ class Temporal(Settings):
         return self
 
 
+class NewUsers(Holdout):
+    valid: Share = 0.1
+    test: Share = 0.1
+    held_out: Share = 0.2
+
+
 class ItemFolds(Settings):
     folds: Size = 5
     test_rows: Size = 5
@@ -64,6 +70,7 @@ class ProtocolSettings(Settings):
 
     holdout: Holdout = Holdout()
     temporal: Temporal = Temporal()
+    new_users: NewUsers = NewUsers()
     user_folds: UserFolds = UserFolds()
     item_folds: ItemFolds = ItemFolds()
 
@@ -77,12 +84,17 @@ class Protocol:
     positives_only: bool = False
     # It is given the rows with their times, before any filter, and applies the filters itself.
     by_time: bool = False
+    # Its test users have no training rows.
+    holds_out_users: bool = False
 
 
 PROTOCOLS = {
     "holdout": Protocol("noisyrec.data.holdout:holdout", "holdout", positives_only=True),
     "temporal": Protocol(
         "noisyrec.data.temporal:split_by_time", "temporal", positives_only=True, by_time=True
+    ),
+    "new-users": Protocol(
+        "noisyrec.data.new_users:new_users", "new_users", positives_only=True, holds_out_users=True
     ),
     "user-folds": Protocol("noisyrec.data.folds:user_folds", "user_folds"),
     "item-folds": Protocol("noisyrec.data.folds:item_folds", "item_folds"),

@@ -16,7 +16,7 @@ def holdout(rows: csr_array, random: np.random.Generator, valid: float, test: fl
     """
     users, _ = pairs(rows)
     sizes = lengths(rows)[users]
-    n_valid, n_test = _share_of(sizes, valid), _share_of(sizes, test)
+    n_valid, n_test = share_of(sizes, valid), share_of(sizes, test)
     place = shuffled_positions(users, random)
     held_out = n_valid + n_test
     parts = np.select(
@@ -36,7 +36,7 @@ def with_validation(
     training = np.flatnonzero(parts == TRAIN)
     sizes = np.bincount(users[training])[users[training]]
     drawn = shuffled_positions(users[training], random) < np.minimum(
-        _share_of(sizes, valid), sizes - 1
+        share_of(sizes, valid), sizes - 1
     )
     if not drawn.any():
         raise UserError("no user has two training rows, so there is nothing to validate on.")
@@ -45,6 +45,6 @@ def with_validation(
     return parts
 
 
-def _share_of(sizes: np.ndarray, share: float) -> np.ndarray:
+def share_of(sizes: np.ndarray | int, share: np.ndarray | float) -> np.ndarray:
     # Rounded first: in floating point, 0.28 x 25 is a little above 7.
     return np.ceil(np.round(share * sizes, 9))

@@ -1,5 +1,6 @@
 """A stored split: every preprocessed row, and the part that it belongs to."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
@@ -12,8 +13,9 @@ from scipy.sparse import csr_array
 from noisyrec.data.index import Index, read_table
 from noisyrec.data.matrix import from_pairs
 
-PARTS = ("train", "valid", "test", "unused")
-TRAIN, VALID, TEST, UNUSED = range(len(PARTS))
+# A `profile` row is one that a user is scored from, and that no model trains on.
+PARTS = ("train", "valid", "test", "unused", "profile")
+TRAIN, VALID, TEST, UNUSED, PROFILE = range(len(PARTS))
 
 
 class Split:
@@ -26,17 +28,26 @@ class Split:
         self.takes_part = np.asarray(users["takes_part"])
         self.everyone = Index(users["user"].combine_chunks(), items)
         self.index = Index(self.everyone.users.filter(self.takes_part), items)
+        # Over `index`: the users who are held out whole.
+        self.is_new = np.asarray(users["is_new"])[self.takes_part]
 
-    def _rows(self, name: str, *columns: str) -> list[np.ndarray]:
-        return self.index.read_where(self._file, columns, lambda rows: pc.equal(rows["part"], name))
+    def _rows(self, parts: Sequence[str], *columns: str) -> list[np.ndarray]:
+        wanted = pa.array(parts)
+        return self.index.read_where(
+            self._file, columns, lambda rows: pc.is_in(rows["part"], wanted)
+        )
 
-    def part(self, name: str) -> csr_array:
-        users, items = self._rows(name)
+    def part(self, *names: str) -> csr_array:
+        users, items = self._rows(names)
         return from_pairs(users, items, self.index.shape)
 
-    def training_values(self) -> csr_array:
-        """The true training rows, with their ratings or counts."""
-        users, items, values = self._rows("train", "value")
+    def known(self) -> csr_array:
+        """The true rows that users are scored from: training rows, and new users' profiles."""
+        return self.part("train", "profile")
+
+    def known_values(self) -> csr_array:
+        """The same, with their ratings or counts."""
+        users, items, values = self._rows(["train", "profile"], "value")
         return csr_array((values, (users, items)), shape=self.index.shape)
 
     @cached_property
@@ -45,7 +56,7 @@ class Split:
         return self.everyone.matrix(self._file)
 
     def training_data(self, folder: Path) -> csr_array:
-        """The rows that a perturb step made of this split."""
+        """The rows that a perturb step made of the `known` ones."""
         return self.index.matrix(folder / "training_data.parquet")
 
 
@@ -60,6 +71,7 @@ def write_split(
     names = pa.array(PARTS).take(parts)
     index.write(folder / "split.parquet", users, items, part=names, value=values)
     takes_part = np.bincount(users, parts != UNUSED) > 0
-    people = pa.table({"user": index.users, "takes_part": takes_part})
+    is_new = np.bincount(users, parts == PROFILE, len(takes_part)) > 0
+    people = pa.table({"user": index.users, "takes_part": takes_part, "is_new": is_new})
     pq.write_table(people, folder / "users.parquet")
     pq.write_table(pa.table({"item": index.items}), folder / "items.parquet")

@@ -24,6 +24,7 @@ class Outcome:
     held_out: HeldOut
     alone: HeldOut
     validation: HeldOut
+    valid_lists: csr_array | None = None
 
 
 def measure_fold(
@@ -48,6 +49,8 @@ def measure_fold(
             "reciprocal_ranks": run.alone.total(1 / run.alone.ranks),
             "valid_recall": recall(run.validation, k),
         }
+        if run.valid_lists is not None:
+            columns["valid_arp"] = mean_over_rows(run.valid_lists, popularity.items)
         for code, name in enumerate(CLASSES):
             columns[f"exposure_{name}"] = mean_over_rows(
                 run.lists, 1.0 * (popularity.classes == code)

@@ -1,8 +1,10 @@
 """From a model's `module:Class` to an object of it."""
 
 import inspect
+import json
 from collections.abc import Iterator, Mapping
 from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -49,3 +51,12 @@ def build(
     asked = [name for name, one in parameters_of(model, 2).items() if one.default is one.empty]
     constructor: Any = model
     return constructor(rows.copy(), random, **hyperparameters, **{n: offered[n] for n in asked})
+
+
+def with_tuning(
+    model: type[Model], settings: Mapping[str, Any], tuned: str | None
+) -> dict[str, Any]:
+    """Tuning is of the plain model, so a private one takes only the choices that it shares."""
+    chosen = json.loads(Path(tuned, "choice.json").read_text()) if tuned else {}
+    names = parameters_of(model, 2) if model.units else chosen
+    return {**settings, **{name: chosen[name] for name in chosen if name in names}}

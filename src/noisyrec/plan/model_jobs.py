@@ -120,7 +120,8 @@ class ModelJobs:
             # Where the rows stay as they are, the two masks are one.
             mask=config.mask if privacy.acts_on == "rows" else "original",
             spares_validation_rows=self.rows.traits(privacy).spares_validation_rows,
-            true_profiles=model.on_device,
+            true_profiles=training.spec.true_profiles,
+            with_values=bool(model.feedback),
             decoys=config.decoys,
             decoy_seed=config.split_seed if config.decoys else 0,
         )
@@ -150,6 +151,7 @@ class ModelJobs:
             seed=seed,
             fold=fold,
             spares_validation_rows=by_epochs and self.rows.traits(privacy).spares_validation_rows,
+            true_profiles=self.model.on_device or privacy.acts_on == "training",
             schedule=self._schedule() if by_epochs else None,
             tuned=tune.folder if tune else None,
             candidate=bool(candidate),

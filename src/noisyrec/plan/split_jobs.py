@@ -64,7 +64,7 @@ class SplitJobs:
         details, by_time = self._settings, PROTOCOLS[self.protocol].by_time
         if "folds" in details:
             details = details | {"fold": fold, "valid": details["valid"] * validates}
-        elif WHOLE not in self.files.rows and not by_time:
+        elif WHOLE not in self.files.rows and self.protocol == "holdout":
             carved = validates and "valid" not in self.files.rows
             code, details = None, {"valid": details["valid"] * carved}
         built_in = DATASETS.get(self.dataset)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 from noisyrec.config.catalogue import mechanism_named, model_named
+from noisyrec.config.protocols import PROTOCOLS
 from noisyrec.models.contract import Model
 from noisyrec.plan.split_jobs import SplitJobs
 from noisyrec.privacy.setting import Privacy
@@ -40,6 +41,8 @@ def _against_model(model: type[Model], data: SplitJobs) -> str | None:
     if model.feedback and (model.feedback == "ratings") != (data.feedback == "ratings"):
         needs, holds = _HOLDS[model.feedback], _HOLDS[data.feedback]
         return f"on {data.dataset}: it needs {needs}, and that has {holds}"
+    if PROTOCOLS[data.protocol].holds_out_users and not model.scores_new_users:
+        return f"under {data.protocol}: it cannot score a user whom it was not trained on"
     return None
 
 

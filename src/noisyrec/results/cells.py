@@ -1,17 +1,19 @@
 """The tables that are computed from users' metrics, a cell of the grid at a time."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from noisyrec.evaluation import providers, significance
+from noisyrec.evaluation.jackknife import Samples, Tally
 from noisyrec.evaluation.keys import ALL, CELL, RUN
 from noisyrec.evaluation.summary import by_seed, summarise
 from noisyrec.privacy.setting import NO_MECHANISM
@@ -36,6 +38,7 @@ def cell_tables(
         private = cell.mechanism != NO_MECHANISM
         summary, per_seed = summarise(users, spreads, groups, min_group_size, private, metrics)
         found = {"summary": summary, "per_seed": per_seed}
+        found["summary"] = _with_validation_users(summary, folders.values())
         if audited := median.get(attrgetter(*AUDITED)(cell)):
             found["summary"] = _with_audit(found["summary"], audited)
         found["significance"] = significance.tests_of(
@@ -57,19 +60,34 @@ def cell_tables(
     }
 
 
+def _with_validation_users(summary: pd.DataFrame, folders: Iterable[str]) -> pd.DataFrame:
+    """Where they are other people than the test users, their recall is one more row."""
+    recalls = np.stack([read(folder, "validation_users")["valid_recall"] for folder in folders])
+    if not recalls.size:
+        return summary
+    tally, layout = Tally(np.ones((1, recalls.shape[1]), bool)), Samples(len(recalls))
+    samples = layout.over_seeds(tally.mean(recalls))
+    value, margin = samples[0, 0], layout.margin(samples, tally.filled_blocks)[0]
+    low, high = np.clip([value - margin, value + margin], 0, 1)
+    return _with_row(
+        summary,
+        metric="valid_recall",
+        value=value,
+        ci_low=low,
+        ci_high=high,
+        users=recalls.shape[1],
+    )
+
+
+def _with_row(summary: pd.DataFrame, **columns: Any) -> pd.DataFrame:
+    row = summary[summary["group"] == ALL].iloc[[0]].assign(**columns)
+    return pd.concat([summary, row], ignore_index=True)
+
+
 def _with_audit(summary: pd.DataFrame, audited: Mapping[str, Any]) -> pd.DataFrame:
     """The audited epsilon is the lower end of its own interval."""
-    row = (
-        summary[summary["group"] == ALL]
-        .iloc[[0]]
-        .assign(
-            metric="audited_epsilon",
-            value=audited["audited_epsilon"],
-            ci_low=audited["audited_epsilon"],
-            ci_high=audited["audited_epsilon_high"],
-        )
-    )
-    return pd.concat([summary, row], ignore_index=True)
+    low, high = audited["audited_epsilon"], audited["audited_epsilon_high"]
+    return _with_row(summary, metric="audited_epsilon", value=low, ci_low=low, ci_high=high)
 
 
 def write_per_user(runs: Sequence[RunRecord], all_groups: Groups, path: Path) -> None:

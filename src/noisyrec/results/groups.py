@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from functools import cache
+from pathlib import Path
 
 import pandas as pd
 
-from noisyrec.results.stored import read
+from noisyrec.data.split import Split
+from noisyrec.evaluation.user_groups import user_groups
 from noisyrec.specs.results import OnSplit, SplitRecord
 
 
@@ -23,5 +25,5 @@ class Groups:
         return everyone.reindex(users["user"]).set_axis(users.index)
 
     def _read(self, dataset: str, protocol: str) -> pd.DataFrame:
-        attributes = self._splits[dataset, protocol].attributes
-        return read(attributes, "groups") if attributes else pd.DataFrame()
+        split = self._splits[dataset, protocol]
+        return user_groups(Split(Path(split.folds[0])), split.attributes)

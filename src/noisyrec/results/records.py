@@ -2,13 +2,16 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 import pandas as pd
 
 from noisyrec.data.groups import NA
-from noisyrec.data.split import PARTS
+from noisyrec.data.split import PARTS, Split
 from noisyrec.evaluation.keys import RUN
+from noisyrec.evaluation.popularity_floor import popularity_recall
 from noisyrec.privacy.masking import mask_notice
 from noisyrec.results.cells import AUDITED
 from noisyrec.results.stored import joined, keyed, read, read_json
@@ -18,7 +21,7 @@ SPLIT = ["dataset", "protocol"]
 MODEL = [*SPLIT, "model"]
 
 
-def datasets(splits: Sequence[SplitRecord], runs: Sequence[RunRecord]) -> pd.DataFrame:
+def datasets(splits: Sequence[SplitRecord], runs: Sequence[RunRecord], k: int) -> pd.DataFrame:
     """The rows in each part are summed over the folds."""
     rows = []
     for split in splits:
@@ -33,8 +36,15 @@ def datasets(splits: Sequence[SplitRecord], runs: Sequence[RunRecord]) -> pd.Dat
             | {f"{part}_rows": sum(one[f"{part}_rows"] for one in accounts) for part in PARTS}
             | {"folds": len(accounts), "test_users": tested}
             | {"untested_users": accounts[0]["users"] - tested}
+            | {"popularity_recall": fmean(_popularity_recall(fold, k) for fold in split.folds)}
         )
     return pd.DataFrame(rows).drop(columns="checksums").astype({"threshold": float})
+
+
+def _popularity_recall(folder: str, k: int) -> float:
+    data = Split(Path(folder))
+    seen = data.part("train", "profile", "valid")
+    return popularity_recall(data.part("train"), seen, data.part("test"), k)
 
 
 def demographics(splits: Sequence[SplitRecord]) -> pd.DataFrame:

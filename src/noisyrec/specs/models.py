@@ -39,6 +39,8 @@ class Train(Spec):
     fold: int
     # See `privacy.mechanism.Traits`.
     spares_validation_rows: bool
+    # Users are scored from their true rows, and not from those that a mechanism left.
+    true_profiles: bool
     schedule: Schedule | None
     tuned: Folder | None
     # A point of a tuning grid leaves only its curve, and loses if it diverges.
@@ -68,8 +70,9 @@ class Recommend(Spec):
     depth: int
     mask: Literal["perturbed", "original"]
     spares_validation_rows: bool
-    # Users are scored from their true rows, and not from those that the model trained on.
     true_profiles: bool
+    # The model takes ratings or counts.
+    with_values: bool
     decoys: int
     decoy_seed: int
 
@@ -101,7 +104,7 @@ class Compared:
 @frozen
 class Evaluate(Spec):
     step = "evaluate"
-    outputs = ("per_user.parquet", "spread.parquet", "exposure.parquet")
+    outputs = ("per_user.parquet", "spread.parquet", "exposure.parquet", "validation_users.parquet")
 
     folds: Sequence[Compared]
     k: int

@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 def run(task: Task, spec: Aggregate) -> None:
     groups = Groups(spec.splits)
     tables = records.trainings(spec.runs) | {
-        "datasets": records.datasets(spec.splits, spec.runs),
+        "datasets": records.datasets(spec.splits, spec.runs, spec.config["k"]),
         "demographics": records.demographics(spec.splits),
         "audit": records.audit(spec.audits),
     }

@@ -2,12 +2,14 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+from scipy.sparse import csr_array
 
 from noisyrec.data.index import Index
 from noisyrec.data.matrix import from_pairs
 from noisyrec.data.split import Split
-from noisyrec.evaluation.accuracy import HeldOut
+from noisyrec.evaluation.accuracy import HeldOut, recall
 from noisyrec.evaluation.catalogue import spread
 from noisyrec.evaluation.extra_metrics import extra_columns
 from noisyrec.evaluation.lists import read_lists, read_ranks
@@ -32,6 +34,10 @@ def run(task: Task, spec: Evaluate) -> None:
         ids = data.index.users.take(table.index.to_numpy()).to_pandas()
         measured.append(table.assign(**extra_columns(spec.metrics, fold, ids, spec.k)))
         lists.append(own.lists)
+    # Those who are held out to validate have no test rows, and so no row in the other table.
+    with np.errstate(invalid="ignore"):
+        validated = pd.DataFrame({"valid_recall": recall(own.validation, spec.k)[data.is_new]})
+    validated.dropna().to_parquet(task.out / "validation_users.parquet")
     users = pool_folds(measured, popularity)
     numbers = users.index.to_numpy()
     users = users.reset_index(drop=True)
@@ -44,12 +50,16 @@ def run(task: Task, spec: Evaluate) -> None:
 
 
 def _outcome(folder: Path, index: Index, k: int) -> Outcome:
-    users, items, ranks, _ = read_lists(folder, "test", index)
+    def top(part: str) -> csr_array:
+        users, items, ranks, _ = read_lists(folder, part, index)
+        return from_pairs(users[ranks <= k], items[ranks <= k], index.shape)
+
     owners, _, test_ranks, ranks_1r = read_ranks(folder, "test", index)
     validated, _, valid_ranks, _ = read_ranks(folder, "valid", index)
     return Outcome(
-        from_pairs(users[ranks <= k], items[ranks <= k], index.shape),
+        top("test"),
         HeldOut.of(owners, test_ranks, index.shape[0]),
         HeldOut.of(owners, ranks_1r, index.shape[0]),
         HeldOut.of(validated, valid_ranks, index.shape[0]),
+        top("valid"),
     )

@@ -17,7 +17,7 @@ PERTURB_STREAM = 2
 
 def run(task: Task, spec: Perturb) -> None:
     data = Split(Path(spec.split))
-    rows = true = data.part("train")
+    rows = true = data.known()
     if spec.mechanism:
         epsilon = spec.mechanism.privacy.epsilon
         random = stream(PERTURB_STREAM, spec.seed, epsilon, *filter(None, [spec.fold]))

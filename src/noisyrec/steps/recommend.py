@@ -9,6 +9,7 @@ from noisyrec.data.split import Split
 from noisyrec.evaluation.decoys import SampledDecoys
 from noisyrec.evaluation.lists import write_ranking
 from noisyrec.evaluation.ranking import rank
+from noisyrec.models.profiles import for_split
 from noisyrec.models.stored import load_scorer
 from noisyrec.specs.models import Recommend
 from noisyrec.steps.task import Task
@@ -17,11 +18,9 @@ from noisyrec.steps.task import Task
 def run(task: Task, spec: Recommend) -> None:
     data = Split(Path(spec.split))
     test, valid = data.part("test"), data.part("valid")
-    trained = load_scorer(Path(spec.training))
-    if spec.true_profiles:
-        trained = trained.for_profiles(data.part("train"))
+    trained = for_split(load_scorer(Path(spec.training)), data, spec)
     if spec.mask == "original":
-        for_valid = data.part("train")
+        for_valid = data.known()
         for_test = union(for_valid, valid)
     else:
         # As in RecBole, a test item is never masked, even where the mechanism added it as a fake.
@@ -35,6 +34,6 @@ def run(task: Task, spec: Recommend) -> None:
     users = np.flatnonzero(lengths(test))
     ranking = rank(trained, users, for_test, test, spec.depth, task.threads, sampled)
     write_ranking(task.out, "test", data.index, ranking, users, test)
-    users = users[lengths(valid)[users] > 0]
+    users = np.flatnonzero((data.is_new | (lengths(test) > 0)) & (lengths(valid) > 0))
     ranking = rank(trained, users, for_valid, valid, spec.depth, task.threads)
     write_ranking(task.out, "valid", data.index, ranking, users, valid)

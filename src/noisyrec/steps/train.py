@@ -11,7 +11,7 @@ from noisyrec.data.matrix import from_pairs, pairs, without
 from noisyrec.data.split import Split
 from noisyrec.errors import Diverged
 from noisyrec.loading import load
-from noisyrec.models.building import model_class
+from noisyrec.models.building import model_class, with_tuning
 from noisyrec.models.stored import save_scorer
 from noisyrec.specs.models import Train
 from noisyrec.steps.task import Task
@@ -39,19 +39,19 @@ def run(task: Task, spec: Train) -> None:
 
 def _training(task: Task, spec: Train) -> Training:
     data, model = Split(Path(spec.split)), model_class(spec.model)
-    tuned = json.loads(Path(spec.tuned, "choice.json").read_text()) if spec.tuned else {}
     # A model that takes ratings or counts is planned without DP only.
-    rows = (
-        data.training_values() if model.feedback else data.training_data(Path(spec.training_data))
-    )
-    valid, profiles = data.part("valid"), data.part("train") if model.on_device else None
-    known = from_pairs(*pairs(rows), rows.shape) if profiles is None else profiles
+    rows = data.known_values() if model.feedback else data.training_data(Path(spec.training_data))
+    valid, profiles = data.part("valid"), data.known() if spec.true_profiles else rows
+    masked = from_pairs(*pairs(profiles), rows.shape)
+    as_trained = profiles is rows and not data.is_new.any()
     return Training(
         model,
-        {**spec.hyperparameters, **tuned},
-        rows,
+        with_tuning(model, spec.hyperparameters, spec.tuned),
+        rows[~data.is_new] if data.is_new.any() else rows,
         ValidationRows(
-            valid, without(known, valid) if spec.spares_validation_rows else known, profiles
+            valid,
+            without(masked, valid) if spec.spares_validation_rows else masked,
+            None if as_trained else profiles,
         ),
         stream(TRAIN_STREAM, spec.seed, spec.privacy.epsilon, *filter(None, [spec.fold])),
         {"epsilon": spec.privacy.epsilon},
