@@ -104,6 +104,6 @@ def test_a_size_that_would_not_fit_is_refused_before_any_work(folder):
     # The size of own data is known once it is preprocessed.
     orders().to_csv("orders.csv", index=False)
     for attempt in (run, plan):
-        with pytest.raises(UserError, match="Prune items with `min_item_interactions`"):
+        with pytest.raises(UserError, match="its hyperparameter `max_items`"):
             attempt(**SHOP, models=["EASE"], memory_gb=1e-5)
     assert not list(folder.glob("results/_cache/train/*/model.bin"))

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Iterator
 from itertools import product
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from noisyrec.config.values import Rate, Weight
+from noisyrec.config.values import Weight
 from noisyrec.models.ease import EASE, ItemWeights, gram
 from noisyrec.privacy.randomized_response import flip_chance
 
@@ -61,17 +62,17 @@ class DebiasedEASE(EASE):
         random: np.random.Generator,
         *,
         epsilon: float,
-        reg_weight: Rate | None = None,
         noise_floor: Weight | None = None,
+        **settings: Any,
     ) -> None:
         self.q = flip_chance(epsilon)
         self.floors = (NOISE_FLOORS if self.q else (0,)) if noise_floor is None else (noise_floor,)
-        super().__init__(rows, random, reg_weight=reg_weight)
+        super().__init__(rows, random, **settings)
 
     def gram(self) -> np.ndarray:
         return debiased_gram(self.rows, self.q)
 
-    def alternatives(self) -> Iterator[tuple[dict[str, float], ItemWeights]]:
+    def solutions(self) -> Iterator[tuple[dict[str, float], ItemWeights]]:
         edge = noise_edge(self.rows.shape[0], self.rows.shape[1], self.q)
         chances = true_chances(self.rows, self.q) if self.q and not self.on_device else None
         for floor, ridge in product(self.floors, self.ridges):

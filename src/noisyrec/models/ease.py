@@ -8,9 +8,10 @@ import numpy as np
 from scipy.linalg import eigh
 from scipy.sparse import csr_array
 
-from noisyrec.config.values import Rate
+from noisyrec.config.values import Rate, Size
 from noisyrec.cost import FLOPS, Cost, DataSize
-from noisyrec.models.contract import Model
+from noisyrec.models.contract import Model, Scorer
+from noisyrec.models.item_limit import ItemLimit
 from noisyrec.parallel import spans
 
 RIDGES = (10, 30, 100, 300, 1_000, 3_000, 10_000, 30_000)
@@ -66,25 +67,34 @@ class EASE(Model):
     deterministic = validates = scores_new_users = True
 
     def __init__(
-        self, rows: csr_array, random: np.random.Generator, *, reg_weight: Rate | None = None
+        self,
+        rows: csr_array,
+        random: np.random.Generator,
+        *,
+        reg_weight: Rate | None = None,
+        max_items: Size | None = None,
     ) -> None:
         """Without a `reg_weight`, the validation rows choose one, run by run."""
-        self.rows = rows
+        self._limit = (
+            ItemLimit(rows, max_items) if max_items and max_items < rows.shape[1] else None
+        )
+        self.rows = self._limit.over_kept(rows) if self._limit else rows
         self.ridges = RIDGES if reg_weight is None else (reg_weight,)
         self.values, self.vectors = eigh(self.gram(), driver="evd", overwrite_a=True)
 
     @classmethod
     def cost(cls, size: DataSize, settings: Mapping[str, Any]) -> Cost:
+        size = _limited(size, settings)
         return Cost(
             size.items**2 * BYTES_PER_ITEM_PAIR / 1e6,
             20 * size.items**2 * (size.items + size.users) / FLOPS,
             f"EASE holds {size.items:,} x {size.items:,} arrays",
-            "Prune items with `min_item_interactions`",
+            "Keep only the most frequent items with its hyperparameter `max_items`",
         )
 
     @classmethod
     def scoring_cost(cls, size: DataSize, settings: Mapping[str, Any]) -> Cost:
-        return Cost(seconds=4 * size.test_users * size.items**2 / FLOPS)
+        return Cost(seconds=4 * size.test_users * _limited(size, settings).items ** 2 / FLOPS)
 
     def gram(self) -> np.ndarray:
         return gram(self.rows)
@@ -100,6 +110,14 @@ class EASE(Model):
         np.fill_diagonal(weights, 0)
         return weights
 
-    def alternatives(self) -> Iterator[tuple[dict[str, float], ItemWeights]]:
+    def alternatives(self) -> Iterator[tuple[dict[str, float], Scorer]]:
+        for settings, scorer in self.solutions():
+            yield settings, self._limit.around(scorer) if self._limit else scorer
+
+    def solutions(self) -> Iterator[tuple[dict[str, float], ItemWeights]]:
         for ridge in self.ridges:
             yield {"reg_weight": ridge}, ItemWeights(self.weights(ridge), self.rows)
+
+
+def _limited(size: DataSize, settings: Mapping[str, Any]) -> DataSize:
+    return replace(size, items=min(size.items, settings["max_items"] or size.items))
