@@ -10,6 +10,7 @@ min_version("9.27")
 include: "workflow/rules/common.smk"
 include: "workflow/rules/data.smk"
 include: "workflow/rules/models.smk"
+include: "workflow/rules/central.smk"
 include: "workflow/rules/results.smk"
 
 

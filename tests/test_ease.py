@@ -84,5 +84,5 @@ def test_the_ridge_is_chosen_on_validation_unless_it_is_set(folder):
     found = run(**study)
     assert found.value("valid_recall") == max(recalls.values()) > min(recalls.values())
     assert found.table("runs")["valid_recall"].item() == pytest.approx(max(recalls.values()))
-    [setting] = found.table("hyperparameters").itertuples()
+    [setting] = found.table("hyperparameters").query("hyperparameter == 'reg_weight'").itertuples()
     assert (recalls[int(setting.value)], setting.set_by) == (max(recalls.values()), "each run")

@@ -10,6 +10,7 @@ rule train:
         model="results/_cache/train/{job}/model.bin",
         curve="results/_cache/train/{job}/curve.parquet",
         chosen="results/_cache/train/{job}/chosen.json",
+        released="results/_cache/train/{job}/released.json",
         recipe="results/_cache/train/{job}/recipe.json",
     log:
         "results/_cache/train/{job}/log.txt",
@@ -80,6 +81,7 @@ rule rerank:
         split=outputs_of("preprocess"),
         training_data=outputs_of("perturb"),
         lists=outputs_of("recommend"),
+        released=outputs_of("train"),
     output:
         lists="results/_cache/rerank/{job}/recommendations.parquet",
         test_ranks="results/_cache/rerank/{job}/test_ranks.parquet",

@@ -4,8 +4,10 @@ import inspect
 import traceback
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
+
+from pydantic import create_model
 
 from noisyrec.config.names import MECHANISMS, METRICS, MODELS
 from noisyrec.config.signatures import schema_of
@@ -29,6 +31,14 @@ class ModelEntry:
     code: str
     abilities: type[Model]
     schema: type[Settings]
+    # What trains it under central DP.
+    private: "ModelEntry | None" = None
+
+    @cached_property
+    def whole_schema(self) -> type[Settings]:
+        """With the hyperparameters that only its private training has."""
+        bases = (self.schema, self.private.schema) if self.private else (self.schema,)
+        return create_model("Hyperparameters", __base__=bases)
 
 
 @dataclass(frozen=True)
@@ -47,7 +57,10 @@ class MechanismEntry:
 
 def model_named(name: str) -> ModelEntry:
     code = MODELS.get(name, name)
-    return _model_entry(name, code, _checked_load(code))
+    entry = _model_entry(name, code, _checked_load(code))
+    if entry.abilities.units:
+        raise UserError(f"{name} needs a budget. List the model whose `private` names it.")
+    return entry
 
 
 @cache
@@ -60,6 +73,7 @@ def _model_entry(name: str, code: str, found: Any) -> ModelEntry:
             f"{name}: `feedback` should be 'ratings' or 'counts', not {model.feedback!r}."
         )
     offered = ["epsilon", *["device", "kernels"] * issubclass(model, EpochModel)]
+    offered += ["budget"] * bool(model.units)
     parameters = parameters_of(found, 2).values()
     if len(inspect.signature(found).parameters) < 2 or any(
         one.default is one.empty and one.name not in offered for one in parameters
@@ -69,7 +83,24 @@ def _model_entry(name: str, code: str, found: Any) -> ModelEntry:
             f"parameter. {_SEE}"
         )
     settings = [one for one in parameters if one.default is not one.empty]
-    return ModelEntry(code, model, model.schema or schema_of(found, settings))
+    private = _private_entry(name, str(model.private)) if model.private else None
+    return ModelEntry(code, model, model.schema or schema_of(found, settings), private)
+
+
+def _private_entry(name: str, code: str) -> ModelEntry:
+    found = _checked_load(code)
+    if (
+        not (inspect.isclass(found) and issubclass(found, Model) and found.units)
+        or issubclass(found, EpochModel)  # Stopping early would read rows outside the budget.
+        or found.private
+        or found.for_profiles is Model.for_profiles
+        or "budget" not in parameters_of(found, 2)
+    ):
+        raise UserError(
+            f"{name}: `private` should name a noisyrec.Model that its constructor fits, with "
+            "`units`, a parameter `budget` and a method `for_profiles`. See docs/central-dp.md."
+        )
+    return _model_entry(code, code, load(code))
 
 
 def mechanism_named(name: str) -> MechanismEntry:

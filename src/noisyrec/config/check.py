@@ -12,7 +12,7 @@ from noisyrec.config.datasets import DATASETS
 from noisyrec.config.limits import check_limits
 from noisyrec.config.locations import data_files
 from noisyrec.config.mechanisms import all_models, entries, privacy_settings
-from noisyrec.config.names import MECHANISMS, METRICS, MODELS, RERANKERS
+from noisyrec.config.names import CENTRAL_MECHANISMS, MECHANISMS, METRICS, MODELS, RERANKERS
 from noisyrec.config.protocols import PROTOCOLS
 from noisyrec.config.schema import Config
 from noisyrec.config.validate import validate
@@ -59,7 +59,12 @@ def _check_names(config: Config) -> None:
     _require("protocols", "protocol", config.protocols, PROTOCOLS)
     _require("models", "model", all_models(config), _models(config))
     mechanisms = [name for name, _, _ in entries(config)]
-    _require("mechanisms", "mechanism", filterfalse(is_own, mechanisms), MECHANISMS)
+    _require(
+        "mechanisms",
+        "mechanism",
+        filterfalse(is_own, mechanisms),
+        [*MECHANISMS, *CENTRAL_MECHANISMS],
+    )
     _require("metrics", "metric", filterfalse(is_own, config.metrics), METRICS)
     _require("rerankers", "re-ranker", config.rerankers, RERANKERS)
     for model in all_models(config):
@@ -90,7 +95,7 @@ def _check_hyperparameters(config: Config) -> None:
         by_model = {name: entry} if name in models else entry
         _require(".".join(place), "model", by_model, models)
         for model, values in by_model.items():
-            validate(model_named(model).schema, values, [*place, model], key="hyperparameter")
+            validate(model_named(model).whole_schema, values, [*place, model], key="hyperparameter")
 
 
 def _check_tuning(config: Config) -> None:

@@ -1,11 +1,12 @@
 """From the entries of `mechanisms` to the settings of privacy, and each one's models."""
 
 import inspect
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
 from typing import Any
 
 from noisyrec.config.catalogue import MechanismEntry, mechanism_named
+from noisyrec.config.names import CENTRAL_MECHANISMS
 from noisyrec.config.schema import Config, MechanismScope
 from noisyrec.config.validate import validate
 from noisyrec.errors import UserError, unknown
@@ -32,8 +33,7 @@ def privacy_settings(config: Config) -> dict[Privacy, list[str]]:
     found: dict[str, dict[Privacy, list[str]]] = {"": {Privacy(): all_models(config)}}
     for name, scope, given in entries(config):
         epsilons = config.epsilons if scope.epsilons is None else scope.epsilons
-        for parameters, epsilon in product(_points(name, mechanism_named(name), given), epsilons):
-            privacy = Privacy(name, epsilon, parameters, unit="interaction", acts_on="rows")
+        for privacy in _settings(name, given, epsilons, config.delta):
             models = found.setdefault(privacy.label, {}).setdefault(privacy, [])
             models += scope.models or config.models
     return {
@@ -41,6 +41,27 @@ def privacy_settings(config: Config) -> dict[Privacy, list[str]]:
         for series in found.values()
         for privacy in sorted(series, key=lambda privacy: -privacy.epsilon)
     }
+
+
+def _settings(
+    name: str, given: Mapping[str, Any], epsilons: Sequence[float], delta: float
+) -> list[Privacy]:
+    if name not in CENTRAL_MECHANISMS:
+        return [
+            Privacy(name, epsilon, parameters, unit="interaction", acts_on="rows")
+            for parameters, epsilon in product(
+                _points(name, mechanism_named(name), given), epsilons
+            )
+        ]
+    for key in given:
+        raise UserError(f"mechanisms.{name}: {unknown('key', key, MechanismScope.model_fields)}")
+    if 0 in epsilons:
+        raise UserError(
+            f"mechanisms: {name} needs an epsilon above 0. Give it its own, as in "
+            f"`- {name}: {{epsilons: [10, 1]}}`."
+        )
+    unit = CENTRAL_MECHANISMS[name]
+    return [Privacy(name, epsilon, (), delta, unit, "training") for epsilon in epsilons]
 
 
 def _points(

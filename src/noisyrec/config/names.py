@@ -5,11 +5,15 @@ its neighbours.
 """
 
 from noisyrec.config import recbole
+from noisyrec.privacy.setting import Unit
 
 MECHANISMS = {
     "one-bit": "noisyrec.privacy.one_bit:one_bit",
     "randomized-response": "noisyrec.privacy.randomized_response:randomized_response",
+    "targeted": "noisyrec.privacy.targeted:targeted",
 }
+# These leave the rows as they are. A model's private training protects this unit.
+CENTRAL_MECHANISMS: dict[str, Unit] = {"central-user": "user", "central-interaction": "interaction"}
 
 MODELS = {
     "ENMF": "noisyrec.models.enmf:ENMF",
@@ -26,6 +30,7 @@ MODELS = {
     "MF-B": "noisyrec.models.classic.funk_svd:FunkSVD",
     "MF-C": "noisyrec.models.classic.funk_svd:CountFunkSVD",
     "MF-E": "noisyrec.models.classic.funk_svd:RatingFunkSVD",
+    "iALS": "noisyrec.models.ials:IALS",
     "EASE": "noisyrec.models.ease:EASE",
     "EASE-debiased": "noisyrec.models.debiased_ease:DebiasedEASE",
     "EASE-device": "noisyrec.models.debiased_ease:DeviceEASE",
@@ -40,6 +45,7 @@ RERANKERS = {
     "calibrated": "noisyrec.reranking.calibrated:calibrated",
     "calibrated-niche": "noisyrec.reranking.niche:calibrated_niche",
     "xquad": "noisyrec.reranking.xquad:xquad",
+    "xquad-product": "noisyrec.reranking.xquad:xquad_product",
 }
 
 # Those that a study has only on request.

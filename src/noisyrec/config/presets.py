@@ -49,6 +49,7 @@ GRIDS: dict[str, dict[str, list[Any]]] = {
         "n_layers": [1, 2, 4],
         "reg_weight": [0.0001, 0.01],
     },
+    "iALS": {"embedding_size": [32, 64], "confidence": [2, 4, 10], "reg_weight": [10, 40, 100]},
     "MultVAE": {
         "learning_rate": [0.01, 0.003, 0.001],
         "dropout_prob": [0.25, 0.5],

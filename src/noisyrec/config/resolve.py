@@ -10,6 +10,7 @@ from noisyrec.config.protocols import PROTOCOLS
 from noisyrec.config.schema import Config
 from noisyrec.config.source import FILTERS
 from noisyrec.config.validate import validate
+from noisyrec.config.values import Settings
 
 _ALL_ROWS = {"threshold": "none", "min_user_interactions": 0, "min_item_interactions": 0}
 _POSITIVES = _ALL_ROWS | {"threshold": "mean", "min_user_interactions": 20}
@@ -53,7 +54,20 @@ def hyperparameters(config: Config, dataset: str, model: str) -> dict[str, Any]:
     if twin:
         ours = validate(model_named(twin).schema, known[twin]).model_dump()
         preset = {key: value for key, value in ours.items() if key in schema.model_fields}
-    return validate(schema, preset | _chosen(config, dataset, model)).model_dump()
+    return _with_chosen(schema, preset, _chosen(config, dataset, model))
+
+
+def private_hyperparameters(config: Config, dataset: str, model: str) -> dict[str, Any]:
+    """Presets are for training without DP, and do not apply."""
+    private = model_named(model).private
+    return _with_chosen(private.schema, {}, _chosen(config, dataset, model)) if private else {}
+
+
+def _with_chosen(
+    schema: type[Settings], preset: dict[str, Any], chosen: dict[str, Any]
+) -> dict[str, Any]:
+    own = {key: value for key, value in chosen.items() if key in schema.model_fields}
+    return validate(schema, preset | own).model_dump()
 
 
 def untuned(config: Config, dataset: str, model: str) -> dict[str, Any]:

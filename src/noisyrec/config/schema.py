@@ -8,7 +8,16 @@ from pydantic import AfterValidator, BeforeValidator, Field, SkipValidation, mod
 
 from noisyrec.config.protocols import ProtocolSettings
 from noisyrec.config.source import Source
-from noisyrec.config.values import AnyReal, Count, Rate, Real, Settings, Size, Weight
+from noisyrec.config.values import (
+    AnyReal,
+    Count,
+    Rate,
+    Real,
+    Seconds,
+    Settings,
+    Share,
+    Size,
+)
 
 
 def _once_each(values: list[Any]) -> list[Any]:
@@ -64,7 +73,7 @@ class MechanismScope(Settings):
 class Training(Settings):
     epochs: Size = 5000
     patience: Count = 50
-    checkpoint_seconds: Weight = 120
+    checkpoint_seconds: Seconds = 120
 
 
 class Audit(Settings):
@@ -84,6 +93,7 @@ class Config(ProtocolSettings):
     models: Names
     mechanisms: list[NamedMechanism] = Field(default=["one-bit"], min_length=1)
     epsilons: Epsilons
+    delta: Share = 1e-5
     seeds: Seeds = Field(default=[0, 1, 2])
     split_seed: Count = 0
     k: Size = 10
@@ -91,6 +101,7 @@ class Config(ProtocolSettings):
     decoys: Count = 0
     metrics: Annotated[list[str], AfterValidator(_once_each)] = Field(default=[])
     rerankers: dict[str, RerankerWeights] = Field(default={})
+    rerank_candidates: Size = 100
     audit: Audit = Audit()
     report: Report = Report()
     training: Training = Training()

@@ -55,6 +55,7 @@ class DebiasedEASE(EASE):
     """Eigenvalues up to `noise_floor` times the noise edge are zeroed. Without DP, it is EASE."""
 
     debiases = "randomized-response"
+    private = None
 
     def __init__(
         self,

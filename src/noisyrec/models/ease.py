@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from scipy.linalg import eigh
@@ -65,6 +65,7 @@ class EASE(Model):
     """
 
     deterministic = validates = scores_new_users = True
+    private: ClassVar[str | None] = "noisyrec.models.private_ease:PrivateEASE"
 
     def __init__(
         self,

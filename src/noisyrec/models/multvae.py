@@ -40,6 +40,7 @@ class MultVAE(FactorLearner):
     """
 
     scores_new_users = True
+    private = "noisyrec.models.private_multvae:PrivateMultVAE"
 
     def __init__(
         self,

@@ -5,22 +5,25 @@ from itertools import product
 from typing import Any
 
 from noisyrec.config import resolve
-from noisyrec.config.catalogue import model_named
+from noisyrec.config.catalogue import is_own, model_named
 from noisyrec.config.mechanisms import all_models, privacy_settings
 from noisyrec.config.schema import Config
 from noisyrec.errors import UserError, naming
 from noisyrec.plan.capacity import require_room
-from noisyrec.plan.job import REPORT_FILES, STAMP
+from noisyrec.plan.idle_settings import idle_settings
+from noisyrec.plan.job import REPORT_FILES, STAMP, Job
 from noisyrec.plan.model_jobs import ModelJobs
 from noisyrec.plan.plan import Plan, Planner
 from noisyrec.plan.privacy_jobs import PrivacyJobs
 from noisyrec.plan.split_jobs import SplitJobs
 from noisyrec.plan.suitability import suitable
 from noisyrec.privacy.masking import mask_notice
+from noisyrec.privacy.setting import Privacy
 from noisyrec.specs.results import (
     Aggregate,
     AuditRecord,
     ModelRecord,
+    PrivacyRecord,
     Report,
     RunRecord,
     SplitRecord,
@@ -28,7 +31,7 @@ from noisyrec.specs.results import (
 
 STUDY_TABLES = (
     "summary per_seed significance datasets demographics runs learning_curves hyperparameters "
-    "tuning audit providers"
+    "tuning audit privacy providers"
 ).split()
 STUDY_FILES = [
     *(f"{table}.{suffix}" for table in STUDY_TABLES for suffix in ("parquet", "csv")),
@@ -42,6 +45,7 @@ class _Records:
     splits: list[SplitRecord] = field(default_factory=list)
     models: list[ModelRecord] = field(default_factory=list)
     audits: list[AuditRecord] = field(default_factory=list)
+    privacy: list[PrivacyRecord] = field(default_factory=list)
     runs: list[RunRecord] = field(default_factory=list)
 
 
@@ -51,6 +55,8 @@ def plan_study(config: Config) -> Plan:
         _add_split(SplitJobs(planner, config, dataset, protocol), records)
     if not records.runs:
         raise UserError(f"no model can run. {' '.join(planner.plan.notices)}")
+    for notice in idle_settings(config):
+        planner.plan.notice(notice)
     for job in planner.plan.jobs():
         with naming(job.label):
             require_room(job)
@@ -78,6 +84,7 @@ def _add_split(data: SplitJobs, records: _Records) -> None:
         jobs = ModelJobs(rows, name)
         records.runs += jobs.runs(privacies)
         records.models.append(jobs.record())
+        records.privacy += [_privacy(jobs, privacy, splits[0]) for privacy in privacies[1:]]
     for privacy in wanted:
         if privacy.acts_on != "rows" or not any(privacy in own for own in settings.values()):
             continue
@@ -96,6 +103,29 @@ def _add_split(data: SplitJobs, records: _Records) -> None:
             )
 
 
+def _privacy(jobs: ModelJobs, privacy: Privacy, split: Job) -> PrivacyRecord:
+    is_local, check = privacy.acts_on == "rows", None
+    if jobs.config.audit.trials:
+        check = jobs.rows.audit(split, privacy) if is_local else jobs.replay(privacy)
+    if is_local:
+        proven = jobs.rows.traits(privacy).proven and not is_own(privacy.mechanism)
+    else:
+        proven = not is_own(jobs.name)
+    assert privacy.unit
+    return PrivacyRecord(
+        dataset=jobs.data.dataset,
+        protocol=jobs.data.protocol,
+        model=jobs.name,
+        mechanism=privacy.label,
+        epsilon=privacy.epsilon,
+        trust="local" if is_local else "central",
+        unit=privacy.unit,
+        delta=privacy.delta,
+        proven=proven,
+        check=check.folder if check else None,
+    )
+
+
 def _add_results(planner: Planner, config: Config, records: _Records) -> None:
     """The files that people read have no digest in their names, so a stamp carries it."""
     plan = planner.plan
@@ -111,6 +141,7 @@ def _add_results(planner: Planner, config: Config, records: _Records) -> None:
         splits=records.splits,
         models=records.models,
         audits=records.audits,
+        privacy=records.privacy,
         runs=records.runs,
     )
     gathered = planner.add(

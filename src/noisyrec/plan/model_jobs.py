@@ -12,11 +12,21 @@ from noisyrec.models.epochs import EpochModel
 from noisyrec.plan.job import Job
 from noisyrec.plan.privacy_jobs import PrivacyJobs
 from noisyrec.privacy.setting import Privacy
-from noisyrec.specs.models import Compared, Evaluate, Recommend, Rerank, Schedule, Train, Tune
+from noisyrec.specs.models import (
+    Compared,
+    Evaluate,
+    Recommend,
+    Replay,
+    Rerank,
+    Schedule,
+    Train,
+    Tune,
+)
 from noisyrec.specs.results import FoldRecord, ModelRecord, RunRecord
 
 MIN_LIST_DEPTH = 100
 BY_EPOCHS, AT_ONCE = "noisyrec.training.by_epochs:train", "noisyrec.training.at_once:train"
+PRIVATELY = "noisyrec.training.private:train"
 
 
 @dataclass(frozen=True)
@@ -45,17 +55,22 @@ class ModelJobs:
         self._metrics = [(metric, metric_named(metric)) for metric in self.config.metrics]
         self.hyperparameters = resolve.untuned(self.config, self.data.dataset, name)
         candidates = resolve.candidates(self.config, self.data.dataset, name)
+        self.private_hyperparameters = resolve.private_hyperparameters(
+            self.config, self.data.dataset, name
+        )
         self._stand_ins = candidates[-1] if candidates else {}
         self.tune = self._tune(candidates) if candidates else None
         # The folds of each run whose lists are not re-ranked.
         self.plain: dict[tuple[Privacy, int], list[Fold]] = {}
 
     def record(self) -> ModelRecord:
+        is_private = any(privacy.acts_on == "training" for privacy, _ in self.plain)
         return ModelRecord(
             dataset=self.data.dataset,
             protocol=self.data.protocol,
             model=self.name,
             hyperparameters=self.hyperparameters,
+            private_hyperparameters=self.private_hyperparameters if is_private else {},
             tune=self.tune.folder if self.tune else None,
         )
 
@@ -116,7 +131,7 @@ class ModelJobs:
             split=split.folder,
             training_data=rows.folder,
             training=training.folder,
-            depth=max(MIN_LIST_DEPTH, config.k),
+            depth=max(MIN_LIST_DEPTH, config.k, config.rerank_candidates * bool(config.rerankers)),
             # Where the rows stay as they are, the two masks are one.
             mask=config.mask if privacy.acts_on == "rows" else "original",
             spares_validation_rows=self.rows.traits(privacy).spares_validation_rows,
@@ -140,13 +155,19 @@ class ModelJobs:
         fold: int,
         candidate: dict[str, Any] | None = None,
     ) -> Job:
-        tune, by_epochs = None if candidate else self.tune, issubclass(self.model, EpochModel)
+        entry, tune = self.entry, None if candidate else self.tune
+        settings, by_epochs = self.hyperparameters, issubclass(self.model, EpochModel)
+        trainer = BY_EPOCHS if by_epochs else AT_ONCE
+        if privacy.acts_on == "training":
+            assert entry.private
+            entry, settings, tune = entry.private, self.private_hyperparameters, self._shared_tune()
+            trainer, by_epochs = PRIVATELY, False
         spec = Train(
             split=split.folder,
             training_data=rows.folder,
-            model=self.entry.code,
-            trainer=BY_EPOCHS if by_epochs else AT_ONCE,
-            hyperparameters=self.hyperparameters | (candidate or {}),
+            model=entry.code,
+            trainer=trainer,
+            hyperparameters=settings | (candidate or {}),
             privacy=privacy,
             seed=seed,
             fold=fold,
@@ -160,6 +181,31 @@ class ModelJobs:
         needs, code = [split, rows, tune], [spec.trainer, spec.model]
         return self._add(spec, words, needs=needs, code=code, limit=self.data.limit)
 
+    def _shared_tune(self) -> Job | None:
+        """The tuning, if it chooses a hyperparameter that private training has too."""
+        shared = sorted(self._stand_ins.keys() & self.private_hyperparameters.keys())
+        if shared:
+            self.data.planner.plan.notice(
+                f"{self.name}'s {' and '.join(shared)} under central DP comes from tuning without "
+                "DP, which is outside the guarantee."
+            )
+        return self.tune if shared else None
+
+    def replay(self, privacy: Privacy) -> Job:
+        """On the first fold, with a seed of its own."""
+        jobs, tune = self.plain[privacy, self.config.seeds[0]][0], self._shared_tune()
+        training = jobs.training.spec
+        assert isinstance(training, Train)
+        spec = Replay(
+            split=training.split,
+            model=training.model,
+            hyperparameters=training.hyperparameters,
+            tuned=training.tuned,
+            privacy=privacy,
+        )
+        words = self.data.words(self.name, str(privacy))
+        return self._add(spec, words, needs=[jobs.split, tune], code=[spec.model])
+
     def _schedule(self) -> Schedule:
         training = self.config.training
         return Schedule(
@@ -170,6 +216,8 @@ class ModelJobs:
         )
 
     def _rerank(self, jobs: Fold, words: list[str], reranker: str, weight: float) -> Fold:
+        assert isinstance(jobs.training.spec, Train)
+        private = jobs.training if jobs.training.spec.privacy.acts_on == "training" else None
         spec = Rerank(
             split=jobs.split.folder,
             training_data=jobs.training_data.folder,
@@ -178,8 +226,10 @@ class ModelJobs:
             weight=weight,
             k=self.config.k,
             has_decoys=bool(self.config.decoys),
+            candidates=max(self.config.rerank_candidates, self.config.k),
+            released=private.folder if private else None,
         )
-        needs = [jobs.split, jobs.training_data, jobs.lists]
+        needs = [jobs.split, jobs.training_data, jobs.lists, private]
         return replace(jobs, lists=self._add(spec, words, needs=needs, code=[spec.reranker]))
 
     def _evaluate(

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from noisyrec.config.catalogue import mechanism_named, model_named
+from noisyrec.config.catalogue import ModelEntry, mechanism_named, model_named
 from noisyrec.config.protocols import PROTOCOLS
 from noisyrec.models.contract import Model
 from noisyrec.plan.split_jobs import SplitJobs
@@ -22,10 +22,10 @@ def suitable(data: SplitJobs, wanted: Mapping[Privacy, Sequence[str]]) -> dict[s
     settings = [one for one in wanted if passes(one.mechanism, _against_mechanism(one, data))]
     found = {}
     for name in wanted[Privacy()]:
-        model = model_named(name).abilities
-        if passes(name, _against_model(model, data)):
+        entry = model_named(name)
+        if passes(name, _against_model(entry.abilities, data)):
             own = [privacy for privacy in settings if name in wanted[privacy]]
-            found[name] = [one for one in own if passes(name, _against_pair(model, one))]
+            found[name] = [one for one in own if passes(name, _against_pair(entry, one))]
     return found
 
 
@@ -46,10 +46,15 @@ def _against_model(model: type[Model], data: SplitJobs) -> str | None:
     return None
 
 
-def _against_pair(model: type[Model], privacy: Privacy) -> str | None:
-    under = f"under {privacy.mechanism}"
+def _against_pair(entry: ModelEntry, privacy: Privacy) -> str | None:
+    model, under = entry.abilities, f"under {privacy.mechanism}"
     if not privacy.acts_on:
         return None
+    if privacy.acts_on == "training":
+        if not entry.private:
+            return f"{under}: it has no private training"
+        if privacy.unit not in (units := entry.private.abilities.units):
+            return f"{under}: its private training protects only the {' or the '.join(units)}"
     if model.feedback:
         return f"{under}: it needs {_HOLDS[model.feedback]}, and a mechanism gives 0/1 data"
     if model.debiases not in (None, privacy.mechanism):

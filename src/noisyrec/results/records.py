@@ -15,7 +15,7 @@ from noisyrec.evaluation.popularity_floor import popularity_recall
 from noisyrec.privacy.masking import mask_notice
 from noisyrec.results.cells import AUDITED
 from noisyrec.results.stored import joined, keyed, read, read_json
-from noisyrec.specs.results import Aggregate, AuditRecord, ModelRecord, RunRecord, SplitRecord
+from noisyrec.specs.results import Aggregate, AuditRecord, RunRecord, SplitRecord
 
 SPLIT = ["dataset", "protocol"]
 MODEL = [*SPLIT, "model"]
@@ -83,20 +83,30 @@ def trainings(runs: Sequence[RunRecord]) -> dict[str, pd.DataFrame]:
     return {"runs": pd.DataFrame(described), "learning_curves": joined(curves, RUN)}
 
 
-def settings(models: Sequence[ModelRecord], runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
+def _values(given: Mapping[str, Any], runs: pd.DataFrame) -> dict[str, tuple[str, str]]:
+    """Each hyperparameter's value, and what set it."""
+    values = {name: (str(value), "config") for name, value in given.items()}
+    for name, found in pd.DataFrame(map(json.loads, runs["chosen"])).items():
+        if given.get(name) is None:
+            chosen = sorted(set(found.dropna()))
+            spelled = (one if isinstance(one, str) else f"{one:g}" for one in chosen)
+            values[name] = (", ".join(spelled), "each run")
+    return values
+
+
+def settings(study: Aggregate, runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
     rows, tried = [], []
-    for model in models:
-        values = {name: (str(value), "config") for name, value in model.hyperparameters.items()}
-        own = runs[
-            (runs[MODEL] == pd.Series({key: getattr(model, key) for key in MODEL})).all(axis=1)
-        ]
-        for name, found in pd.DataFrame(map(json.loads, own["chosen"])).items():
-            if model.hyperparameters.get(name) is None:
-                values[name] = (", ".join(f"{one:g}" for one in sorted(set(found))), "each run")
+    central = {record.mechanism for record in study.privacy if record.trust == "central"}
+    for model in study.models:
+        own = runs[(runs[MODEL] == [getattr(model, key) for key in MODEL]).all(axis=1)]
+        values = _values(model.hyperparameters, own[~own["mechanism"].isin(central)])
+        private = _values(model.private_hyperparameters, own[own["mechanism"].isin(central)])
         if model.tune:
-            choice = read_json(model.tune, "choice")
-            values |= {name: (str(value), "tuning") for name, value in choice.items()}
+            for name, value in read_json(model.tune, "choice").items():
+                values[name] = (str(value), "tuning")
+                private |= {name: values[name]} if name in private else {}
             tried.append(keyed(read(model.tune, "candidates"), model, MODEL))
+        values |= {f"{name} (central DP)": entry for name, entry in private.items()}
         rows += [
             (*(getattr(model, key) for key in MODEL), name, *entry)
             for name, entry in values.items()

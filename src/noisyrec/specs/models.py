@@ -26,7 +26,7 @@ class Schedule:
 @frozen
 class Train(Spec):
     step = "train"
-    outputs = ("model.bin", "curve.parquet", "chosen.json")
+    outputs = ("model.bin", "curve.parquet", "chosen.json", "released.json")
 
     split: Folder
     training_data: Folder
@@ -47,6 +47,18 @@ class Train(Spec):
     candidate: bool
     # For estimating the cost of the hyperparameters that tuning has yet to choose.
     stand_ins: Mapping[str, Any] = field(default_factory=dict, compare=False)
+
+
+@frozen
+class Replay(Spec):
+    step = "replay"
+    outputs = ("replay.json",)
+
+    split: Folder
+    model: str
+    hyperparameters: Mapping[str, Any]
+    tuned: Folder | None
+    privacy: Privacy
 
 
 @frozen
@@ -89,6 +101,9 @@ class Rerank(Spec):
     weight: float
     k: int
     has_decoys: bool
+    candidates: int
+    # Under central DP: the training whose released counts stand in for other users' rows.
+    released: Folder | None
 
 
 @frozen

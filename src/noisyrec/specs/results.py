@@ -1,7 +1,7 @@
 """The steps that write a study's own folder. The records' keys are those of its tables."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from noisyrec.specs.base import Folder, Spec, frozen
 
@@ -22,6 +22,7 @@ class SplitRecord(OnSplit):
 class ModelRecord(OnSplit):
     model: str
     hyperparameters: Mapping[str, Any]
+    private_hyperparameters: Mapping[str, Any]
     tune: Folder | None
 
 
@@ -30,6 +31,20 @@ class AuditRecord(OnSplit):
     mechanism: str
     epsilon: float
     folder: Folder
+
+
+@frozen
+class PrivacyRecord(OnSplit):
+    model: str
+    mechanism: str
+    epsilon: float
+    trust: Literal["local", "central"]
+    unit: str
+    delta: float
+    # Whether we have proven the mechanism, or the private model's sensitivities.
+    proven: bool
+    # The audit or the replay check, unless they are off.
+    check: Folder | None
 
 
 @frozen
@@ -62,6 +77,7 @@ class Aggregate(Spec):
     splits: Sequence[SplitRecord]
     models: Sequence[ModelRecord]
     audits: Sequence[AuditRecord]
+    privacy: Sequence[PrivacyRecord]
     # Each cell's seeds in a row.
     runs: Sequence[RunRecord]
 

@@ -8,6 +8,7 @@ from noisyrec.results import records
 from noisyrec.results.cells import cell_tables, write_per_user
 from noisyrec.results.format import FORMAT_VERSION
 from noisyrec.results.groups import Groups
+from noisyrec.results.privacy import privacy_table
 from noisyrec.specs.results import Aggregate
 from noisyrec.steps.task import Task
 
@@ -21,13 +22,15 @@ def run(task: Task, spec: Aggregate) -> None:
         "demographics": records.demographics(spec.splits),
         "audit": records.audit(spec.audits),
     }
-    tables |= records.settings(spec.models, tables["runs"])
+    tables["privacy"], notices = privacy_table(spec)
+    tables |= records.settings(spec, tables["runs"])
     tables |= cell_tables(spec, groups, tables["audit"])
     for name, table in tables.items():
         table.to_parquet(task.out / f"{name}.parquet")
         write_csv(table, task.out / f"{name}.csv")
     write_per_user(spec.runs, groups, task.out / "per_user.parquet")
-    found = [notice for notice in records.notices(spec) if notice not in spec.notices]
+    notices += records.notices(spec)
+    found = [notice for notice in dict.fromkeys(notices) if notice not in spec.notices]
     for notice in found:
         log.warning(notice)
     record = {"format_version": FORMAT_VERSION, "config": spec.config}

@@ -1,11 +1,13 @@
 """Re-rank a run's stored lists, knowing only the rows that its model was trained on."""
 
+import json
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from noisyrec.data.split import Split
+from noisyrec.errors import UserError
 from noisyrec.evaluation.lists import FILES, read_lists, read_ranks
 from noisyrec.loading import load
 from noisyrec.reranking.greedy import Tastes, rerank
@@ -16,10 +18,21 @@ from noisyrec.steps.task import Task
 def run(task: Task, spec: Rerank) -> None:
     data = Split(Path(spec.split))
     index, width = data.index, np.int64(data.index.shape[1])
-    tastes, bonus = Tastes(data.training_data(Path(spec.training_data))), load(spec.reranker)
+    tastes = Tastes(data.training_data(Path(spec.training_data)), _released_counts(spec))
+    bonus = load(spec.reranker)
     for part, (lists_file, ranks_file) in FILES.items():
         users, items, ranks, scores = read_lists(Path(spec.lists), part, index)
-        ranks = rerank(users, items, ranks, scores, tastes, bonus, spec.weight, spec.k)
+        ranks, among = ranks.copy(), ranks <= spec.candidates
+        ranks[among] = rerank(
+            users[among],
+            items[among],
+            ranks[among],
+            scores[among],
+            tastes,
+            bonus,
+            spec.weight,
+            spec.k,
+        )
         at = np.lexsort((ranks, users))
         index.write(task.out / lists_file, users[at], items[at], rank=ranks[at], score=scores[at])
 
@@ -30,3 +43,15 @@ def run(task: Task, spec: Rerank) -> None:
         # A re-ranker gives no scores by which to rank an item among decoys.
         alone = np.full(len(new), np.nan) if spec.has_decoys else new
         index.write(task.out / ranks_file, owners, targets, rank=new, rank_1r=alone)
+
+
+def _released_counts(spec: Rerank) -> np.ndarray | None:
+    if not spec.released:
+        return None
+    counts = json.loads(Path(spec.released, "released.json").read_text())["item_counts"]
+    if counts is None:
+        raise UserError(
+            "under central DP, a re-ranker may know popularity only from released counts. "
+            "Set `item_counts` in the private model, or drop `rerankers`."
+        )
+    return np.array(counts)

@@ -34,7 +34,8 @@ def run(task: Task, spec: Train) -> None:
     save_scorer(None if spec.candidate else trained.scorer, task.out)
     points = pd.DataFrame(trained.curve)
     points.assign(kept=points["epoch"] == trained.kept_epoch).to_parquet(task.out / "curve.parquet")
-    (task.out / "chosen.json").write_text(json.dumps(trained.chosen))
+    (task.out / "chosen.json").write_text(json.dumps(dict(trained.chosen)))
+    (task.out / "released.json").write_text(json.dumps(trained.released))
 
 
 def _training(task: Task, spec: Train) -> Training:
@@ -58,4 +59,5 @@ def _training(task: Task, spec: Train) -> Training:
         task.threads,
         spec.schedule,
         task.checkpoint,
+        spec.privacy,
     )

@@ -22,7 +22,7 @@ def train(given: Training) -> Trained:
     model = build(given.model, given.rows, given.random, given.hyperparameters, **given.offered)
     recall, chosen, scorer = max(
         (
-            (_recall(scorer, given.validation, given.threads), settings, scorer)
+            (validation_recall(scorer, given.validation, given.threads), settings, scorer)
             for settings, scorer in model.alternatives()
         ),
         key=lambda tried: tried[0],
@@ -32,7 +32,7 @@ def train(given: Training) -> Trained:
     return Trained(scorer, [Epoch(1, math.nan, recall, time.monotonic() - start)], 1, chosen)
 
 
-def _recall(scorer: Scorer, validation: ValidationRows, threads: int) -> float:
+def validation_recall(scorer: Scorer, validation: ValidationRows, threads: int) -> float:
     targets = validation.targets
     users = np.flatnonzero(lengths(targets))
     if not len(users):

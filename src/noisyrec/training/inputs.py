@@ -9,6 +9,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from noisyrec.models.scores import Scorer
+from noisyrec.privacy.setting import Privacy
 from noisyrec.specs.models import Schedule
 
 # Validation is by Recall at this. Fixed, so that a study's `k` has no say in training.
@@ -40,6 +41,7 @@ class Training:
     # For a model with epochs.
     schedule: Schedule | None = None
     checkpoint: Path | None = None
+    privacy: Privacy = field(default_factory=Privacy)
 
 
 class Epoch(NamedTuple):
@@ -56,3 +58,5 @@ class Trained:
     kept_epoch: int
     # The settings that the validation rows, or the model's own rule, chose.
     chosen: Mapping[str, Any] = field(default_factory=dict)
+    # Of a private model: its proven `epsilon`, `item_counts`, `notices`, and units `protected`.
+    released: Mapping[str, Any] = field(default_factory=dict)

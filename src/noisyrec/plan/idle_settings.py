@@ -1,0 +1,46 @@
+"""Settings that no model of the study reads."""
+
+from collections.abc import Iterator
+
+from noisyrec.config.catalogue import is_own, model_named
+from noisyrec.config.mechanisms import all_models, privacy_settings
+from noisyrec.config.names import MODELS
+from noisyrec.config.schema import Config
+from noisyrec.models.epochs import EpochModel
+
+
+def idle_settings(config: Config) -> Iterator[str]:
+    models = all_models(config)
+    central = {
+        name
+        for privacy, names in privacy_settings(config).items()
+        for name in names
+        if privacy.acts_on == "training"
+    }
+    entries = [
+        config.hyperparameters,
+        *(config.hyperparameters.get(one, {}) for one in config.datasets),
+    ]
+    named = {
+        "hyperparameters": [name for entry in entries for name in entry],
+        "tuning": config.tuning,
+    }
+    for key, names in named.items():
+        for name in dict.fromkeys(names):
+            if name not in models and (name in MODELS or is_own(name)):
+                yield f"`{key}` of {name} has no effect: that model is not in the study."
+    for name in models:
+        given = {key for entry in entries for key in entry.get(name, {})}
+        private_only = sorted(given - model_named(name).schema.model_fields.keys())
+        if private_only and name not in central:
+            yield f"{name}'s `{private_only[0]}` has no effect: it is for central DP only."
+    idle = {
+        "no model of the study trains by epochs": ["training", "device"]
+        * (not any(issubclass(model_named(name).abilities, EpochModel) for name in models)),
+        "no mechanism of the study is central": ["delta"] * (not central),
+        "the study has no `rerankers`": ["rerank_candidates"] * (not config.rerankers),
+    }
+    for reason, keys in idle.items():
+        for key in keys:
+            if getattr(config, key) != Config.model_fields[key].default:
+                yield f"`{key}` has no effect: {reason}."

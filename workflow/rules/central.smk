@@ -1,0 +1,22 @@
+"""Checking that a private training keeps to its budget."""
+
+
+rule replay:
+    input:
+        split=outputs_of("preprocess"),
+        tuned=outputs_of("tune"),
+    output:
+        audited="results/_cache/replay/{job}/replay.json",
+        recipe="results/_cache/replay/{job}/recipe.json",
+    log:
+        "results/_cache/replay/{job}/log.txt",
+    benchmark:
+        "results/_cache/replay/{job}/benchmark.tsv"
+    conda:
+        ENVIRONMENT
+    threads: need("threads")
+    resources:
+        mem_mb=need("mem_mb"),
+        runtime=need("runtime"),
+    shell:
+        "{RUN_JOB} {log:q} {threads}"
