@@ -3,6 +3,7 @@ import sys
 import pytest
 import torch
 from hypothesis import settings
+from samples import orders
 
 from noisyrec.kernels.cpu import CpuKernels
 from noisyrec.kernels.portable import Kernels
@@ -31,6 +32,13 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
     return tmp_path
+
+
+@pytest.fixture
+def shop(folder):
+    """A working folder with the data of `samples.SHOP`."""
+    orders().to_csv("orders.csv", index=False)
+    return folder
 
 
 @pytest.fixture(

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from pathlib import Path
 
 import numpy as np
@@ -81,3 +82,14 @@ def all_scores(learner):
     return np.concatenate(
         [block.cpu().numpy().copy() for _, block in learner.score_blocks(learner.shape)]
     )
+
+
+SHOP = {
+    "datasets": ["shop"],
+    "sources": {"shop": {"path": "orders.csv", "min_user_interactions": 5}},
+}
+
+
+def examples(page, language="python"):
+    text = (ROOT / "docs" / page).read_text(encoding="utf-8")
+    return re.findall(rf"(?s)```{language}\n(.*?)```", text)

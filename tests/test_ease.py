@@ -86,3 +86,12 @@ def test_the_ridge_is_chosen_on_validation_unless_it_is_set(folder):
     assert found.table("runs")["valid_recall"].item() == pytest.approx(max(recalls.values()))
     [setting] = found.table("hyperparameters").query("hyperparameter == 'reg_weight'").itertuples()
     assert (recalls[int(setting.value)], setting.set_by) == (max(recalls.values()), "each run")
+
+
+def test_with_an_item_limit_ease_knows_the_frequent_items_and_lists_the_others_by_count():
+    rows = matrix(np.random.default_rng(0).random((300, 20)) < np.linspace(0.05, 0.7, 20))
+    order = np.argsort(-rows.sum(axis=0), kind="stable")
+    scores = score_everyone(fitted("EASE", rows, reg_weight=5, max_items=12), rows)
+    expected = score_everyone(fitted("EASE", rows[:, order[:12]], reg_weight=5), rows)
+    np.testing.assert_allclose(scores[:, order[:12]], expected, atol=1e-5)
+    assert (np.argsort(-scores)[:, 12:] == order[12:]).all()

@@ -83,7 +83,9 @@ def _model_entry(name: str, code: str, found: Any) -> ModelEntry:
             f"parameter. {_SEE}"
         )
     settings = [one for one in parameters if one.default is not one.empty]
-    private = _private_entry(name, str(model.private)) if model.private else None
+    private = (
+        _private_entry(name, str(model.private)) if model.private and not model.units else None
+    )
     return ModelEntry(code, model, model.schema or schema_of(found, settings), private)
 
 
@@ -92,7 +94,6 @@ def _private_entry(name: str, code: str) -> ModelEntry:
     if (
         not (inspect.isclass(found) and issubclass(found, Model) and found.units)
         or issubclass(found, EpochModel)  # Stopping early would read rows outside the budget.
-        or found.private
         or found.for_profiles is Model.for_profiles
         or "budget" not in parameters_of(found, 2)
     ):
