@@ -39,3 +39,20 @@ def test_a_memo_that_is_cut_or_changed_anywhere_is_rebuilt(file):
 def test_a_cache_that_cannot_be_written_does_not_stop_it(file):
     CACHE.parent.touch()
     assert fingerprints.remembered_checksum(file) == RIGHT
+
+
+def test_a_folders_checksum_follows_its_parts_and_their_names_only(file):
+    part = Path("orders/event=view/0.parquet")
+    part.parent.mkdir(parents=True)
+    part.write_bytes(b"a")
+    found = [fingerprints.remembered_checksum(Path("orders"))]
+    for change in (
+        lambda: part.write_bytes(b"ab"),
+        lambda: part.with_name("1.parquet").touch(),
+        lambda: part.parent.rename("orders/event=cart"),
+    ):
+        change()
+        found.append(fingerprints.remembered_checksum(Path("orders")))
+    assert len(set(found)) == 4
+    Path("orders/_SUCCESS").touch()
+    assert fingerprints.remembered_checksum(Path("orders").rename("moved")) == found[-1]

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from noisyrec.data.archives import files_of
 from noisyrec.errors import UserError
 from noisyrec.files import atomic
 
@@ -17,6 +18,9 @@ OR_STAND_IN = " or its stand-in"
 
 
 def checksum(path: Path, algorithm: str = "sha256") -> str:
+    if path.is_dir():  # The parts' names count: a folder's may hold a value, as in `event=view`.
+        parts = [(part.relative_to(path).as_posix(), checksum(part)) for part in files_of(path)]
+        return f"{algorithm}:{hashlib.new(algorithm, repr(parts).encode()).hexdigest()}"
     with path.open("rb") as file:
         return f"{algorithm}:{hashlib.file_digest(file, algorithm).hexdigest()}"
 

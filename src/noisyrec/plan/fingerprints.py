@@ -6,6 +6,7 @@ from pathlib import Path
 
 from noisyrec.checksums import OR_STAND_IN, checksum, is_web_page
 from noisyrec.config.locations import DataFile
+from noisyrec.data.archives import files_of
 from noisyrec.errors import UserError
 from noisyrec.files import atomic
 from noisyrec.plan.job import CACHE, digest
@@ -34,15 +35,15 @@ def identify(file: DataFile) -> tuple[str, dict[str, str]]:
 
 
 def remembered_checksum(path: Path) -> str:
-    status = path.stat()
+    parts = {str(part): part.stat() for part in files_of(path.resolve())}
     # The change time gives away an edit whose size and modification time were preserved.
-    identity = [str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns]
-    memo = CACHE / "checksums" / digest(identity)
+    identity = [(name, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in parts.items()]
+    memo = CACHE / "checksums" / digest([str(path.resolve()), identity])
     with suppress(OSError, ValueError):
         found, seal = memo.read_text().split()
         if seal == digest(found):  # Otherwise the memo is damaged.
             return found
-    settled = time.time() - status.st_ctime > SETTLED_SECONDS
+    settled = all(time.time() - part.st_ctime > SETTLED_SECONDS for part in parts.values())
     try:
         found = checksum(path)
     except PermissionError:
