@@ -55,13 +55,21 @@ def assert_refused(check, text, message):
         ),
         (
             f"epsilons: {MANY}\nseeds: {MANY}",
-            "4,002,000 runs (2,001 privacy settings x 2,000 seeds), and the limit is 50,000",
+            "4,002,000 runs (2,001 pairs of a model and a privacy setting x 2,000 seeds), and",
         ),
         (
             f"protocols: [holdout, item-folds]\nitem_folds: {{folds: 999}}\nseeds: {MANY}",
-            "(1,000 folds x 2 privacy settings x 2,000 seeds)",
+            "(1,000 folds x 2 pairs of a model and a privacy setting x 2,000 seeds)",
         ),
         (f"rerankers: {{xquad: {[at / 16 for at in range(16)]}}}\nseeds: {MANY}", "68,000 runs"),
+        (f"mechanisms: [one-bit: {{{GRID}}}]", "(8,000,000,001 pairs"),
+        (f"mechanisms: [one-bit: {{{GRID}}}]\nepsilons: []", "(8,000,000,001 pairs"),
+        (
+            f"mechanisms: [one-bit: {{epsilons: {MANY}, models: [EASE, Pop-B]}}]\nseeds: {MANY}",
+            "(4,003 pairs of a model and a privacy setting x 2,000 seeds)",
+        ),
+        ("mechanisms: [one-bit: {epsilons: [1e-300]}]", "should be 0 or at least 1e-15"),
+        (f"k: {MANY}", "k: should be a valid integer, not [1, 2, 3, 4, 5, 6, ...]."),
         (f"tuning: {{ENMF: {{{GRID}}}}}", "tuning: the grids take 8,000,000,000 trainings"),
     ],
     ids=lambda text: text[:30],

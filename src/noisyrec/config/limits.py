@@ -4,6 +4,7 @@ import math
 from typing import Any
 
 from noisyrec.config import presets
+from noisyrec.config.mechanisms import all_models, entries
 from noisyrec.config.protocols import PROTOCOLS
 from noisyrec.config.schema import Config
 from noisyrec.errors import UserError
@@ -31,7 +32,8 @@ def check_limits(config: Config) -> None:
         )
     _at_most("seeds", max(config.seeds), MAX_SEED)
     _at_most("audit.trials", config.audit.trials, MAX_TRIALS)
-    for epsilon in config.epsilons:
+    own_epsilons = (epsilon for _, scope, _ in entries(config) for epsilon in scope.epsilons or ())
+    for epsilon in (*config.epsilons, *own_epsilons):
         if 0 < epsilon < MIN_EPSILON:
             raise UserError(f"epsilons: should be 0 or at least {MIN_EPSILON:g}, not {epsilon:g}.")
     for protocol in PROTOCOLS.values():
@@ -55,14 +57,23 @@ def _settings(config: Config, key: str) -> dict[str, Any]:
     return getattr(config, key).model_dump()
 
 
+def _models_by_privacy(config: Config) -> int:
+    count = len(all_models(config))  # Without DP.
+    for _, scope, parameters in entries(config):
+        points = math.prod(len(axis) for axis in parameters.values() if isinstance(axis, list))
+        epsilons = config.epsilons if scope.epsilons is None else scope.epsilons
+        # The points are listed even where there is no epsilon to run them at.
+        count += points * max(len(epsilons), points > 1) * len(scope.models or config.models)
+    return count
+
+
 def _check_runs(config: Config) -> None:
     """By multiplying: to list them is what would take time and memory without end."""
     folds = [_settings(config, PROTOCOLS[name].key).get("folds", 1) for name in config.protocols]
     axes = {
         "datasets": len(config.datasets),
         "folds": sum(folds),
-        "models": len(config.models),
-        "privacy settings": 1 + len(config.mechanisms) * len(config.epsilons),
+        "pairs of a model and a privacy setting": _models_by_privacy(config),
         "seeds": len(config.seeds),
         "lists with the re-ranked ones": 1 + sum(map(len, config.rerankers.values())),
     }
@@ -72,10 +83,11 @@ def _check_runs(config: Config) -> None:
             f"the study has {runs:,} runs ({product}), and the limit is {MAX_RUNS:,}. "
             "Split it into studies, which share their cache."
         )
+    models = all_models(config)
     grids = [
         presets.GRIDS[model] if grid == "default" else grid
         for model, grid in config.tuning.items()
-        if model in config.models
+        if model in models
     ]
     points = sum(math.prod(map(len, grid.values())) for grid in grids)
     if (trainings := points * len(config.datasets) * len(config.protocols)) > MAX_RUNS:

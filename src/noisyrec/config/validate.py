@@ -1,5 +1,6 @@
 """Validating settings against a schema, with one short message for the first mistake."""
 
+import reprlib
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar, get_args
 
@@ -32,9 +33,9 @@ def validate(
     elif error["type"] == "too_short":
         problem = "should not be empty."
     elif error["type"] in ("model_type", "dict_type"):
-        problem = f"should hold `key: value` pairs, not {value!r}."
+        problem = f"should hold `key: value` pairs, not {reprlib.repr(value)}."
     else:
-        problem = f"{error['msg'].removeprefix('Input ')}, not {value!r}."
+        problem = f"{error['msg'].removeprefix('Input ')}, not {reprlib.repr(value)}."
     where = ".".join([*place, *(step for step in location if isinstance(step, str))])
     raise UserError(f"{where}: {problem}" if where else problem)
 
