@@ -12,6 +12,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from noisyrec.cost import Cost, DataSize
+from noisyrec.data.matrix import with_values
 from noisyrec.errors import UserError
 
 Mechanism = Callable[..., Any]
@@ -54,7 +55,8 @@ def perturbed(
         )
     output = csr_array(output)
     output.sum_duplicates()
-    output.eliminate_zeros()
+    if not output.data.all():
+        output.eliminate_zeros()
     if not np.isfinite(output.data).all():
         raise UserError("the mechanism returned NaN or infinity. Return 1 for a row, and else 0.")
     if rows.nnz < output.nnz == rows.shape[0] * rows.shape[1]:
@@ -62,4 +64,4 @@ def perturbed(
             "the mechanism made every cell a row, since each that is not 0 counts as one. "
             "Turn noisy values into rows, as in `noisy > 0.5`."
         )
-    return output.astype(bool).astype(np.float32)
+    return with_values(output, np.ones(output.nnz, np.float32))

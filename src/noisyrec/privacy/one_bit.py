@@ -5,7 +5,7 @@ import math
 import numpy as np
 from scipy.sparse import csr_array
 
-from noisyrec.data.matrix import from_pairs, pairs
+from noisyrec.data.matrix import from_pairs, lengths, pairs, with_values
 from noisyrec.privacy.mechanism import Traits
 
 
@@ -32,21 +32,20 @@ def one_bit(rows: csr_array, epsilon: float, random: np.random.Generator) -> csr
     users, items = pairs(rows)
     kept = random.random(len(items)) < keep_chance
 
-    catalogue, in_catalogue = np.unique(items, return_inverse=True)
-    sizes = np.diff(rows.indptr)
+    in_use = np.bincount(items, minlength=rows.shape[1]) > 0
+    catalogue, sizes = np.flatnonzero(in_use), lengths(rows)
     available = len(catalogue) - sizes
     # Thinning a uniform sample leaves a uniform sample of binomial size.
     n_added = random.binomial(np.minimum(sizes, available), 1 - keep_chance)
-    added = []
-    for user in np.flatnonzero(n_added):
-        own = in_catalogue[rows.indptr[user] : rows.indptr[user + 1]]
-        ranks = random.choice(available[user], n_added[user], replace=False)
-        lacking_below_own = own - np.arange(len(own))
-        added.append(catalogue[ranks + np.searchsorted(lacking_below_own, ranks, side="right")])
+    draws = zip(available[n_added > 0].tolist(), n_added[n_added > 0].tolist(), strict=True)
+    ranks = np.concatenate([items[:0], *(random.choice(*draw, replace=False) for draw in draws)])
 
+    # The r-th item that a user lacks lies r places into the catalogue, plus one for each own item
+    # below it. With the users laid end to end, one search counts those for all of them.
     added_users = np.repeat(np.arange(len(sizes)), n_added)
-    return from_pairs(
-        np.concatenate([users[kept], added_users]),
-        np.concatenate([items[kept], *added]),
-        rows.shape,
-    )
+    own = users * len(catalogue) + (np.cumsum(in_use) - 1)[items]
+    first_lacking = np.cumsum(available, dtype=np.int64) - available
+    lacking = np.sort(first_lacking[added_users] + ranks)
+    cells = lacking + np.searchsorted(own - np.arange(len(own)), lacking, side="right")
+    added = from_pairs(added_users, catalogue[cells - added_users * len(catalogue)], rows.shape)
+    return with_values(rows, kept.astype(np.float32)) + added

@@ -6,6 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from noisyrec.cost import Cost, DataSize
+from noisyrec.data.matrix import with_values
 from noisyrec.privacy.mechanism import Traits
 
 DRAWS_AT_ONCE = 1 << 22
@@ -35,8 +36,10 @@ def randomized_response(rows: csr_array, epsilon: float, random: np.random.Gener
     n_users, n_items = rows.shape
     cells = _flipped_cells(n_users * n_items, flip_chance(epsilon), random)
     starts = np.searchsorted(cells, np.arange(n_users + 1) * n_items)
-    flips = csr_array((np.ones(len(cells), bool), cells % n_items, starts), shape=rows.shape)
-    return (flips != rows.astype(bool)).astype(np.float32)
+    cells %= n_items
+    flips = csr_array((np.ones(len(cells), bool), cells, starts), shape=rows.shape)
+    output = flips != rows.astype(bool)
+    return with_values(output, np.ones(output.nnz, np.float32))
 
 
 def _flipped_cells(count: int, chance: float, random: np.random.Generator) -> np.ndarray:
@@ -44,8 +47,12 @@ def _flipped_cells(count: int, chance: float, random: np.random.Generator) -> np
     found, last = [np.empty(0, np.int64)], -1
     while chance and last < count:
         size = min(DRAWS_AT_ONCE, 16 + int(1.01 * chance * (count - last)))
-        gaps = random.standard_exponential(size) / -math.log1p(-chance)
-        cells = last + np.cumsum(np.minimum(gaps, count).astype(np.int64) + 1)
+        gaps = random.standard_exponential(size)
+        gaps /= -math.log1p(-chance)
+        cells = np.minimum(gaps, count, out=gaps).astype(np.int64)
+        cells += 1
+        cells[0] += last
+        np.cumsum(cells, out=cells)
         found.append(cells[: np.searchsorted(cells, count)])
         last = int(cells[-1])
     return np.concatenate(found)
