@@ -5,12 +5,14 @@ import math
 import numpy as np
 import pytest
 from inprocess import run
-from samples import orders, random_rows
+from samples import matrix, orders, random_rows
 from scipy import stats
+from scipy.sparse import vstack
 
 from noisyrec.privacy import one_bit
 from noisyrec.privacy import randomized_response as flips
-from noisyrec.privacy.audit import Audited, audit, background
+from noisyrec.privacy.audit import Audited, audit
+from noisyrec.privacy.mechanism import perturbed
 
 RR = "randomized-response"
 SHOP = {
@@ -29,11 +31,13 @@ def test_the_audited_epsilon_by_hand():
     assert Audited(0, 0, 1000).epsilon_high == math.inf
 
 
+def at(mechanism, epsilon):
+    return lambda rows, users, random: perturbed(mechanism, rows, epsilon, random)
+
+
 def audited(mechanism, epsilon):
-    others = background(random_rows(200, 100))
-    return audit(
-        mechanism, epsilon, np.arange(0, 100, 20), others, 100_000, np.random.default_rng(0)
-    )
+    rows = vstack([matrix([np.arange(100) % 20 == 0]), random_rows(200, 100)], format="csr")
+    return audit(at(mechanism, epsilon), rows, 0, 100_000, np.random.default_rng(0))
 
 
 @pytest.mark.parametrize("epsilon", [1, 5])
@@ -65,3 +69,24 @@ def test_the_audit_is_a_cached_step_that_reaches_the_summary(folder):
     assert 0.85 < found.value("audited_epsilon", mechanism=RR) < 1.02
     assert found.value("audited_epsilon", mechanism="one-bit") > 2.5
     assert run(**study, models=["II-B"], seeds=[1]).labels("audit") == []
+
+
+HALF_IN_THE_CLEAR = """
+from noisyrec.privacy.randomized_response import randomized_response
+
+def half(rows, epsilon, random):
+    output, middle = randomized_response(rows, epsilon, random).toarray(), rows.shape[1] // 2
+    output[:, middle:] = rows.toarray()[:, middle:]
+    return output
+"""
+
+
+def test_a_mechanism_that_spares_half_of_the_catalogue_has_no_finite_epsilon(folder):
+    orders().to_csv("orders.csv", index=False)
+    (folder / "mine.py").write_text(HALF_IN_THE_CLEAR)
+    study = SHOP | {"mechanisms": ["mine:half", RR], "epsilons": [1], "audit": {"trials": 2000}}
+    table = run(**study, models=["Pop-B"]).table("audit").set_index("mechanism")
+    assert table["no_finite_epsilon"].tolist() == [True] * 3 + [False] * 3
+    assert table.loc["mine:half", "audited_epsilon"].max() <= 1.05
+    assert table.loc["mine:half", "worst_audited_epsilon"].min() > 5
+    assert table.loc[RR, "worst_audited_epsilon"].between(0.8, 1).all()

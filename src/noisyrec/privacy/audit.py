@@ -8,11 +8,12 @@ from scipy.sparse import csr_array, vstack
 from scipy.special import betaincinv
 
 from noisyrec.data.matrix import from_pairs, lengths
-from noisyrec.privacy.mechanism import Mechanism, perturbed
+from noisyrec.privacy.canaries import Perturb
 
 # Quantiles of the number of training rows per user.
 PROFILES = {"small": 0.05, "median": 0.5, "large": 0.95}
-CONFIDENCE = 0.975
+# The chance that a bound is too high.
+ERROR = 0.05
 FIRST_BATCH, BATCH_ROWS = 1_000, 1 << 23
 
 
@@ -24,22 +25,27 @@ class Audited:
 
     @property
     def epsilon(self) -> float:
-        """A lower bound at 95%, from the Clopper-Pearson upper bounds of both error rates."""
-        return _loss(*(_upper_bound(errors, self.trials) for errors in self._errors))
+        return self.lower_bound(ERROR)
+
+    def lower_bound(self, error: float) -> float:
+        """From the Clopper-Pearson upper bounds of both error rates."""
+        return _loss(*(_upper_bound(errors, self.trials, error) for errors in self.errors))
 
     @property
     def epsilon_high(self) -> float:
         """The most that this one attack could have shown, with the rates at their lower bounds."""
-        rates = (1 - _upper_bound(self.trials - errors, self.trials) for errors in self._errors)
+        rates = (1 - _upper_bound(self.trials - errors, self.trials) for errors in self.errors)
         return _loss(*rates)
 
     @property
-    def _errors(self) -> tuple[int, int]:
+    def errors(self) -> tuple[int, int]:
         return self.false_positives, self.false_negatives
 
 
-def _upper_bound(events: int, trials: int) -> float:
-    return 1.0 if events == trials else float(betaincinv(events + 1, trials - events, CONFIDENCE))
+def _upper_bound(events: int, trials: int, error: float = ERROR) -> float:
+    if events == trials:
+        return 1.0
+    return float(betaincinv(events + 1, trials - events, 1 - error / 2))
 
 
 def _loss(false_positive: float, false_negative: float) -> float:
@@ -48,43 +54,48 @@ def _loss(false_positive: float, false_negative: float) -> float:
     return math.log(max(1, *(right / wrong if wrong else math.inf for right, wrong in odds)))
 
 
-def profile_at(rows: csr_array, quantile: float) -> np.ndarray:
-    """The items of the user at that quantile of profile size."""
+def user_at(rows: csr_array, quantile: float) -> int:
+    """The user at that quantile of profile size."""
     by_size = np.argsort(lengths(rows), kind="stable")
     by_size = by_size[lengths(rows)[by_size] > 0]
-    return rows[[by_size[round(quantile * (len(by_size) - 1))]]].indices
+    return by_size[round(quantile * (len(by_size) - 1))]
 
 
 def audit(
-    mechanism: Mechanism,
-    epsilon: float,
-    profile: np.ndarray,
-    others: csr_array,
-    trials: int,
-    random: np.random.Generator,
+    perturb: Perturb, rows: csr_array, user: int, trials: int, random: np.random.Generator
 ) -> Audited:
-    """Perturb `profile` with and without its first item, `trials` times each.
+    """Perturb a user's profile with and without its first item, `trials` times each.
 
     The attack guesses that the item was present when it is in the output. Each trial is one user
-    in a batch, beside `others`, so the mechanism has to treat users independently.
+    in a batch, so the mechanism has to treat users independently.
     """
+    profile, (others, other_users) = rows[[user]], background(rows)
+    item = profile.indices[0]
 
-    def times_seen(items: np.ndarray) -> int:
+    def times_seen(given: csr_array) -> int:
         seen, done, size = 0, 0, FIRST_BATCH
         while size := min(size, trials - done):
-            users = np.repeat(np.arange(size), len(items))
-            copies = from_pairs(users, np.tile(items, size), (size, others.shape[1]))
-            output = perturbed(mechanism, vstack([copies, others], format="csr"), epsilon, random)
+            copies = given[np.zeros(size, int)]
+            users = np.concatenate([np.full(size, user), other_users])
+            output = perturb(vstack([copies, others], format="csr"), users, random)
             own = output.indices[: output.indptr[size]]
-            seen, done = seen + int((own == profile[0]).sum()), done + size
+            seen, done = seen + int(np.count_nonzero(own == item)), done + size
             size = max(1, BATCH_ROWS * size // max(len(own), copies.nnz, size))
         return seen
 
-    return Audited(times_seen(profile[1:]), trials - times_seen(profile), trials)
+    lacking = _row_of(profile.indices[1:], rows.shape[1])
+    return Audited(times_seen(lacking), trials - times_seen(profile), trials)
 
 
-def background(rows: csr_array) -> csr_array:
-    """Some real users, and one who has every item in use, which keeps the catalogue whole."""
-    used = np.unique(rows.indices)
-    everything = from_pairs(np.zeros_like(used), used, (1, rows.shape[1]))
-    return vstack([rows[:FIRST_BATCH], everything], format="csr")
+def background(rows: csr_array) -> tuple[csr_array, np.ndarray]:
+    """Rows to perturb beside the trials, and the users that they stand for.
+
+    They are some real users, and one who has every item in use, which keeps the catalogue whole.
+    """
+    real = rows[:FIRST_BATCH]
+    everything = _row_of(np.unique(rows.indices), rows.shape[1])
+    return vstack([real, everything], format="csr"), np.append(np.arange(real.shape[0]), 0)
+
+
+def _row_of(items: np.ndarray, n_items: int) -> csr_array:
+    return from_pairs(np.zeros_like(items), items, (1, n_items))
