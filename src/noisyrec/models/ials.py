@@ -104,6 +104,6 @@ class IALS(Model):
         return Cost(
             (16 * nodes * width + 48 * width**2 + 24 * size.rows) / 1e6,
             settings.get("sweeps", 15) * sweep / FLOPS,
-            f"vectors of {width:,} numbers for {nodes:,} users and items",
-            "Lower `embedding_size`.",
+            f"iALS holds vectors of {width:,} numbers for {nodes:,} users and items",
+            "Lower `embedding_size`",
         )

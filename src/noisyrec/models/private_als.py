@@ -77,8 +77,8 @@ class PrivateALS(KeptItemsModel):
         return Cost(
             (32 * (size.users + items) * width + 60 * size.rows) / 1e6,
             len(SWEEP_SHARES) * 300 * size.rows * width / FLOPS,
-            f"vectors of {width:,} numbers for {size.users:,} users",
-            "Lower `private_dimension`.",
+            f"private iALS holds vectors of {width:,} numbers for {size.users:,} users",
+            "Lower `private_dimension`",
         )
 
 

@@ -92,6 +92,6 @@ class PrivateEASE(KeptItemsModel):
         return Cost(
             (40 * items**2 + 40 * size.rows) / 1e6,
             (20 * items**3 + 200 * pairs) / FLOPS,
-            f"arrays of up to {items:,} x {items:,} items",
-            "Lower `max_items`.",
+            f"private EASE holds up to {items:,} x {items:,} arrays",
+            "Lower `max_items`",
         )

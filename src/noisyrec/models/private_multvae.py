@@ -140,6 +140,6 @@ class PrivateMultVAE(KeptItemsModel):
             # The accountant imports torch.
             500 + (40 * (items + batch) * width + 40 * size.rows) / 1e6,
             20 + steps * batch * items * (6 * width + 200) / FLOPS,
-            f"vectors of {width:,} numbers for up to {items:,} items",
-            "Lower `private_dimension`.",
+            f"private MultVAE holds vectors of {width:,} numbers for up to {items:,} items",
+            "Lower `private_dimension`",
         )
