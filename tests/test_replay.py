@@ -112,6 +112,16 @@ def test_the_audited_epsilon_is_that_of_the_true_sensitivity(unit, stated, true)
     assert found == pytest.approx(expected, rel=0.002)
 
 
+def test_slack_in_one_release_does_not_hide_an_understated_sensitivity_in_another(caplog):
+    def train(rows, valid, budget):
+        counts = rows.sum(axis=0)
+        budget.release(counts, sensitivity=100, share=0.9)
+        return budget.release(counts, sensitivity=4, share=0.1)
+
+    assert audit(train) > 1
+    assert "release 2 states a sensitivity of 4, and one user moves it by 5." in caplog.text
+
+
 def test_exact_counts_inside_a_noised_sum_raise_the_audited_epsilon():
     def train(rows, valid, budget):
         counts = rows.sum(axis=0)

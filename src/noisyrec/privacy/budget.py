@@ -61,7 +61,7 @@ class Budget:
                 "left. Shares must be above 0 and add up to at most 1."
             )
         self._used += share
-        return self._noised(_dense(total), sensitivity * self.noise(share), sampled=False)
+        return self._noised(_dense(total), sensitivity, self.noise(share), sampled=False)
 
     def sampled(
         self,
@@ -87,18 +87,22 @@ class Budget:
         mu = self._mu * math.sqrt(self._used)
         multiplier = step_multiplier(mu, rate, steps, self.epsilon, self.delta)
         self._steps = Steps(rate, steps, multiplier)
-        deviation = sensitivity * multiplier * ROUNDING
+        noise = multiplier * ROUNDING
         return (
-            self._noised(_dense(total_of(self._sample(users, rate))), deviation, sampled=True)
+            self._noised(
+                _dense(total_of(self._sample(users, rate))), sensitivity, noise, sampled=True
+            )
             for _ in range(steps)
         )
 
     def _sample(self, users: int, rate: float) -> np.ndarray:
         return np.flatnonzero(self._random.random(users) < rate)
 
-    def _noised(self, total: np.ndarray, deviation: float, sampled: bool) -> np.ndarray:
+    def _noised(
+        self, total: np.ndarray, sensitivity: float, noise: float, sampled: bool
+    ) -> np.ndarray:
         noised = self._random.standard_normal(total.shape)
-        noised *= deviation
+        noised *= sensitivity * noise
         noised += total
         return noised.astype(total.dtype, copy=False)
 

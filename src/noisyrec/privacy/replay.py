@@ -21,7 +21,7 @@ from scipy.sparse import csr_array
 
 from noisyrec.data.matrix import from_pairs, lengths, pairs, union, without
 from noisyrec.privacy.accounting import epsilon_of
-from noisyrec.privacy.budget import USER, Budget
+from noisyrec.privacy.budget import ROUNDING, USER, Budget
 from noisyrec.streams import stream
 
 log = logging.getLogger(__name__)
@@ -139,19 +139,31 @@ class _Recorder(_Checked):
     def __init__(self, like: Budget, samples: _Samples, sums: _Tape, outputs: _Tape) -> None:
         super().__init__(like, samples)
         self.sums, self.outputs = sums, outputs
-        # Of each: its shape, its noise, and whether it is a sampled step.
-        self.releases: list[tuple[tuple[int, ...], float, bool]] = []
+        # Of each: its shape, sensitivity and noise, and whether it is a sampled step.
+        self.releases: list[tuple[tuple[int, ...], float, float, bool]] = []
 
-    def _noised(self, total: np.ndarray, deviation: float, sampled: bool) -> np.ndarray:
-        output = super()._noised(total, deviation, sampled)
+    def _noised(
+        self, total: np.ndarray, sensitivity: float, noise: float, sampled: bool
+    ) -> np.ndarray:
+        output = super()._noised(total, sensitivity, noise, sampled)
         self.sums.write(len(self.releases), total)
         self.outputs.write(len(self.releases), output)
-        self.releases.append((total.shape, deviation, sampled))
+        self.releases.append((total.shape, sensitivity, noise, sampled))
         return output
 
     def audited(self, distances: np.ndarray) -> float:
-        ratios = distances / np.array([deviation for _, deviation, _ in self.releases])
-        sampled = np.array([sampled for *_, sampled in self.releases], bool)
+        if not self.releases:
+            return 0.0
+        stated, noise, sampled = map(np.array, list(zip(*self.releases, strict=True))[1:])
+        moved = distances / stated
+        if moved[at := moved.argmax()] > ROUNDING:
+            log.warning(
+                f"release {at + 1} states a sensitivity of {stated[at]:.4g}, and one "
+                f"{self.unit} moves it by {distances[at]:.4g}."
+            )
+            # Slack in the other releases must not hide it.
+            moved = np.maximum(moved, ROUNDING)
+        ratios = moved / noise
         steps = None
         if self._steps and (worst := float(ratios[sampled].max(initial=0))):
             steps = replace(self._steps, count=int(sampled.sum()), multiplier=1 / worst)
@@ -163,9 +175,11 @@ class _Replayer(_Checked):
         super().__init__(recorded, samples)
         self.recorded, self.watch, self.made = recorded, watch, 0
 
-    def _noised(self, total: np.ndarray, deviation: float, sampled: bool) -> np.ndarray:
+    def _noised(
+        self, total: np.ndarray, sensitivity: float, noise: float, sampled: bool
+    ) -> np.ndarray:
         at, self.made = self.made, self.made + 1
-        same = self.recorded.releases[at : at + 1] == [(total.shape, deviation, sampled)]
+        same = self.recorded.releases[at : at + 1] == [(total.shape, sensitivity, noise, sampled)]
         if not same or (sampled and self._steps != self.recorded._steps):
             raise _Leak(f"on other rows, release {at + 1} is new, or has another shape or noise")
         self.watch(at, total)
