@@ -69,7 +69,7 @@ def test_the_cost_is_chosen_on_validation_rows_and_reported_on_test_rows(study):
     assert change.value == pytest.approx(-12.2, abs=0.3)
     loss = f"{-change.value:.1f}% (95%: {-change.high:.1f}% to {-change.low:.1f}%)"
     assert card(study)["Cost"].startswith(f"On the test rows it loses {loss}")
-    assert "on the validation rows, where it loses 3.0%" in card(study)["Cost"]
+    assert "by the validation rows, where it loses 3.0%" in card(study)["Cost"]
 
 
 def test_another_model_is_measured_from_the_best_one_and_said_to_be_impersonal(study):
@@ -78,6 +78,11 @@ def test_another_model_is_measured_from_the_best_one_and_said_to_be_impersonal(s
     assert "of the recall of EASE, the best model without DP" in cost
     assert "Pop-B is not personalised" in cost
     assert "personalised" not in card(study)["Cost"]
+
+
+def test_a_model_below_the_popularity_floor_is_said_to_be(among):
+    cost = card(among(Cell("EASE", RR, 1, loss=70)))["Cost"]
+    assert "most popular items gives 0.1000. So personalisation buys nothing" in cost
 
 
 def test_it_names_the_largest_loss_over_all_kinds_of_group(study):

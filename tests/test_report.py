@@ -8,6 +8,7 @@ import pytest
 from invented import NUMBERS, USERS, Cell, both_kinds, results
 
 from noisyrec.evaluation.differences import Interval
+from noisyrec.evaluation.keys import Group
 from noisyrec.report import markup
 from noisyrec.report.canvas import Drawing, view
 from noisyrec.report.choice import Choices
@@ -76,6 +77,11 @@ def test_sentence_figure_and_table_agree_on_who_pays(study):
     assert first.axes.lines[0].get_ydata()[1] == pytest.approx(women.value)
     assert by_activity.endswith("which may be chance.")
     assert by_gender.endswith("which is beyond chance.")
+
+
+def test_no_interval_loses_more_than_everything(invent):
+    study = invent(Cell(), Cell("EASE", RR, 2, loss=100), seeds=[0])
+    assert Choices(study)[CHOSEN.place].change_pct(CHOSEN)[Group("U_low")].interval.low == -100
 
 
 def test_each_kind_of_guarantee_has_its_own_axis_and_the_floor(study):
@@ -264,6 +270,7 @@ def test_the_best_model_is_marked_where_it_is_not_that_of_all_users(invent):
 
 def test_a_users_names_stay_text(invent, tmp_path):
     people = USERS.assign(**{"pay=<b>": np.where(NUMBERS % 4 == 1, "income>=50k", "a:gap")})
+    people = people.rename(columns={"gender": ".a.b"})
     poor = Cell("EASE", RR, 2, more_for={"`pay=<b>` == 'income>=50k'": 30})
     name = r"=1+1 <b>|$\x_{a}$ 5%"
     study = invent(Cell(), poor, people=people, seeds=[0], datasets=[name])

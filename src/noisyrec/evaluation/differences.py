@@ -33,9 +33,6 @@ class Interval(NamedTuple):
     def negated(self) -> "Interval":
         return Interval(0 - self.value, 0 - self.high, 0 - self.low)
 
-    def at_least(self, least: float) -> "Interval":
-        return self._replace(low=least) if self.low < least else self
-
     def minus(self, other: "Interval") -> "Interval":
         """For figures of different users (Newcombe 1998). Too wide if they share users or seeds."""
         value = self.value - other.value
@@ -56,15 +53,17 @@ class Resampled:
     samples: np.ndarray
     layout: Samples
     filled_blocks: int
+    # What the interval is cut to.
+    least: float = -math.inf
 
     @property
     def interval(self) -> Interval:
         value = float(self.samples[0])
         margin = float(self.layout.margin(self.samples, np.asarray(self.filled_blocks)))
-        return Interval(value, value - margin, value + margin)
+        return Interval(value, float(np.maximum(value - margin, self.least)), value + margin)
 
-    def mapped(self, function: Callable[[np.ndarray], np.ndarray]) -> "Resampled":
-        return replace(self, samples=function(self.samples))
+    def mapped(self, function: Callable[[np.ndarray], np.ndarray], least: float) -> "Resampled":
+        return replace(self, samples=function(self.samples), least=least)
 
     def __sub__(self, other: "Resampled") -> "Resampled":
         return combined([self, other], np.subtract.reduce)
@@ -108,6 +107,6 @@ class Extremes:
     @classmethod
     def of(cls, figures: Mapping[Group, Resampled]) -> "Extremes":
         lowest, *_, highest = sorted(figures, key=lambda group: figures[group].samples[0])
-        gap = combined(list(figures.values()), known_range).interval.at_least(0)
+        gap = replace(combined(list(figures.values()), known_range), least=0).interval
         pair = (figures[highest] - figures[lowest]).interval.as_widest_of(len(figures))
         return cls(lowest, highest, gap, gap.excludes_zero and pair.excludes_zero)

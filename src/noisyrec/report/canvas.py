@@ -175,7 +175,7 @@ def view(values: Any, lows: Any, highs: Any) -> tuple[float, float]:
         return 0, 1
     least, most = values.min(), values.max()
     spread = (most - least) or abs(most) or 1
-    room = max(spread / 3, 0.1 * max(abs(least), abs(most)))
+    room = max(spread / 3, 0.25 * max(abs(least), abs(most)))
     low = max(np.fmin.reduce(np.append(lows, least)), least - room)
     high = min(np.fmax.reduce(np.append(highs, most)), most + room)
     return low - 0.05 * spread, high + 0.05 * spread

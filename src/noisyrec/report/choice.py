@@ -38,7 +38,7 @@ UNTRUSTED_SERVER = Need(
     lambda given: given.proven and given.trust == "local",
     "randomized-response",
 )
-NO_PROOF = Need("no proof: the audit will do", "DP noise", lambda given: not given.ruled_out)
+NO_PROOF = Need("no proof: the audit will do", "noise", lambda given: not given.ruled_out)
 NEEDS = (ANY, WHOLE_PROFILE, UNTRUSTED_SERVER, NO_PROOF)
 
 
@@ -55,6 +55,10 @@ class Option:
     setting: Setting
     # Whether that is the choice or the nearest to one, and not just an example.
     chosen: bool = True
+
+    @property
+    def within_tolerance(self) -> bool:
+        return math.isfinite(self.start)
 
 
 class Choice:

@@ -40,7 +40,9 @@ class Comparisons:
 
     def _runs(self, setting: Setting, *columns: str) -> pd.DataFrame:
         keys = (ds.field(key) == value for key, value in setting._asdict().items())
-        return self._file.to_table(columns=list(columns), filter=reduce(and_, keys)).to_pandas()
+        # By expression, since a name with a dot would be taken for a path.
+        wanted = {name: ds.field(name) for name in columns}
+        return self._file.to_table(columns=wanted, filter=reduce(and_, keys)).to_pandas()
 
     def _column(self, setting: Setting, name: str) -> np.ndarray:
         """Seeds x users. All runs of a split list the same users in order."""
@@ -52,12 +54,15 @@ class Comparisons:
     def recall_change_pct(self, setting: Setting, base: Setting) -> Figures:
         """Where `base` is its baseline, this is the summary's `delta_mean_recall_pct`."""
         ratios = self._population.ratio(*(self._column(one, "recall") for one in (setting, base)))
-        return {group: one.mapped(lambda ratio: 100 * (ratio - 1)) for group, one in ratios.items()}
+        return {
+            group: one.mapped(lambda ratio: 100 * (ratio - 1), -100)
+            for group, one in ratios.items()
+        }
 
     def mean_gap(self, setting: Setting) -> Resampled:
         columns = (self._column(setting, name) for name in ("arp", "profile_popularity"))
         ratios = self._population.ratio(*columns)
-        return (ratios[Group(LOW)] - ratios[Group(HIGH)]).mapped(np.abs)
+        return (ratios[Group(LOW)] - ratios[Group(HIGH)]).mapped(np.abs, 0)
 
     def by_kind(self, figures: Mapping[Group, Resampled]) -> Iterator[tuple[str, Figures]]:
         """Taste and each attribute, where two groups that are known and not small have a figure."""

@@ -65,7 +65,8 @@ def accuracy_by_group(study: Study) -> Iterator[Drawing]:
                 axes.hlines(y, low, high, color=look["color"], linewidth=0.9)
                 axes.plot(x, y, **drawing.key(model, look | {"markersize": 3.5}))
             axes.axhline(1.5, color="0.6", linewidth=0.8)
-            _, most = view(*own.loc[own["group"].isin(order), INTERVAL].to_numpy(float).T)
+            figures = own.loc[own["group"].isin(order), INTERVAL].to_numpy(float)
+            _, most = view(*np.vstack([figures, (0, 0, 0)]).T)
             axes.set(xlabel=measure.label, xlim=(0, most))
         yield drawing
 

@@ -46,6 +46,7 @@ MEASURES = {
         Measure("mrr_1r", "MRR per item (1R)"),
         Measure("ndcg", "nDCG"),
         Measure("map", "MAP"),
+        Measure("hit_rate", "Hit rate"),
         Measure("coverage", "Coverage"),
         Measure("gini", "Gini"),
         Measure("exposure_head", "Head"),
@@ -70,7 +71,7 @@ def measure(key: str) -> Measure:
     if key in MEASURES:
         return MEASURES[key]
     name = key.removeprefix("delta_mean_")
-    return Measure(key, name if name == key else f"Change of {name}", ".4g")
+    return Measure(key, key if name == key else f"Change of {measure(name).label}", ".4g")
 
 
 def group_of(row: Any) -> Group:

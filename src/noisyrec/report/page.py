@@ -51,7 +51,8 @@ def render(study: Study, choices: Choices, sections: Sequence[Shown]) -> str:
 
 def section(own: Section, choices: Choices, exhibits: list[Shown], more: list[Shown]) -> Shown:
     """With the answer for each setting that the reader can choose, and at the most noise."""
-    noisiest = [setting for choice in choices.values() for setting in choice.noisiest]
+    told = [option.setting for option in choices.defaults]
+    noisiest = [one for choice in choices.values() for one in choice.noisiest if one not in told]
     answers = {one: list(own.answer(one)) for one in dict.fromkeys([*choices.offered, *noisiest])}
     return {name: getattr(own, name) for name in ("anchor", "title", "terms", "more_title")} | {
         "offered": [(one, answers[one], own.bars(one)) for one in choices.offered],

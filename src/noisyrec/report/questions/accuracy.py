@@ -31,15 +31,17 @@ def section(study: Study, choices: Choices) -> Section:
         [*SPLIT, "model"],
     )
     if not choices:
-        terms = "MRR is the mean of one over the rank of a user's first held-out item."
-        by_mrr = any(main_metric(protocol) == "mrr" for _, protocol in study.places)
-        title, sentences = "How accurate is each model?", list(leaders(study))
+        used = list(dict.fromkeys(main_metric(protocol) for _, protocol in study.places))
+        table = measure_table(
+            "accuracy", "Accuracy", study.basis, study.without_dp, used, [*SPLIT, "model"]
+        )
         return Section(
             "accuracy",
-            title,
-            f"{studied.models(study)} {terms * by_mrr}",
-            sentences=sentences,
-            exhibits=[without_dp],
+            "How accurate is each model?",
+            studied.models(study),
+            sentences=list(leaders(study)),
+            exhibits=[table],
+            more=[without_dp],
         )
     rows, shown = study.with_baselines(study.private), ["recall", "delta_mean_recall_pct"]
     title = "Recall, and its change from the same model without DP"

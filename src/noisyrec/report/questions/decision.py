@@ -1,6 +1,5 @@
 """Which setting should I ship, and what does it cost whom?"""
 
-import math
 from collections.abc import Iterator
 
 from noisyrec.evaluation.keys import ALL, Group
@@ -35,10 +34,12 @@ def _cost(study: Study, choices: Choices, setting: Setting) -> Iterator[str]:
     yield f"That is {own:.4f} against {best:.4f}" + (
         f"; showing everyone the most popular items gives {floor:.4f}." if floor >= 0 else "."
     )
+    if own <= floor and setting.model not in NOT_PERSONALISED:
+        yield "So personalisation buys nothing here."
     if setting in choice.validation_loss:
         loss = choice.validation_loss[setting]
         size = f"{'loses' if loss >= 0 else 'gains'} {abs(loss):.1f}%"
-        yield f"It was chosen on the validation rows, where it {size}."
+        yield f"The choice goes by the validation rows, where it {size}."
     if setting.model in NOT_PERSONALISED:
         yield f"{setting.model} is not personalised: it ranks items without regard to taste."
 
@@ -75,7 +76,7 @@ def _lines(study: Study, choices: Choices, option: Option) -> list[str]:
     start = f"{study.places[setting.place]}, for a loss of up to {tolerated:g}%: {option.headline}"
     if not option.chosen:
         return [start, option.reason]
-    if math.isinf(option.start):  # Nothing is within the tolerance.
+    if not option.within_tolerance:
         start += f" {option.reason}"
     impersonal = " It is not personalised." * (setting.model in NOT_PERSONALISED)
     return [

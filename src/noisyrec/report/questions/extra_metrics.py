@@ -6,7 +6,7 @@ from functools import partial
 from noisyrec.evaluation.keys import CELL
 from noisyrec.report.choice import Choices
 from noisyrec.report.curves import by_model
-from noisyrec.report.labels import verdict, with_ends
+from noisyrec.report.labels import measure, verdict, with_ends
 from noisyrec.report.section import Exhibit, Section
 from noisyrec.report.setting import Setting
 from noisyrec.report.study import Study
@@ -41,6 +41,6 @@ def _answer(study: Study, setting: Setting) -> Iterator[str]:
         if (change := study.figure(setting, f"delta_mean_{name}")).known:
             before, after = (study.figure(one, name).value for one in (setting.baseline, setting))
             yield (
-                f"The mean of {name} goes from {before:.4g} to {after:.4g}, a change "
-                f"of {with_ends(change, '+.3g')}, {verdict(change, 'a rise', 'a fall')}."
+                f"The mean of {measure(name).label} goes from {before:.4g} to {after:.4g}, a "
+                f"change of {with_ends(change, '+.3g')}, {verdict(change, 'a rise', 'a fall')}."
             )

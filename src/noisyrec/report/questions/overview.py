@@ -47,7 +47,10 @@ def _figure(study: Study, choices: Choices) -> Drawing:
     for place, choice in choices.items():
         for setting in sorted(choice.private, key=lambda one: not study.guarantee(one).proven):
             cases.setdefault((place, study.guarantee(setting).kind), []).append(setting)
-    models, defaults = looks(study.models), [one.setting for one in choices.defaults if one.chosen]
+    models, defaults = (
+        looks(study.models),
+        [one.setting for one in choices.defaults if one.within_tolerance],
+    )
     for (place, kind), settings in drawing.fitting(cases.items()):
         mechanisms = list(dict.fromkeys(setting.mechanism for setting in settings))
         where = f"{study.places[place]}: " * (len(study.places) > 1)

@@ -8,9 +8,11 @@ from noisyrec.report.choice import Choices
 from noisyrec.report.curves import by_model
 from noisyrec.report.labels import verdict, with_ends
 from noisyrec.report.section import Section
-from noisyrec.report.setting import Setting
-from noisyrec.report.study import BY_EPSILON, Study
+from noisyrec.report.setting import Setting, settings_of
+from noisyrec.report.study import BY_EPSILON, Study, at, of
 from noisyrec.report.table import measure_table
+
+_LEVELS = ["mean_poplift", "mean_gap"]
 
 
 def section(study: Study, choices: Choices) -> Section:
@@ -28,11 +30,14 @@ def section(study: Study, choices: Choices) -> Section:
         BY_EPSILON,
         models_across=True,
     )
+    title = "Popularity bias over all test users"
     if not choices:
+        table = measure_table("popularity", title, study.basis, study.plain, _LEVELS, BY_EPSILON)
+        question, sentences = "How large is the popularity bias?", list(_ranges(study))
         return Section(
-            "popularity", "How large is the popularity bias?", terms, exhibits=[by_taste]
+            "popularity", question, terms, sentences=sentences, exhibits=[table], more=[by_taste]
         )
-    title, rows = "Popularity bias over all test users", study.with_baselines(study.private)
+    rows = study.with_baselines(study.private)
     measures = ["mean_poplift", "delta_mean_poplift", "mean_gap", "delta_mean_gap"]
     papers = "The relative change in ARP and in PopLift, over the users whose list changes."
     return Section(
@@ -41,7 +46,7 @@ def section(study: Study, choices: Choices) -> Section:
         terms,
         partial(_answer, study),
         exhibits=[
-            by_model(study, "popularity", f"{title}.", rows, measures[::2]),
+            by_model(study, "popularity", f"{title}.", rows, _LEVELS),
             measure_table(
                 "popularity", title, study.basis + study.caveat, study.plain, measures, BY_EPSILON
             ),
@@ -57,6 +62,19 @@ def section(study: Study, choices: Choices) -> Section:
             by_taste,
         ],
     )
+
+
+def _ranges(study: Study) -> Iterator[str]:
+    for place, name in study.places.items():
+        rows = of(at(study.without_dp, place), "mean_poplift").dropna(subset="value")
+        ordered = settings_of(rows.sort_values("value"))
+        ends = [
+            f"{with_ends(study.figure(one, 'mean_poplift'), '.2f')} for {one.model}"
+            for one in dict.fromkeys(ordered[:1] + ordered[-1:])
+        ]
+        if ends:
+            verb = "runs from" if len(ends) > 1 else "is"
+            yield f"On {name}, mean PopLift {verb} {' to '.join(ends)}."
 
 
 def _answer(study: Study, setting: Setting) -> Iterator[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from noisyrec.report.labels import listed
-from noisyrec.report.study import Study
+from noisyrec.report.study import Study, main_metric
 
 _MECHANISMS = {
     "one-bit": "drops some of each user's interactions and adds a few fake ones",
@@ -58,9 +58,11 @@ def paragraphs(study: Study) -> Iterator[str]:
         yield f"The data is split in several ways: {'; '.join(each)}."
     elif (name := next(iter(protocols))) != "holdout" and name in _PROTOCOLS:
         yield f"The split, {name}, {_PROTOCOLS[name]}."
+    by_mrr = any(main_metric(protocol) == "mrr" for protocol in protocols)
     yield (
-        "Accuracy is recall: the share of a user's held-out items that their top "
-        f"{study.config['k']} finds. {_intervals(len(study.config['seeds']))}"
+        f"Recall is the share of a user's held-out items that their top {study.config['k']} finds. "
+        + "MRR is one over the rank of the first of them. " * by_mrr
+        + _intervals(len(study.config["seeds"]))
     )
 
 
@@ -88,6 +90,6 @@ def _mechanisms(study: Study) -> Iterator[str]:
 
 def _intervals(n_seeds: int) -> str:
     if n_seeds == 1:
-        return "There is one seed, so 95% intervals cover the choice of users only, not the noise."
+        return "There is one seed, so 95% intervals cover the choice of users only."
     wide = " So few seeds widen them." * (n_seeds < 4)
     return f"95% intervals cover both users and {n_seeds} random seeds.{wide}"
