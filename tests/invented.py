@@ -41,6 +41,7 @@ class Cell:
     validation_loss: float | None = None
     audited: float | None = None
     no_finite_epsilon: bool = False
+    spent_share: float = 1
     # A further loss for the users of a query.
     more_for: dict = field(default_factory=dict)
     reranker: str = "none"
@@ -106,7 +107,7 @@ def _guarantee(cell):
     trust, unit, delta, proven = KINDS.get(cell.mechanism, ("local", "interaction", 0, False))
     usual = 0.97 * cell.epsilon if proven else cell.epsilon + 4
     return {"trust": trust, "unit": unit, "delta": delta} | {
-        "guaranteed_epsilon": cell.epsilon if proven else math.inf,
+        "guaranteed_epsilon": cell.epsilon * cell.spent_share if proven else math.inf,
         "worst_audited_epsilon": usual if cell.audited is None else cell.audited,
         "no_finite_epsilon": cell.no_finite_epsilon,
     }
@@ -162,7 +163,7 @@ def results(folder, cells, datasets=("shop",), seeds=(0, 1, 2), people=USERS, **
         ),
     }
     for name in ("privacy", "audit", "providers"):
-        tables.setdefault(name, pd.DataFrame(columns=[*CELL[2:], "interaction_share"]))
+        tables.setdefault(name, pd.DataFrame(columns=[*CELL[2:], "trust", "interaction_share"]))
     tables["audit"] = tables["audit"].drop_duplicates(
         [key for key in ("mechanism", "epsilon", "profile") if key in tables["audit"]]
     )

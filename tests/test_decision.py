@@ -146,6 +146,12 @@ def test_a_proof_that_the_audit_refutes_is_none(among):
     assert "central-user at ε = 0.1 (0.15)" in failure
 
 
+def test_a_crumb_of_unspent_budget_decides_nothing(among):
+    frugal = Cell("iALS", "central-user", 1, loss=9, spent_share=0.995)
+    study = among(Cell("iALS"), frugal, Cell("EASE", "central-user", 1, loss=2))
+    assert option(study).headline == "Ship EASE under central-user at ε = 1."
+
+
 def test_if_every_setting_fails_the_audit_none_is_shipped(among):
     chosen = option(among(Cell("EASE", "mine:half", 1, no_finite_epsilon=True)))
     assert (chosen.chosen, chosen.headline[:18]) == (False, "Ship none of these")

@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass
 
-# An attack's bound is wrong one time in 20, by a little. A replay has only the accountant's error.
-AUDIT_SLACK, REPLAY_SLACK_SHARE = 0.1, 0.01
+# An attack's bound is wrong one time in 20, by a little.
+AUDIT_SLACK = 0.1
 UNPROVEN = "no proven guarantee"
 _UNITS = {
     "interaction": "any one interaction, but not a whole profile",
@@ -42,9 +42,9 @@ class Guarantee:
 
     @property
     def refuted(self) -> bool:
-        bound = self.guaranteed_epsilon
-        slack = REPLAY_SLACK_SHARE * bound if self.trust == "central" else AUDIT_SLACK
-        return self.worst_audited_epsilon > bound + slack
+        if self.trust == "central":
+            return self.worst_audited_epsilon > self.epsilon
+        return self.worst_audited_epsilon > self.guaranteed_epsilon + AUDIT_SLACK
 
     @property
     def proven(self) -> bool:
@@ -59,7 +59,8 @@ class Guarantee:
     def leak(self) -> float:
         """The best that is known of its epsilon: the proof, else the audit, else its name."""
         if self.proven:
-            return self.guaranteed_epsilon
+            # A crumb of unspent budget must not decide between two models.
+            return max(self.guaranteed_epsilon, self.epsilon)
         return self.worst_audited_epsilon if self.audited else self.epsilon
 
     @property
@@ -74,7 +75,7 @@ class Guarantee:
     def summary(self) -> str:
         if self.proven:
             delta = f", δ = {self.delta:g}" if self.delta > 0 else ""
-            return f"{self.kind}, with a proven ε = {_rounded_up(self.guaranteed_epsilon)}{delta}"
+            return f"{self.kind}, with a proven ε = {self.leak:.6g}{delta}"
         if self.ruled_out:
             found = "refutes its proof" if self.refuted else "found no finite ε"
             return f"{UNPROVEN}, and the audit {found}"
@@ -91,10 +92,3 @@ class Guarantee:
     @property
     def exclusions(self) -> str:
         return _EXCLUDED[self.trust]
-
-
-def _rounded_up(epsilon: float) -> str:
-    """An upper bound is never shown lower than it is."""
-    if float(text := f"{epsilon:.4g}") >= epsilon * (1 - 1e-12):
-        return text
-    return f"{float(text) + 10 ** (math.floor(math.log10(epsilon)) - 3):.4g}"

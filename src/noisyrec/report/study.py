@@ -1,7 +1,6 @@
 """A study's stored results, as its tables, figures and report read them."""
 
 import json
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from functools import cached_property
@@ -101,22 +100,7 @@ class Study:
     @cached_property
     def privacy(self) -> pd.DataFrame:
         """A row for each setting with DP, before re-ranking."""
-        if (self.folder / "privacy.parquet").exists():
-            return self.table("privacy").query("mechanism != 'none'")
-        worst = (
-            self.table("audit").groupby([*SPLIT, "mechanism", "epsilon"])["audited_epsilon"].max()
-        )
-        rows = self.private[BY_EPSILON].drop_duplicates()
-        return rows.assign(
-            trust="local",
-            unit="interaction",
-            delta=0.0,
-            guaranteed_epsilon=rows["epsilon"].where(
-                rows["mechanism"] == "randomized-response", np.inf
-            ),
-            worst_audited_epsilon=[worst.get((*row[:2], *row[3:]), np.nan) for row in rows.values],
-            no_finite_epsilon=False,
-        )
+        return self.table("privacy")
 
     @cached_property
     def attacks(self) -> pd.DataFrame:
@@ -128,7 +112,7 @@ class Study:
         """That of showing everyone the most popular items. Pop-B's, where it ran, so both agree."""
         if (own := self.figure(Setting(*place, "Pop-B"), "recall")).known:
             return own.value
-        return at(self.table("datasets"), place).iloc[0].get("popularity_recall", math.nan)
+        return at(self.table("datasets"), place)["popularity_recall"].item()
 
     @cached_property
     def comparisons(self) -> dict[Place, Comparisons]:

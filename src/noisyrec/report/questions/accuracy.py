@@ -45,11 +45,7 @@ def section(study: Study, choices: Choices) -> Section:
         )
     rows, shown = study.with_baselines(study.private), ["recall", "delta_mean_recall_pct"]
     title = "Recall, and its change from the same model without DP"
-    smaller = any(
-        one.model == "MultVAE" and study.guarantee(one).trust == "central"
-        for one in study.settings
-        if one.private
-    )
+    smaller = "MultVAE" in study.privacy.loc[study.privacy["trust"] == "central", "model"].values
     mean_change = (
         "ΔRecall, the mean of users' own changes. It skips users whose list stays or whose recall "
         "was 0, and leans upward."

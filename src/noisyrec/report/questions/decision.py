@@ -31,8 +31,9 @@ def _cost(study: Study, choices: Choices, setting: Setting) -> Iterator[str]:
     yield f"On the test rows it {_loss(choices, setting)}."
     own, best = (study.figure(one, "recall").value for one in (setting, choice.reference))
     floor = study.popularity_recall(setting.place)
-    yield f"That is {own:.4f} against {best:.4f}" + (
-        f"; showing everyone the most popular items gives {floor:.4f}." if floor >= 0 else "."
+    yield (
+        f"That is {own:.4f} against {best:.4f}; showing everyone the most popular items gives "
+        f"{floor:.4f}."
     )
     if own <= floor and setting.model not in NOT_PERSONALISED:
         yield "So personalisation buys nothing here."

@@ -12,7 +12,6 @@ from noisyrec.evaluation.keys import ALL, CELL, Group
 from noisyrec.report.canvas import MARKERS, RULE, Drawing, Look, looks, view
 from noisyrec.report.choice import Choices
 from noisyrec.report.curves import epsilon_ticks
-from noisyrec.report.guarantee import UNPROVEN
 from noisyrec.report.labels import opening
 from noisyrec.report.questions import studied
 from noisyrec.report.section import Section
@@ -76,8 +75,7 @@ def _figure(study: Study, choices: Choices) -> Drawing:
         best, floor = choices[place].reference, study.popularity_recall(place)
         ceiling = study.figure(best, "recall")
         axes.axhline(ceiling.value, **drawing.key("best without DP", RULE))
-        if not math.isnan(floor):
-            axes.axhline(floor, **drawing.key("most popular items", _FLOOR))
+        axes.axhline(floor, **drawing.key("most popular items", _FLOOR))
         figures = [study.figure(one, "recall") for one in choices[place].private]
         axes.set(ylabel="Recall", ylim=view(*np.transpose([*figures, ceiling, (floor,) * 3])))
         axes.grid(axis="y")
@@ -95,8 +93,8 @@ def _draw(axes: Axes, points: Sequence[tuple[float, ...]], look: Look) -> None:
 def _positions(study: Study, axes: Axes, settings: list[Setting]) -> dict[Setting, float]:
     given = {setting: study.guarantee(setting) for setting in settings}
     first = given[settings[0]]
-    if first.kind != UNPROVEN or not first.audited:
-        levels = {setting: float(f"{one.leak:.3g}") for setting, one in given.items()}
+    if first.proven or not first.audited:
+        levels = {setting: float(f"{one.leak:.6g}") for setting, one in given.items()}
         ticks = sorted(set(levels.values()), reverse=True)
         label = "Proven ε (more private →)" if first.proven else "Nominal ε (more noise →)"
         epsilon_ticks(axes, ticks, label)

@@ -1,9 +1,9 @@
 """What is proven of each setting, and what does the audit find?"""
 
+import math
 from collections.abc import Iterator
 from functools import partial
 
-import numpy as np
 import pandas as pd
 
 from noisyrec.report.canvas import RULE, Drawing, looks
@@ -50,9 +50,7 @@ def _answer(study: Study, setting: Setting) -> Iterator[str]:
             if given.trust == "central"
             else "The audit's lower bound is"
         )
-        fit = (
-            "within" if found <= given.guaranteed_epsilon else "by no more than its own error above"
-        )
+        fit = "within" if found <= given.leak else "by no more than its own error above"
         yield f"{check} {found:.2f}, {fit} the proven ε."
     elif found > setting.epsilon + AUDIT_SLACK:
         yield "It leaks more than its ε says."
@@ -67,7 +65,9 @@ def _failures(study: Study) -> Iterator[str]:
         for setting in study.settings:
             if setting.place == place and setting.private:
                 if (given := study.guarantee(setting)).refuted:
-                    refuted[f"{setting.plain} ({given.worst_audited_epsilon:.2f})"] = None
+                    found = given.worst_audited_epsilon
+                    size = f"{found:.3g}" if math.isfinite(found) else "no finite ε"
+                    refuted[f"{setting.plain} ({size})"] = None
                 elif given.ruled_out:
                     endless[setting.privacy] = None
         if refuted:
@@ -94,23 +94,25 @@ def _guarantees(study: Study) -> ReportTable:
         else "attack: a lower bound"
         for one in given
     ]  # fmt: skip
-    proven = np.isfinite(rows["guaranteed_epsilon"])
+    proven = pd.Series([one.proven for one in given], rows.index)
+    bounds = pd.Series([one.leak for one in given], rows.index).where(proven)
     return ReportTable(
         "guarantees",
         "The guarantee and the audit of each setting",
         "Local DP trusts no server, and central DP does. A dash stands for nothing proven or "
         f"found.{study.caveat}",
-        rows.assign(audit=checks),
+        rows.assign(proven_epsilon=bounds, audit=checks),
         BY_EPSILON,
         {
             "trust": Heading("Kind"),
             "unit": Heading("Protects one"),
-            "guaranteed_epsilon": Heading("Proven ε", ".2f"),
+            "proven_epsilon": Heading("Proven ε", ".6g"),
             "delta": Heading("δ", "g"),
             "worst_audited_epsilon": Heading("Audited ε, worst case", ".2f"),
             "audit": Heading("Audit"),
         },
-        shown={name: rows[name].where(proven) for name in ("guaranteed_epsilon", "unit", "delta")},
+        shown={name: rows[name].where(proven) for name in ("unit", "delta")}
+        | {"worst_audited_epsilon": rows["worst_audited_epsilon"].replace(math.inf, math.nan)},
     )
 
 

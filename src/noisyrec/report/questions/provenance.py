@@ -66,8 +66,8 @@ def _hyperparameters(study: Study) -> ReportTable:
     if (settings["set_by"] != "config").any():
         columns["set_by"] = Heading("Set by")
         note += " unless each run chooses. Tuning and runs choose by validation Recall@10"
-    if any(study.guarantee(one).trust == "central" for one in study.settings if one.private):
-        note += ". Central DP sets its own, by a rule that reads no validation rows"
+    if (study.privacy["trust"] == "central").any():
+        note += "; under central DP, a run chooses by a rule that reads only what it released"
     keys = [*SPLIT, "model", "hyperparameter"]
     return ReportTable(
         "table2_hyperparameters", "Hyperparameters", f"{note}.", settings, keys, columns

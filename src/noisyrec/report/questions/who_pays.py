@@ -50,8 +50,8 @@ def section(study: Study, choices: Choices) -> Section | None:
         "who-pays",
         "Who pays?",
         "Users with niche and with mainstream tastes are the fifths with the fewest and the most "
-        f"popular items in their profiles. Activity is in thirds, by number of interactions. "
-        f"{small} Small groups are not compared.",
+        f"popular items in their profiles. The least and the most active users are the thirds with "
+        f"the fewest and the most interactions. {small} Small groups are not compared.",
         partial(_answer, study, choices),
         partial(_bars, study, choices),
         exhibits=[_table(study, choices)],
