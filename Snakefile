@@ -11,6 +11,7 @@ include: "workflow/rules/common.smk"
 include: "workflow/rules/data.smk"
 include: "workflow/rules/models.smk"
 include: "workflow/rules/central.smk"
+include: "workflow/rules/attacks.smk"
 include: "workflow/rules/results.smk"
 
 

@@ -71,7 +71,8 @@ class Linear:
 
 
 def queries(weights, truth):
-    return Queries(Linear(weights, truth.train), ITEMS, scores_new_users=True)
+    model = Linear(weights, truth.train)
+    return Queries(model, ITEMS, trained=model)
 
 
 def overfitted(rows):
@@ -175,7 +176,7 @@ def test_an_item_without_a_score_counts_as_the_lowest():
         def scores(self, users):
             return np.array([[1, 3, -np.inf, 3], [-np.inf] * 4])[users]
 
-    found = Queries(Given(), 4, False).standard_scores(matrix([[0, 1, 1, 0], [1, 0, 0, 0]]))
+    found = Queries(Given(), 4).standard_scores(matrix([[0, 1, 1, 0], [1, 0, 0, 0]]))
     assert found.tolist() == [1, -1, 0]
 
 

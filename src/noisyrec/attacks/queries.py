@@ -7,25 +7,31 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from noisyrec.data.matrix import lengths, pairs
+from noisyrec.errors import UserError
+from noisyrec.models.scores import BLOCK_CELLS, Scorer, checked_scores
 from noisyrec.parallel import spans
-
-BLOCK_CELLS = 1 << 22
 
 
 @dataclass(frozen=True)
 class Queries:
-    scorer: Any
+    scorer: Scorer
     n_items: int
-    # Whether `for_profiles` may be called.
-    scores_new_users: bool
+    # The trained model, if it has `for_profiles`.
+    trained: Any = None
+
+    @property
+    def scores_new_users(self) -> bool:
+        return self.trained is not None
 
     def scores(self, users: np.ndarray) -> np.ndarray:
         """A users x items block, with nothing masked. An item that has no score has -inf."""
-        return self.scorer.scores(users)
+        return checked_scores(self.scorer, np.asarray(users), self.n_items)
 
     def for_profiles(self, profiles: csr_array) -> "Queries":
         """The same model, whose user n has row n of `profiles`."""
-        return replace(self, scorer=self.scorer.for_profiles(profiles))
+        if not self.scores_new_users:
+            raise UserError("this model cannot score other profiles. Ask `scores_new_users` first.")
+        return replace(self, scorer=self.trained.for_profiles(profiles.copy()))
 
     def standard_scores(self, cells: csr_array) -> np.ndarray:
         """For `pairs(cells)`: standard deviations above the user's mean over the catalogue.

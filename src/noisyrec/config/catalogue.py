@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic import create_model
 
+from noisyrec.attacks.names import ATTACKS, SEES, Attack
 from noisyrec.config.names import MECHANISMS, METRICS, MODELS
 from noisyrec.config.signatures import schema_of
 from noisyrec.config.values import Settings
@@ -123,6 +124,19 @@ def metric_named(name: str) -> str:
     if any(one.default is one.empty for one in further):
         raise UserError(f"{name} should be a function of (lists, split). {_SEE}")
     return code
+
+
+def attack_named(name: str) -> Attack:
+    if name in ATTACKS:
+        return ATTACKS[name]
+    function = _function(name, "rows", "truth", "random")
+    seen, further = next(iter(inspect.signature(function).parameters)), parameters_of(function, 3)
+    if seen not in SEES or any(one.default is one.empty for one in further.values()):
+        raise UserError(
+            f"{name} should be a function of (rows, truth, random), with `lists` or `model` in "
+            "place of `rows` if it sees those. See docs/attacks.md."
+        )
+    return Attack({SEES[seen]: name})
 
 
 def _function(code: str, *arguments: str) -> Any:

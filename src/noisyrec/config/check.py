@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from noisyrec import loading
+from noisyrec.attacks.names import ATTACKS
 from noisyrec.config import presets, recbole
-from noisyrec.config.catalogue import is_own, metric_named, model_named
+from noisyrec.config.catalogue import attack_named, is_own, metric_named, model_named
 from noisyrec.config.datasets import DATASETS
 from noisyrec.config.limits import check_limits
 from noisyrec.config.locations import data_files
@@ -66,11 +67,14 @@ def _check_names(config: Config) -> None:
         [*MECHANISMS, *CENTRAL_MECHANISMS],
     )
     _require("metrics", "metric", filterfalse(is_own, config.metrics), METRICS)
+    _require("attacks", "attack", filterfalse(is_own, config.attacks), ATTACKS)
     _require("rerankers", "re-ranker", config.rerankers, RERANKERS)
     for model in all_models(config):
         model_named(model)
     for metric in config.metrics:
         metric_named(metric)
+    for attack in config.attacks:
+        attack_named(attack)
 
 
 def _models(config: Config) -> list[str]:

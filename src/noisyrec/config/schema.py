@@ -102,6 +102,7 @@ class Config(ProtocolSettings):
     metrics: Annotated[list[str], AfterValidator(_once_each)] = Field(default=[])
     rerankers: dict[str, RerankerWeights] = Field(default={})
     rerank_candidates: Size = 100
+    attacks: Annotated[list[str], AfterValidator(_once_each)] = Field(default=[])
     audit: Audit = Audit()
     report: Report = Report()
     training: Training = Training()

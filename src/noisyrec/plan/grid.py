@@ -9,6 +9,7 @@ from noisyrec.config.catalogue import is_own, model_named
 from noisyrec.config.mechanisms import all_models, privacy_settings
 from noisyrec.config.schema import Config
 from noisyrec.errors import UserError, naming
+from noisyrec.plan.attack_jobs import attacks_on
 from noisyrec.plan.capacity import require_room
 from noisyrec.plan.idle_settings import idle_settings
 from noisyrec.plan.job import REPORT_FILES, STAMP, Job
@@ -21,6 +22,7 @@ from noisyrec.privacy.masking import mask_notice
 from noisyrec.privacy.setting import Privacy
 from noisyrec.specs.results import (
     Aggregate,
+    AttackRecord,
     AuditRecord,
     ModelRecord,
     PrivacyRecord,
@@ -31,7 +33,7 @@ from noisyrec.specs.results import (
 
 STUDY_TABLES = (
     "summary per_seed significance datasets demographics runs learning_curves hyperparameters "
-    "tuning audit privacy providers"
+    "tuning audit privacy attacks providers"
 ).split()
 STUDY_FILES = [
     *(f"{table}.{suffix}" for table in STUDY_TABLES for suffix in ("parquet", "csv")),
@@ -46,6 +48,7 @@ class _Records:
     models: list[ModelRecord] = field(default_factory=list)
     audits: list[AuditRecord] = field(default_factory=list)
     privacy: list[PrivacyRecord] = field(default_factory=list)
+    attacks: list[AttackRecord] = field(default_factory=list)
     runs: list[RunRecord] = field(default_factory=list)
 
 
@@ -84,6 +87,7 @@ def _add_split(data: SplitJobs, records: _Records) -> None:
         jobs = ModelJobs(rows, name)
         records.runs += jobs.runs(privacies)
         records.models.append(jobs.record())
+        records.attacks += attacks_on(jobs)
         records.privacy += [_privacy(jobs, privacy, splits[0]) for privacy in privacies[1:]]
     for privacy in wanted:
         if privacy.acts_on != "rows" or not any(privacy in own for own in settings.values()):
@@ -142,6 +146,7 @@ def _add_results(planner: Planner, config: Config, records: _Records) -> None:
         models=records.models,
         audits=records.audits,
         privacy=records.privacy,
+        attacks=records.attacks,
         runs=records.runs,
     )
     gathered = planner.add(

@@ -36,11 +36,7 @@ def _local(record: PrivacyRecord) -> tuple[float, float, bool]:
     if not record.check:
         return guaranteed, math.nan, False
     audit = read(record.check, "audit").iloc[0]
-    return (
-        guaranteed,
-        audit.get("worst_audited_epsilon", math.nan),
-        audit.get("no_finite_epsilon", False),
-    )
+    return guaranteed, audit["worst_audited_epsilon"], audit["no_finite_epsilon"]
 
 
 def _central(

@@ -68,6 +68,18 @@ class RunRecord(OnSplit):
 
 
 @frozen
+class AttackRecord(OnSplit):
+    model: str
+    mechanism: str
+    epsilon: float
+    reranker: str
+    reranker_weight: float
+    attack: str
+    sees: str
+    seeds: Sequence[Folder]
+
+
+@frozen
 class Aggregate(Spec):
     step = "aggregate"
 
@@ -78,6 +90,7 @@ class Aggregate(Spec):
     models: Sequence[ModelRecord]
     audits: Sequence[AuditRecord]
     privacy: Sequence[PrivacyRecord]
+    attacks: Sequence[AttackRecord]
     # Each cell's seeds in a row.
     runs: Sequence[RunRecord]
 

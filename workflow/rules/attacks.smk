@@ -1,0 +1,25 @@
+"""What an attacker learns from a run's stored rows, its lists or its model."""
+
+
+rule attack:
+    input:
+        split=outputs_of("preprocess"),
+        attributes=outputs_of("attributes"),
+        training_data=outputs_of("perturb"),
+        lists=outputs_of("recommend"),
+        model=outputs_of("train"),
+    output:
+        figures="results/_cache/attack/{job}/figures.parquet",
+        recipe="results/_cache/attack/{job}/recipe.json",
+    log:
+        "results/_cache/attack/{job}/log.txt",
+    benchmark:
+        "results/_cache/attack/{job}/benchmark.tsv"
+    conda:
+        ENVIRONMENT
+    threads: need("threads")
+    resources:
+        mem_mb=need("mem_mb"),
+        runtime=need("runtime"),
+    shell:
+        "{RUN_JOB} {log:q} {threads}"
