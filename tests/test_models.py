@@ -1,6 +1,5 @@
 """What every model must do, on either engine."""
 
-import os
 import pickle
 
 import numpy as np
@@ -25,8 +24,6 @@ QUICK = {
     "LightGCN": {"embedding_size": 8, "learning_rate": 0.02},
     "MultVAE": {"mlp_hidden_size": [16], "latent_dimension": 4, "learning_rate": 0.02},
 }
-# Defaults that are too large for 60 items, or for a quick test.
-SMALLER = {"NCEPLRec": {"rank": 8}, "ItemKNN": {"k": 10}, "DGCF": {"train_batch_size": 128}}
 
 
 def train(model, rows, valid, kernels, checkpoint, epochs, seed=0, **settings):
@@ -106,26 +103,6 @@ def test_one_huge_profile_makes_no_users_by_items_tensor(model):
         learner.train_epoch()
         Validation(rows, rows, kernels).recall(learner.score_blocks(rows.shape))
     assert size < largest.cells < size * size / 7
-
-
-@pytest.mark.parametrize("model", [*QUICK, *(recbole.PREFIX + name for name in recbole.RUNNABLE)])
-def test_a_resumed_training_ends_like_an_unbroken_one(model, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    rows, valid = two_tastes(n_users=24)
-    settings = QUICK.get(model) or SMALLER.get(model.removeprefix(recbole.PREFIX), {})
-
-    def run(name, epochs):
-        scorer, curve = train(model, rows, valid, CpuKernels(), tmp_path / name, epochs, **settings)
-        return stored_scores(scorer, 24), [point[:3] for point in curve]
-
-    unbroken, curve = run("unbroken", 3)
-    run("broken", 2)  # Leaves the checkpoint of epoch 1.
-    resumed, resumed_curve = run("broken", 3)
-    assert unbroken.shape == rows.shape
-    assert np.isfinite(unbroken).all()
-    assert resumed_curve == curve
-    assert np.array_equal(resumed, unbroken)
-    assert set(os.listdir()) <= {"unbroken", "broken"}  # noqa: PTH208
 
 
 def test_every_general_recommender_of_recbole_is_run_or_refused():

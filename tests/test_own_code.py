@@ -1,30 +1,21 @@
-"""A user's own model and mechanism. The examples are those of docs/extending.md."""
+"""A user's own model, mechanism and metric. The examples are those of docs/extending.md."""
 
+import json
 import re
 
 import numpy as np
 import pytest
 from inprocess import plan, run
-from samples import ROOT, orders
+from samples import SHOP, examples
 
 from noisyrec.errors import UserError
 
-PAGE = (ROOT / "docs" / "extending.md").read_text(encoding="utf-8")
-SHOP = {
-    "datasets": ["shop"],
-    "sources": {"shop": {"path": "orders.csv", "min_user_interactions": 5}},
-}
-
 
 @pytest.fixture
-def write(folder):
-    orders().to_csv("orders.csv", index=False)
-
+def write(shop):
     def write(name="mine.py", text=None):
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(
-            text or "\n\n".join(re.findall(r"(?s)```python\n(.*?)```", PAGE))
-        )
+        (shop / name).parent.mkdir(parents=True, exist_ok=True)
+        (shop / name).write_text(text or "\n\n".join(examples("extending.md")))
 
     return write
 
@@ -94,9 +85,146 @@ def test_own_code_and_the_modules_it_imports_are_in_the_digest(write):
             {"models": ["Pop-B"], "mechanisms": ["mine:bad"], "epsilons": [1]},
             "the mechanism should return a users x items matrix",
         ),
+        *(
+            (
+                f"def bad(rows, epsilon, random): return rows.toarray() + {noise}",
+                {"models": ["Pop-B"], "mechanisms": ["mine:bad"], "epsilons": [1]},
+                message,
+            )
+            for noise, message in [
+                ("random.laplace(size=rows.shape)", "made every cell a row"),
+                ("float('nan')", "returned NaN"),
+            ]
+        ),
+        *(
+            (
+                f"def bad(lists, split): return {value}",
+                {"models": ["Pop-B"], "metrics": ["mine:bad"]},
+                message,
+            )
+            for value, message in [
+                ("0.5", "mine:bad: it should return a Series or a dict by user"),
+                ("lists['score']", "a value for 0, which is no user"),
+                ("{'7': 'high'}", "a number for each user"),
+            ]
+        ),
+        (None, {"metrics": ["hitrate"]}, "Did you mean 'hit_rate'?"),
+        (None, {"mechanisms": [{"mine:drop_rows": {"spare": 1}}]}, "Did you mean 'spared'?"),
+        (None, {"mechanisms": [{"mine:drop_rows": {"spared": "x"}}]}, "spared: should be a valid"),
+        (
+            None,
+            {"mechanisms": [{"mine:drop_rows": {"spared": []}}]},
+            "should be a number or a text",
+        ),
+        (None, {"mechanisms": [{"one-bit": {"models": ["Pop"]}}]}, "unknown model 'Pop'"),
+        (None, {"mechanisms": [["one-bit"]]}, "should list names, or entries like"),
+        (
+            "def f(rows, epsilon, random, share): ...",
+            {"models": ["Pop-B"], "mechanisms": ["mine:f"]},
+            "it needs `share`",
+        ),
+        (None, {"models": ["__main__:Model"]}, "Move it to a module"),
     ],
 )
 def test_a_mistake_in_own_code_gets_a_message(write, text, study, message):
     write(text=text)
     with pytest.raises(UserError, match=re.escape(message)):
         run(**SHOP | {"models": ["mine:PureSVD"]} | study)
+
+
+def test_parameters_are_axes_and_an_entry_has_its_own_epsilons_and_models(write):
+    write()
+    own = {"spared": [0.5, "1e0", 1], "epsilons": [0], "models": ["II-B"]}
+    study = SHOP | {"models": ["Pop-B"], "epsilons": [2], "mask": "original"}
+    found = run("exhibit", **study, mechanisms=["one-bit", {"mine:drop_rows": own}])
+    assert found.table("runs")[["model", "mechanism", "epsilon"]].to_numpy().tolist() == [
+        ["Pop-B", "none", np.inf],
+        ["Pop-B", "one-bit", 2],
+        ["II-B", "none", np.inf],
+        ["II-B", "mine:drop_rows(spared=0.5)", 0],
+        ["II-B", "mine:drop_rows(spared=1)", 0],
+    ]
+    true, most, every = map(len, found.files("training_data", "model == 'II-B'"))
+    assert (most, every) == (pytest.approx(0.75 * true, rel=0.1), true)
+    assert "spared=0.5" in (found.folder / "tables" / "table5_user_groups.md").read_text()
+
+
+def test_a_metric_gets_groups_intervals_and_tests_and_trains_nothing(write):
+    write()
+    study = SHOP | {"models": ["II-B"], "epsilons": [1], "k": 3}
+    run(**study)
+    found = run(**study, metrics=["mine:novelty", "hit_rate"])
+    assert {job.rule for job in found.ran} == {"evaluate", "aggregate"}
+    split, lists = found.files("split")[1], found.files("recommendations")[1].query("rank <= 3")
+    users = split.groupby("item").size()
+    expected = np.log2(40 / users[lists["item"]]).groupby(lists["user"].to_numpy()).mean().mean()
+    low, value, high = (
+        found.value("mine:novelty", epsilon=1, column=name)
+        for name in ("ci_low", "value", "ci_high")
+    )
+    assert low < value == pytest.approx(expected)
+    assert value < high
+    assert found.value("mine:novelty", "activity=low", epsilon=1) > 0
+    tests = found.table("significance").query("metric == 'mine:novelty'")
+    assert set(tests["test"]) == {"wilcoxon", "kruskal-wallis"}
+    per_user = found.table("per_user")
+    assert (per_user["hit_rate"] == (per_user["recall"] > 0)).all()
+
+
+def test_a_torch_model_stops_early_and_its_best_epoch_is_scored(write):
+    write()
+    found = run(**SHOP, models=["mine:Autoencoder"], training={"patience": 3})
+    [row], curve = found.table("runs").itertuples(), found.table("learning_curves")
+    assert row.epochs == row.best_epoch + 4
+    assert found.value("valid_recall") == pytest.approx(curve["valid_recall"].max(), abs=1e-4)
+    assert plan(**SHOP, models=["mine:Autoencoder"], device="cuda").jobs("train")[0].uses_gpu
+
+
+def test_a_model_cannot_change_our_arrays(write):
+    honest = "class M:\n  def __init__(s, rows, random): s.x = rows.toarray() @ (rows.T @ rows)\n"
+    honest += "  def scores(s, users):\n    found = s.x[users]\n    {}\n    return found"
+    summaries = []
+    for line in ("pass", "users[:] = 0"):
+        write(text=honest.format(line))
+        summaries.append(run(**SHOP, models=["mine:M"]).table("summary"))
+    assert summaries[0].equals(summaries[1])
+
+
+@pytest.mark.parametrize(("chance", "warned"), [(0.2, True), (0.002, False)])
+def test_the_notice_on_the_mask_follows_the_outputs_density(write, chance, warned):
+    write(text=f"def f(rows, e, random): return rows + (random.random(rows.shape) < {chance})")
+    found = run(**SHOP, models=["Pop-B"], mechanisms=["mine:f"], epsilons=[1])
+    notices = json.loads((found.folder / "provenance.json").read_text())["notices"]
+    assert ["Recall under mine:f is overstated" in notice for notice in notices] == [True] * warned
+
+
+ECHO = """
+import numpy as np
+import noisyrec
+
+class AtOnce:
+    def __init__(self, rows, random):
+        self.rows = rows
+
+    def scores(self, users):
+        return np.where(self.rows[users].toarray(), 1, -np.inf)
+
+class ByEpochs(AtOnce, noisyrec.EpochModel):
+    def train_epoch(self):
+        return 0
+"""
+
+
+def test_repeating_the_noise_earns_no_validation_recall_but_under_the_papers_rule(write):
+    write(text=ECHO)
+    found = run(
+        **SHOP,
+        models=["mine:AtOnce", "mine:ByEpochs"],
+        mechanisms=["one-bit", "randomized-response"],
+        epsilons=[0],
+        training={"epochs": 1},
+    )
+    runs = found.table("runs").query("valid_recall > 0")
+    assert runs[["model", "mechanism"]].to_numpy().tolist() == [["mine:ByEpochs", "one-bit"]]
+    summary = found.table("summary").query("metric == 'valid_recall' and value > 0")
+    assert set(summary["mechanism"]) == {"one-bit"}

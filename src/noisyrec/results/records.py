@@ -30,9 +30,11 @@ def datasets(splits: Sequence[SplitRecord], runs: Sequence[RunRecord], k: int) -
             run for run in runs if all(getattr(run, key) == getattr(split, key) for key in SPLIT)
         )
         tested = len(read(run.evaluation, "per_user"))
+        of_groups = read(split.attributes, "groups").attrs["warnings"] if split.attributes else []
         rows.append(
             {key: getattr(split, key) for key in SPLIT}
             | accounts[0]
+            | {"warning": "\n".join(filter(None, [accounts[0]["warning"], *of_groups]))}
             | {f"{part}_rows": sum(one[f"{part}_rows"] for one in accounts) for part in PARTS}
             | {"folds": len(accounts), "test_users": tested}
             | {"untested_users": accounts[0]["users"] - tested}

@@ -1,0 +1,157 @@
+"""What a digest covers, and what follows a step that has run again."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from inprocess import plan, run
+from samples import SHOP
+
+import noisyrec
+from noisyrec.errors import UserError
+from noisyrec.plan.execute import run_job
+from noisyrec.plan.freshness import Freshness
+from noisyrec.plan.meaning import meaning_of
+
+READER = """
+from pathlib import Path
+import numpy as np
+
+class Reader:
+    def __init__(self, rows, random):
+        self.totals = rows.sum(axis=0) * float(Path({!r}).read_text())
+
+    def scores(self, users):
+        return np.tile(self.totals, (len(users), 1))
+"""
+STUDY = SHOP | {"models": ["mine:Reader"]}
+CODE = '''
+def f(x):
+    """What it does."""
+    if x < 0:
+        raise ValueError(f"{x} is too small. " + "Raise it.")
+    assert x < 9, "too large"
+    log.info(f"at {x}, {step()}")
+    return {"two words": x}  # Why.
+'''
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "counts"),
+    [
+        ("# Why.", "# Because.\n\n", False),
+        ("What it does.", "What it is for.", False),
+        ('    """What it does."""\n', "", False),
+        ("{x} is too small. ", "Below 0: {x:g}. ", False),
+        ("Raise it.", "Make it larger.", False),
+        ("too large", "far too large", False),
+        ("at {x}", "reached {x}", False),
+        ('"two words"', "'two words'", False),
+        ("# Why.", "\nif __name__ == '__main__':\n    f(1)", False),
+        ("x < 0", "x <= 0", True),
+        ("x < 9", "x < 9.0", True),
+        ("ValueError", "KeyError", True),
+        ("step()", "step(2)", True),
+        ("two words", "other words", True),
+        ("    return", "return", True),
+        ("# Why.", "\nif __name__ == '__main__':\n    pass\nelse:\n    f(1)", True),
+    ],
+)
+def test_a_digest_covers_what_code_does_and_not_how_it_reads(old, new, counts):
+    assert old in CODE
+    edited = CODE.replace(old, new)
+    assert (meaning_of(edited.encode()).hash != meaning_of(CODE.encode()).hash) == counts
+
+
+def test_a_training_does_not_depend_on_the_code_of_other_steps_or_models(shop):
+    [job] = plan(**SHOP, models=["ENMF"]).jobs("train")
+    places = {file.name.split("/")[1].removesuffix(".py") for file in job.code}
+    assert not places & {"config", "errors", "evaluation", "plan", "report", "results", "specs"}
+    assert not any("lightgcn" in file.name or "perturb" in file.name for file in job.code)
+
+
+def test_a_file_in_a_subfolder_of_a_modules_data_is_in_the_digest(shop):
+    Path("mine_data/a").mkdir(parents=True)
+    Path("mine.py").write_text(READER.format("mine_data/a/w.txt"))
+    recalls = []
+    for weight in ("1", "-1"):
+        Path("mine_data/a/w.txt").write_text(weight)
+        recalls.append(run(**STUDY).value("recall"))
+    assert recalls[0] > recalls[1]
+
+
+def test_an_edit_between_two_runs_in_one_process_runs_the_new_code(shop):
+    Path("mine.py").write_text(
+        READER.replace("float(Path({!r}).read_text())", "helper.SIGN") + "import helper"
+    )
+    recalls = []
+    for sign in ("+1", "-1"):
+        Path("helper.py").write_text(f"SIGN = {sign}")
+        recalls.append(run(**STUDY).value("recall"))
+    assert recalls[0] > recalls[1]
+
+
+def test_a_module_that_only_a_scripts_own_part_imports_is_not_its_code(shop):
+    Path("mine.py").write_text(
+        READER.format("w.txt") + "if __name__ == '__main__':\n  import helper"
+    )
+    Path("helper.py").write_text("A = 1")
+    assert "helper.py" not in {file.name for file in plan(**STUDY).jobs("train")[0].code}
+
+
+@pytest.fixture
+def finished(shop):
+    Path("mine.py").write_text(READER.format("w.txt"))
+    Path("w.txt").write_text("1")
+    return run(**STUDY)
+
+
+def test_whatever_follows_a_training_that_ran_again_runs_again_in_every_study(finished):
+    before = finished.value("recall")
+    run(**STUDY, study="other", decoys=5)
+    Path("w.txt").write_text("-1")
+    run_job(finished.plan.jobs("train")[0])  # As `-R train` does, in a run that is then stopped.
+    for study in ({}, {"study": "other", "decoys": 5}):
+        found = run(**STUDY, **study)
+        assert [job.rule for job in found.ran] == ["recommend", "evaluate", "aggregate"]
+        assert found.value("recall") < before
+
+
+def test_deleting_a_model_reruns_nothing_until_it_is_needed(finished):
+    before = finished.value("recall")
+    Path(finished.plan.jobs("train")[0].outputs[0]).unlink()
+    Path("w.txt").write_text("-1")
+    assert run(**STUDY).ran == []
+    assert len(run(**STUDY, study="other", decoys=5).labels("train")) == 1
+    assert run(**STUDY).value("recall") < before
+
+
+def test_lists_that_are_newer_than_a_studys_tables_are_not_served(finished):
+    results = noisyrec.load(finished.folder)
+    Path("w.txt").write_text("-1")
+    for rule in ("train", "recommend"):
+        run_job(finished.plan.jobs(rule)[0])
+    with pytest.raises(UserError, match="newer than the study's tables"):
+        results.lists()
+
+
+def test_file_times_are_made_to_say_what_the_recipes_say(finished):
+    def older_than_an_input():
+        Freshness(jobs).tell_snakemake()
+        times = {path: os.stat(path).st_mtime_ns for job in jobs for path in job.outputs}  # noqa: PTH116
+        return [
+            job.rule
+            for job in jobs
+            if min(map(times.get, job.outputs)) < max(map(times.get, job.inputs), default=0)
+        ]
+
+    jobs = finished.plan.jobs()[:-1]
+    for job in reversed(jobs):
+        for path in job.outputs:
+            shutil.move(shutil.copy(path, "copy"), path)
+    assert older_than_an_input() == []
+    run_job(finished.plan.jobs("train")[0])
+    for path in finished.plan.jobs("recommend")[0].outputs:
+        Path(path).touch()
+    assert older_than_an_input() == ["recommend", "aggregate"]
