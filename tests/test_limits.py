@@ -8,8 +8,9 @@ from inprocess import run
 from samples import ROOT, orders
 
 from noisyrec.config import recbole
+from noisyrec.config.catalogue import model_named
 from noisyrec.config.check import check_config
-from noisyrec.config.limits import check_limits
+from noisyrec.config.names import MODELS
 from noisyrec.config.yaml_file import config_values, read_config
 from noisyrec.errors import UserError
 
@@ -25,9 +26,7 @@ def check(folder):
     def check(text):
         file = Path("mine.yaml")
         file.write_text(text, encoding="utf-8")
-        config = check_config(MINIMAL | config_values([file]), [file])
-        check_limits(config)
-        return config
+        return check_config(MINIMAL | config_values([file]), [file])
 
     return check
 
@@ -82,6 +81,12 @@ def test_a_study_past_a_limit_gets_one_line(check, text, message):
     ("model", "setting", "message"),
     [
         ("ENMF", "reg_weight: 1e300", "should be at most 1e+12, not 1e+300"),
+        ("ENMF", "embedding_size: 1000000000", "should be at most 65536, not 1000000000"),
+        ("MultVAE", "mlp_hidden_size: [1000000000]", "should be at most 65536"),
+        ("MultVAE", "latent_dimension: 1000000000", "should be at most 65536"),
+        ("LightGCN", "n_layers: 1000000000", "should be at most 100,"),
+        ("MF-B", "passes: 1000000000", "should be at most 100000"),
+        ("iALS", "sweeps: 1000000000", "should be at most 100000"),
         ("EASE", "reg_weight: 1e300", "should be at most 1e+30"),
         ("ENMF", "learning_rate: 1e-300", "should be at least 1e-30"),
         ("recbole.ItemKNN", "k: -5", "should be greater than or equal to 1, not -5"),
@@ -129,9 +134,20 @@ def test_each_number_of_each_recbole_model_has_both_limits():
                         schema(**{key: value})
 
 
+def test_no_size_of_our_models_can_be_a_billion():
+    """Those that only cap what the data has can be."""
+    caps = ("neighbours", "train_batch_size", "max_items", "min_common_users", "anneal_steps")
+    for model in (name for name in MODELS if not name.startswith(recbole.PREFIX)):
+        schema = model_named(model).schema
+        for key, field in schema.model_fields.items():
+            if re.search(r"\bint\b", str(field.annotation)) and not key.endswith(caps):
+                with pytest.raises(ValueError, match="should be at most"):
+                    schema(**{key: [10**9] if isinstance(field.default, list) else 10**9})
+
+
 def test_the_shipped_studies_are_within_the_limits(folder):
     for file in [ROOT / "config.yaml", *ROOT.glob("studies/*.yaml")]:
-        check_limits(check_config(read_config(file), [file]))
+        assert check_config(read_config(file), [file]).study
 
 
 def test_a_study_at_the_limits_runs(folder):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from noisyrec.config.values import Dropout, Size, Weight
+from noisyrec.config.values import Dropout, Weight, Width
 from noisyrec.cost import Cost, DataSize
 from noisyrec.kernels.portable import Kernels
 from noisyrec.lazy import torch
@@ -37,7 +37,7 @@ class ENMF(FactorLearner):
         random: np.random.Generator,
         *,
         kernels: Kernels,
-        embedding_size: Size = 64,
+        embedding_size: Width = 64,
         dropout_prob: Dropout = 0.7,
         negative_weight: Weight = 0.5,
         reg_weight: Weight = 0.0,

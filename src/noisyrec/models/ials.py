@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field
 from scipy.sparse import csr_array
 
-from noisyrec.config.values import Rate, Real, Size
+from noisyrec.config.values import Passes, Rate, Real, Width
 from noisyrec.cost import FLOPS, Cost, DataSize
 from noisyrec.models.contract import Model, Scorer
 
@@ -72,10 +72,10 @@ class IALS(Model):
         rows: csr_array,
         random: np.random.Generator,
         *,
-        embedding_size: Size = 64,
+        embedding_size: Width = 64,
         confidence: Confidence = 10.0,
         reg_weight: Rate = 60.0,
-        sweeps: Size = 15,
+        sweeps: Passes = 15,
     ) -> None:
         self.confidence, self.ridge = confidence, reg_weight
         self.users, self.items = (

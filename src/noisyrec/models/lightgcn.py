@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.sparse import csr_array, diags_array
 
-from noisyrec.config.values import Count, Size, Weight
+from noisyrec.config.values import Layers, Weight, Width
 from noisyrec.cost import FLOPS, Cost, DataSize
 from noisyrec.kernels.portable import Kernels
 from noisyrec.kernels.rows import Rows
@@ -35,8 +35,8 @@ class LightGCN(FactorLearner):
         random: np.random.Generator,
         *,
         kernels: Kernels,
-        embedding_size: Size = 64,
-        n_layers: Count = 2,
+        embedding_size: Width = 64,
+        n_layers: Layers = 2,
         reg_weight: Weight = 1e-5,
         **optimiser: Any,
     ) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import Field
 from scipy.sparse import csr_array
 
-from noisyrec.config.values import Count, Dropout, Size, Weight
+from noisyrec.config.values import Count, Dropout, Weight, Width
 from noisyrec.cost import Cost, DataSize
 from noisyrec.kernels.portable import Kernels
 from noisyrec.kernels.rows import Rows
@@ -48,8 +48,8 @@ class MultVAE(FactorLearner):
         random: np.random.Generator,
         *,
         kernels: Kernels,
-        mlp_hidden_size: list[Size] = [600],  # noqa: B006
-        latent_dimension: Annotated[Size, Field(multiple_of=2)] = 128,
+        mlp_hidden_size: list[Width] = [600],  # noqa: B006
+        latent_dimension: Annotated[Width, Field(multiple_of=2)] = 128,
         dropout_prob: Dropout = 0.5,
         anneal_cap: Weight = 0.2,
         total_anneal_steps: Count = 200_000,

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import eigh
 from scipy.sparse import csr_array
 
-from noisyrec.config.values import Size
+from noisyrec.config.values import Size, Width
 from noisyrec.cost import FLOPS, Cost, DataSize
 from noisyrec.models.ials import Confidence, LeastSquares
 from noisyrec.models.kept_items import MAX_ITEMS, KeptItemsModel, power, unit_rows
@@ -40,7 +40,7 @@ class PrivateALS(KeptItemsModel):
         budget: Budget,
         max_items: Size | None = None,
         confidence: Confidence = 5.0,
-        private_dimension: Size | None = None,
+        private_dimension: Width | None = None,
     ) -> None:
         kept = self.keep_items(rows, budget, max_items, MARGIN)
         if not self.n_kept:

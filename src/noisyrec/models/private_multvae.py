@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from noisyrec.config.values import Rate, Size
+from noisyrec.config.values import Passes, Rate, Size, Width
 from noisyrec.cost import FLOPS, Cost, DataSize
 from noisyrec.data.matrix import lengths, pairs
 from noisyrec.models.kept_items import MAX_ITEMS, KeptItemsModel, power, unit_rows
@@ -96,8 +96,8 @@ class PrivateMultVAE(KeptItemsModel):
         *,
         budget: Budget,
         max_items: Size | None = None,
-        private_dimension: Size | None = None,
-        private_steps: Size | None = None,
+        private_dimension: Width | None = None,
+        private_steps: Passes | None = None,
         private_step_size: Rate = 0.04,
     ) -> None:
         kept = self.keep_items(rows, budget, max_items, MARGIN)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from noisyrec.config.values import Rate, Size, Weight
+from noisyrec.config.values import Passes, Rate, Weight, Width
 from noisyrec.cost import Cost, DataSize
 from noisyrec.data.matrix import pairs, with_values
 from noisyrec.errors import Diverged
@@ -30,8 +30,8 @@ class FunkSVD(Model):
         rows: csr_array,
         random: np.random.Generator,
         *,
-        embedding_size: Size = 40,
-        passes: Size = 150,
+        embedding_size: Width = 40,
+        passes: Passes = 150,
         learning_rate: Rate = 0.001,
         reg_weight: Weight = 0.015,
     ) -> None:
