@@ -1,5 +1,6 @@
 # What does it cost to undo the popularity bias that DP adds? The runs are among those of
 # muellner2024-enmf.yaml, so after that study nothing is trained.
+# Choose among the weights by `valid_gap` and `valid_recall`, and only then read the test figures.
 datasets: [ml-1m]
 models: [ENMF]
 epsilons: [1]
