@@ -337,6 +337,18 @@ def test_holdout_sizes(sizes, seed):
         assert counts[[TRAIN, VALID, TEST, UNUSED]].tolist() == expected
 
 
+def test_holdout_of_a_sample_leaves_the_other_users_whole():
+    rows = matrix(np.ones((50, 10)))
+    everyone, sampled = (
+        holdout(rows, np.random.default_rng(0), 0.2, 0.2, size).reshape(50, 10)
+        for size in (None, 7)
+    )
+    tested = (sampled == TEST).any(axis=1)
+    assert tested.sum() == 7
+    assert (sampled[tested] == everyone[tested]).all()
+    assert (sampled[~tested] == TRAIN).all()
+
+
 def test_holdout_favours_no_item():
     parts = holdout(matrix(np.ones((5000, 5))), np.random.default_rng(0), 0.2, 0.2)
     np.testing.assert_allclose((parts == TEST).reshape(-1, 5).mean(0), 0.2, atol=0.02)

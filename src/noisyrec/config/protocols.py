@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, model_validator
 from noisyrec.config.values import Count, Settings, Share, Size
 
 
-class Holdout(Settings):
+class _Shares(Settings):
     valid: Share = 0.2
     test: Share = 0.2
 
@@ -19,6 +19,10 @@ class Holdout(Settings):
         if self.valid + self.test >= 1:
             raise ValueError("valid + test should be below 1, or nothing is left to train on")
         return self
+
+
+class Holdout(_Shares):
+    test_users: Size | None = None
 
 
 def _cut(value: Any) -> float | str:
@@ -48,7 +52,7 @@ class Temporal(Settings):
         return self
 
 
-class NewUsers(Holdout):
+class NewUsers(_Shares):
     valid: Share = 0.1
     test: Share = 0.1
     held_out: Share = 0.2

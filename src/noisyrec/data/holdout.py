@@ -8,11 +8,17 @@ from noisyrec.data.split import TEST, TRAIN, UNUSED, VALID
 from noisyrec.errors import UserError
 
 
-def holdout(rows: csr_array, random: np.random.Generator, valid: float, test: float) -> np.ndarray:
+def holdout(
+    rows: csr_array,
+    random: np.random.Generator,
+    valid: float,
+    test: float,
+    test_users: int | None = None,
+) -> np.ndarray:
     """The part of each row: per user, `ceil(valid n)` to validate, `ceil(test n)` to test.
 
     A user who would be left with nothing to train on is unused: at 0.2 and 0.2, one with fewer
-    than 3 rows.
+    than 3 rows. `test_users` samples the users who have rows held out; the others only train.
     """
     users, _ = pairs(rows)
     sizes = lengths(rows)[users]
@@ -22,6 +28,9 @@ def holdout(rows: csr_array, random: np.random.Generator, valid: float, test: fl
     parts = np.select(
         [held_out >= sizes, place < n_valid, place < held_out], [UNUSED, VALID, TEST], TRAIN
     )
+    if test_users:
+        untested = random.permutation(np.unique(users[parts == TEST]))[test_users:]
+        parts[np.isin(users, untested, kind="table")] = TRAIN
     if not (parts == TRAIN).any():
         raise UserError("no user has enough positives to split (3 by default). Lower `threshold`.")
     return parts
