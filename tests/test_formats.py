@@ -4,6 +4,7 @@ import gzip
 import json
 from pathlib import Path
 
+import inprocess
 import pandas as pd
 import pytest
 from exports import advice_in, ratings, read, triples
@@ -189,10 +190,19 @@ def test_a_workbook():
     assert "a spreadsheet has rounded the ids" in read(path="book.xlsx", sheet=2024).warnings[0]
 
 
-def test_a_folder_of_parquet_parts_is_read_whole():
+def test_a_folder_of_parquet_parts_is_read_whole_and_its_changes_are_seen():
     ROWS.to_parquet("rows.parquet", partition_cols=["rating"])
     Path("rows.parquet/_SUCCESS").touch()
     assert triples(read(path="rows.parquet")) == triples(ROWS)
+
+    def rows_read():
+        source = {"path": "rows.parquet", "min_user_interactions": 1}
+        found = inprocess.run("preprocess", datasets=["a"], models=["Pop-B"], sources={"a": source})
+        return found.stored("preprocess", "account.json")["rows_read"]
+
+    assert rows_read() == 200
+    ROWS[["user", "item"]][:7].to_parquet("rows.parquet/rating=5/later.parquet")
+    assert rows_read() == 207
     Path("rows.parquet/_delta_log").mkdir()
     assert "is a Delta table" in refusal(path="rows.parquet")
     Path("notes.txt").touch()

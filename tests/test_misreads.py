@@ -154,6 +154,14 @@ def test_a_run_has_the_warnings_in_its_account_and_on_the_terminal(caplog):
     assert mended["interactions"] == (kept >= kept.mean()).sum()
 
 
+def test_an_attribute_files_warnings_reach_the_results():
+    ROWS.to_csv("rows.csv", index=False)
+    pd.DataFrame({"user": range(1, 21), "age": [999] + [30] * 19}).to_csv("users.csv", index=False)
+    source = {"path": "rows.csv", "users": "users.csv", "min_user_interactions": 1}
+    found = inprocess.run(datasets=["a"], models=["Pop-B"], sources={"a": source})
+    assert "1 of 20 users have an age that cannot be" in found.table("datasets")["warning"].item()
+
+
 def test_recboles_label_says_which_rows_are_positives():
     rows = rated(1 * ~THIRD).set_axis(["user_id:token", "item_id:token", "label:float"], axis=1)
     rows.to_csv("a.inter", sep="\t", index=False)
