@@ -12,8 +12,11 @@ import yaml
 from exports import ratings
 
 from noisyrec import cli
+from noisyrec.cost import DataSize
+from noisyrec.starter.study import Study
 
 ROWS = ratings()
+POPULARITY = {"models": ["Pop-B"], "mechanisms": ["one-bit"], "attacks": []}
 
 
 @pytest.fixture
@@ -63,7 +66,9 @@ def test_each_advised_flag_leads_on_to_a_config_that_runs(init):
     assert "temporal" not in warned  # One day is no timeline.
     shown = init(f"shop.csv {flags_in(refused)} {flags_in(warned)}")
     assert not re.search("Warning|Error", shown)
-    account = inprocess.run("preprocess", **written()).stored("preprocess", "account.json")
+    account = inprocess.run("preprocess", **written() | POPULARITY).stored(
+        "preprocess", "account.json"
+    )
     counts = [account[key] for key in ("rows_without_user", "rows_not_selected", "interactions")]
     assert (counts, account["warning"]) == ([5, 5, 190], "")
     assert "190  kept" in shown
@@ -89,7 +94,7 @@ def test_naming_the_time_adds_the_split_by_time(init):
     shown = init("shop.csv --time ordered --time-format %d/%m/%Y")
     assert "validation starts on 2024-01-09 and testing on 2024-01-10" in shown
     assert written()["protocols"] == ["holdout", "temporal"]
-    found = inprocess.run("preprocess", **written() | {"protocols": ["temporal"]})
+    found = inprocess.run("preprocess", **written() | POPULARITY | {"protocols": ["temporal"]})
     assert found.stored("preprocess", "account.json")["test_from"] == "2024-01-10"
 
 
@@ -98,5 +103,49 @@ def test_a_ready_made_split_of_lists(init):
     Path("test.txt").write_text("1 4\n2 1 9\n")
     shown = init("train.txt --test test.txt --layout lists")
     assert "Training lacks 0 of the test rows' users and 1 of their items" in shown
-    found = inprocess.run("preprocess", **written() | {"models": ["Pop-B"]})
+    found = inprocess.run("preprocess", **written() | POPULARITY)
     assert found.stored("preprocess", "account.json")["test_rows"] == 3
+
+
+def test_the_study_has_local_and_central_dp_with_attacks(init):
+    ROWS.to_csv("shop.csv", index=False)
+    assert "Left out: the attack on attributes" in init("shop.csv")
+    Path("users.csv").write_text(
+        "user,gender\n" + "".join(f"{n},{'FM'[n % 2]}\n" for n in range(21))
+    )
+    assert "Left out" not in init("shop.csv --users users.csv")
+    plan = inprocess.plan(**written())
+    assert all("stored rows" in notice for notice in plan.notices)
+    settings = {job.spec.privacy for job in plan.jobs("train")}
+    assert {(one.acts_on, one.unit) for one in settings if one.acts_on} == {
+        ("rows", "interaction"),
+        ("training", "interaction"),
+        ("training", "user"),
+    }
+    attacks = {job.label.split()[1] for job in plan.jobs("attack")}
+    assert attacks == {"attribute", "interaction", "relink"}
+
+
+@pytest.mark.parametrize(
+    ("size", "gigabytes", "local", "ease_items", "test_users"),
+    [
+        (DataSize(6_038, 3_533, 575_281), 8, [8, 4, 2, 1], None, None),
+        (DataSize(6_038, 3_533, 575_281), 1, [8, 4, 2], 2_886, None),
+        (DataSize(138_000, 27_000, 10_000_000), 8, [8, 6], 4_000, 10_000),
+        (DataSize(10**6, 10**6, 10**8), 512, [14, 12], 4_000, 10_000),
+    ],
+)
+def test_the_study_is_cut_to_the_data_and_the_machine(
+    size, gigabytes, local, ease_items, test_users
+):
+    study = Study(size, gigabytes, has_attributes=True, timed=False, ready_made=False)
+    config, notes = yaml.safe_load("\n".join(study.config_lines())), "\n".join(study.notes())
+    epsilons = config["mechanisms"][0]["randomized-response"].get("epsilons", config["epsilons"])
+    assert epsilons == local
+    assert config.get("hyperparameters", {}).get("EASE", {}).get("max_items") == ease_items
+    assert config.get("holdout", {}).get("test_users") == test_users
+    assert ("Left out: randomized response" in notes) == (1 not in local)
+    assert ("EASE learns only" in notes, "a sample" in notes) == (
+        bool(ease_items),
+        bool(test_users),
+    )

@@ -18,6 +18,7 @@ from noisyrec.config.names import MODELS
 from noisyrec.config.protocols import Temporal
 from noisyrec.config.source import Source
 from noisyrec.config.validate import validate
+from noisyrec.cost import DataSize
 from noisyrec.data import suspicions
 from noisyrec.data.attributes import read_groups, read_providers
 from noisyrec.data.columns import shown
@@ -30,8 +31,10 @@ from noisyrec.data.table import SAMPLE_ROWS
 from noisyrec.data.temporal import find_cuts, split_by_time
 from noisyrec.data.times import NO_TIME, parse_times
 from noisyrec.errors import UserError, naming
+from noisyrec.plan.capacity import memory_gigabytes
 from noisyrec.starter.describe import THRESHOLD_MEANS, describe_file, describe_selection
 from noisyrec.starter.flags import with_flags
+from noisyrec.starter.study import Study
 
 # The paper's 20, unless that would drop more than half of the rows.
 MIN_USER_ROWS = (20, 10, 5, 3)
@@ -70,8 +73,11 @@ def start(given: dict[str, Any], target: Path) -> str:
     warnings += idle_settings(source, files, timed, lambda: data.feedback)
     found = {} if source.layout == "lists" else data.understood.columns
     settings = given | {"columns": given["columns"] | found}
+    size = DataSize(*chosen.index.shape, len(chosen.rows))
+    study = Study(size, memory_gigabytes(None), bool(files.users), timed, bool(source.train))
+    lines += study.notes()
     with target.open("x", encoding="utf-8") as config:
-        config.write(_config(name, settings, data.feedback, threshold, minimum, timed))
+        config.write(_config(name, settings, data.feedback, threshold, minimum, study))
     lines += [f"Warning: {with_flags(warning)}" for warning in warnings]
     if any(with_flags(warning) != warning for warning in warnings):
         lines.append(
@@ -156,7 +162,7 @@ def _describe_attributes(
 
 
 def _config(
-    name: str, settings: dict[str, Any], feedback: str, threshold: str, minimum: int, timed: bool
+    name: str, settings: dict[str, Any], feedback: str, threshold: str, minimum: int, study: Study
 ) -> str:
     def quoted(value: Any) -> str:
         return json.dumps(value, ensure_ascii=False)  # JSON is YAML.
@@ -165,11 +171,7 @@ def _config(
         "# docs/configuration.md lists every key.",
         f"study: {quoted(name)}  # names the folder in results/",
         f"datasets: [{quoted(name)}]",
-        f"protocols: [holdout{', temporal' * timed}]",
-        "models: [ENMF, LightGCN, MultVAE]",
-        "epsilons: [5, 2, 1, 0.1]  # smaller is more private; the run without DP is always added",
-        "seeds: [0, 1, 2]",
-        "# tuning: {ENMF: default}  # search hyperparameters without DP first",
+        *study.config_lines(),
         "sources:",
         f"  {quoted(name)}:",
         *(f"    {key}: {quoted(value)}" for key, value in settings.items() if value != {}),
