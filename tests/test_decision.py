@@ -82,7 +82,7 @@ def test_another_model_is_measured_from_the_best_one_and_said_to_be_impersonal(s
 
 def test_a_model_below_the_popularity_floor_is_said_to_be(among):
     cost = card(among(Cell("EASE", RR, 1, loss=70)))["Cost"]
-    assert "most popular items gives 0.1000. So personalisation buys nothing" in cost
+    assert "most popular items gives 0.1000. Its recall is no higher" in cost
 
 
 def test_it_names_the_largest_loss_over_all_kinds_of_group(study):

@@ -197,6 +197,7 @@ def test_wide_bands_do_not_flatten_the_lines():
         ((90.61, 0, 100), "90.61 [0.00, 100.00]"),
         ((0.3, 0.1, 0.5), "0.30 ± 0.20"),
         ((-0.001, math.nan, math.nan), "0.00"),
+        ((math.inf, math.nan, math.nan), "∞"),
         ((math.nan,) * 3, "\N{EN DASH}"),
     ],
 )

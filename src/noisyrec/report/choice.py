@@ -103,7 +103,8 @@ class Choice:
 
     @cached_property
     def options(self) -> list[Option]:
-        return [option for need in NEEDS for option in self._options(need)]
+        """A tolerance is never negative."""
+        return [option for need in NEEDS for option in self._options(need) if option.stop > 0]
 
     def option(self, need: Need, tolerated_pct: float) -> Option:
         return next(

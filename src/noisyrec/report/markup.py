@@ -17,6 +17,7 @@ _LATEX = {
     '"': r"\texttt{\char34}",
     "\N{EN DASH}": "--",
     "ü": r"\"u",
+    "∞": r"$\infty$",
     "±": r"$\pm$",
     "ε": r"$\epsilon$",
     "δ": r"$\delta$",

@@ -117,6 +117,8 @@ class Entry(NamedTuple):
         value, low, high = figure
         if pd.isna(value):
             return cls(BLANK)
+        if value == math.inf:
+            return cls("∞")
         style = f"z{style}" if style.startswith(".") else style
         if pd.isna(low):
             return cls(format(value, style))

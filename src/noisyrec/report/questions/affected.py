@@ -63,7 +63,8 @@ def _answer(study: Study, setting: Setting) -> Iterator[str]:
         share, distance = (study.figure(of, prefix + name) for name in MEASURES)
         if not share.value:
             return "no list"
-        return f"the list of {with_ends(share, '.1f', '%')} of users, by {distance.value:.2f}"
+        users = with_ends(share, ".1f", "%")
+        return f"the list of {users} of users, by a Jaccard distance of {distance.value:.2f}"
 
     if study.figure(setting.baseline, "floor_impacted_pct").known:
         context = f"Retraining without DP changes {extent(setting.baseline, 'floor_')}."

@@ -35,14 +35,18 @@ def _cost(study: Study, choices: Choices, setting: Setting) -> Iterator[str]:
         f"That is {own:.4f} against {best:.4f}; showing everyone the most popular items gives "
         f"{floor:.4f}."
     )
-    if own <= floor and setting.model not in NOT_PERSONALISED:
-        yield "So personalisation buys nothing here."
+    yield from _caveats(study, setting)
     if setting in choice.validation_loss:
         loss = choice.validation_loss[setting]
         size = f"{'loses' if loss >= 0 else 'gains'} {abs(loss):.1f}%"
         yield f"The choice goes by the validation rows, where it {size}."
+
+
+def _caveats(study: Study, setting: Setting) -> Iterator[str]:
     if setting.model in NOT_PERSONALISED:
         yield f"{setting.model} is not personalised: it ranks items without regard to taste."
+    elif study.figure(setting, "recall").value <= study.popularity_recall(setting.place):
+        yield "Its recall is no higher than that of the most popular items."
 
 
 def _loss(choices: Choices, setting: Setting) -> str:
@@ -79,9 +83,10 @@ def _lines(study: Study, choices: Choices, option: Option) -> list[str]:
         return [start, option.reason]
     if not option.within_tolerance:
         start += f" {option.reason}"
-    impersonal = " It is not personalised." * (setting.model in NOT_PERSONALISED)
     return [
-        f"{start} {opening(study.guarantee(setting).summary)}.{impersonal}",
+        " ".join(
+            [start, f"{opening(study.guarantee(setting).summary)}.", *_caveats(study, setting)]
+        ),
         f"On the test rows it {_loss(choices, setting)}. {who_pays.worst(study, choices, setting)}",
         attacker.in_a_line(study, setting),
     ]

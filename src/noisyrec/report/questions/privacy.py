@@ -111,8 +111,7 @@ def _guarantees(study: Study) -> ReportTable:
             "worst_audited_epsilon": Heading("Audited ε, worst case", ".2f"),
             "audit": Heading("Audit"),
         },
-        shown={name: rows[name].where(proven) for name in ("unit", "delta")}
-        | {"worst_audited_epsilon": rows["worst_audited_epsilon"].replace(math.inf, math.nan)},
+        shown={name: rows[name].where(proven) for name in ("unit", "delta")},
     )
 
 
