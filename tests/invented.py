@@ -87,10 +87,10 @@ def _per_user(cell, seed, people, first):
 def _attacks(cell):
     """The leak halves with epsilon, and the most active users leak most."""
     share = 1 if math.isinf(cell.epsilon) else cell.epsilon / (cell.epsilon + 2)
-    kinds = [("attribute", "list", "gender", "auc"), ("interaction", "model", "", "auc")]
-    kinds += [("interaction", "model", "", "tpr")]
-    kinds += [("relink", "rows", "", "linked_pct")] * (not cell.mechanism.startswith("central"))
-    groups = {"all": ("", "all", 1), "U_low": ("popularity", "U_low", 1.05)}
+    kinds = [("attribute", "list", "gender", "auc"), ("interaction", "model", None, "auc")]
+    kinds += [("interaction", "model", None, "tpr")]
+    kinds += [("relink", "rows", None, "linked_pct")] * (not cell.mechanism.startswith("central"))
+    groups = {"all": (None, None, 1), "U_low": (None, None, 1.05)}
     groups |= {"activity=low": ("activity", "low", 0.5), "activity=high": ("activity", "high", 1.4)}
     rows = []
     for attack, sees, attribute, metric in kinds:
@@ -162,7 +162,7 @@ def results(folder, cells, datasets=("shop",), seeds=(0, 1, 2), people=USERS, **
             {"model": [cells[0].model], "hyperparameter": "ridge", "value": "9", "set_by": "config"}
         ),
     }
-    for name in ("privacy", "audit", "providers"):
+    for name in ("privacy", "audit", "providers", "attacks"):
         tables.setdefault(name, pd.DataFrame(columns=[*CELL[2:], "trust", "interaction_share"]))
     tables["audit"] = tables["audit"].drop_duplicates(
         [key for key in ("mechanism", "epsilon", "profile") if key in tables["audit"]]

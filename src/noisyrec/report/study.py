@@ -104,9 +104,8 @@ class Study:
 
     @cached_property
     def attacks(self) -> pd.DataFrame:
-        return (
-            self.table("attacks") if (self.folder / "attacks.parquet").exists() else pd.DataFrame()
-        )
+        """With empty text where a key does not apply, so that it can be grouped by."""
+        return self.table("attacks").fillna({"attribute": "", "group_attribute": ""})
 
     def popularity_recall(self, place: Place) -> float:
         """That of showing everyone the most popular items. Pop-B's, where it ran, so both agree."""

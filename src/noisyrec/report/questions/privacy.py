@@ -77,9 +77,9 @@ def _failures(study: Study) -> Iterator[str]:
             )
         if endless:
             yield (
-                f"On {name}, no finite ε was found for {listed([*endless])}: some item never "
-                "showed for a user without it, and did for one with it. The audit's figure there "
-                "is limited by its number of trials. The decision leaves them out."
+                f"On {name}, no finite ε was found for {listed([*endless])}: the audit's best "
+                "attack never guessed wrong, so only the number of trials limits its figure. The "
+                "decision leaves them out."
             )
 
 
