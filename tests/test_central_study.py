@@ -90,6 +90,7 @@ def test_the_documented_private_model_gets_its_guarantee_once_it_is_checked(mine
     ("leak", "cause"),
     [
         (("sensitivity=1", "sensitivity=0.2"), "understates a sensitivity"),
+        (("sensitivity=1, share=1", "sensitivity=0.9, share=0.5"), "understates a sensitivity"),
         (("share=1)", "share=1) + rows.sum(axis=0)"), "reads rows outside its budget"),
     ],
 )

@@ -78,7 +78,8 @@ def test_a_model(name, folder):
     if has_epochs:
         trained(epochs=2, checkpoint="broken")  # Leaves the checkpoint of epoch 1.
     _, again, same_curve = trained(seed=int(model.deterministic), checkpoint="broken")
-    assert np.array_equal(again, scores)
+    # ADMMSLIM converges from a random start.
+    np.testing.assert_allclose(again, scores, rtol=0, atol=1e-4 * (name == "recbole.ADMMSLIM"))
     assert same_curve == curve
     assert {file.name for file in folder.iterdir()} <= {"mine.py", "unbroken", "broken"}
 

@@ -43,11 +43,11 @@ def _central(
     record: PrivacyRecord, releases: list[dict[str, Any]]
 ) -> tuple[tuple[float, float, bool], list[str]]:
     """The accountant's epsilon rests on the stated sensitivities, which the replay check tests."""
-    guaranteed = max(release["epsilon"] for release in releases)
+    # What a run spent may have followed from its releases, so only its whole budget is proven.
+    guaranteed, spent = record.epsilon, max(release["epsilon"] for release in releases)
     audited = read_json(record.check, "replay")["epsilon"] if record.check else math.nan
     said = [notice for release in releases for notice in release["notices"]]
-    # Another seed may leave another part of the budget unspent, so the nominal epsilon decides.
-    if audited > record.epsilon:
+    if audited > spent:
         cause = (
             "reads rows outside its budget" if math.isinf(audited) else "understates a sensitivity"
         )
@@ -58,8 +58,6 @@ def _central(
             "it has no guarantee until the replay check has run. Set `audit.trials` above 0."
         )
         guaranteed = math.inf
-    elif record.check:
-        guaranteed = max(guaranteed, audited)
     place = f"{record.model} on {record.dataset}, under {record.mechanism}"
     notices = [f"{place} at epsilon {record.epsilon:g}: {text}" for text in said]
     if record.delta * (count := max(release["protected"] for release in releases)) > 1:
