@@ -23,6 +23,8 @@ MIN_USERS = 2 * FOLDS
 MAX_VALUES, MAX_ITEMS = 25, 20_000
 # Above this share of filled cells, a dense array is faster and not much larger.
 DENSE_FROM = 0.1
+# The optimum is that of unit vectors at C = 1, but longer ones reach it in far fewer steps.
+LENGTH = 20
 
 
 def from_rows(rows: csr_array, truth: Truth, random: np.random.Generator) -> Iterator[Guesses]:
@@ -44,7 +46,7 @@ def _linear(
 
     Its scores are log odds. Users whose value is unknown or too rare to learn are left out.
     """
-    vectors = _unit_vectors(seen)
+    vectors = _equally_long(seen)
     for attribute, values in truth.attributes.items():
         sizes = values[targets & (values != NA)].value_counts()
         learnt = sizes.index[sizes >= MIN_USERS][:MAX_VALUES]
@@ -57,16 +59,27 @@ def _linear(
         # A classifier that stops short still gives a lower bound.
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             chances = cross_val_predict(
-                LogisticRegression(), vectors[users], labels, cv=folds, method="predict_proba"
+                LogisticRegression(C=LENGTH**-2, tol=1e-4 * LENGTH),
+                vectors[users],
+                labels,
+                cv=folds,
+                method="predict_proba",
             )
         scores = logit(chances.astype(float).clip(1e-9, 1 - 1e-9))
         for at, value in enumerate(values.cat.categories[codes]):
             yield Guesses(users, labels == at, scores[:, at], attribute, value, True), folds
 
 
-def _unit_vectors(seen: csr_array) -> csr_array | np.ndarray:
+def _equally_long(seen: csr_array) -> csr_array | np.ndarray:
     counts = np.bincount(seen.indices, minlength=seen.shape[1])
     seen = seen[:, np.sort(np.argsort(-counts, kind="stable")[:MAX_ITEMS])]
     sizes = lengths(seen)
-    vectors = with_values(seen, np.repeat(np.maximum(sizes, 1, dtype=np.float32) ** -0.5, sizes))
-    return vectors.toarray() if sizes.mean() > DENSE_FROM * seen.shape[1] else vectors
+    vectors = with_values(
+        seen, np.repeat(LENGTH / np.sqrt(np.maximum(sizes, 1), dtype=np.float32), sizes)
+    )
+    if sizes.mean() <= DENSE_FROM * seen.shape[1]:
+        return vectors
+    # Centring changes only the intercept, and the fit takes fewer steps.
+    dense = vectors.toarray()
+    dense -= dense.mean(axis=0)
+    return dense
