@@ -5,8 +5,9 @@ import math
 import numpy as np
 from scipy.sparse import csr_array
 
-from noisyrec.data.matrix import from_pairs, lengths, pairs, with_values
+from noisyrec.data.matrix import lengths, with_values
 from noisyrec.privacy.mechanism import Traits
+from noisyrec.privacy.sampling import distinct_draws
 
 
 def analytic_epsilon(epsilon: float, profile_size: int, catalogue_size: int) -> float:
@@ -29,23 +30,22 @@ def one_bit(rows: csr_array, epsilon: float, random: np.random.Generator) -> csr
     rows. Only one absent item is drawn per positive, so epsilon is nominal, not a guarantee.
     """
     keep_chance = 1 / (1 + math.exp(-epsilon))
-    users, items = pairs(rows)
-    kept = random.random(len(items)) < keep_chance
+    kept = with_values(rows, random.random(rows.nnz) < keep_chance)
 
-    in_use = np.bincount(items, minlength=rows.shape[1]) > 0
+    in_use = np.zeros(rows.shape[1], bool)
+    in_use[rows.indices] = True
     catalogue, sizes = np.flatnonzero(in_use), lengths(rows)
     available = len(catalogue) - sizes
     # Thinning a uniform sample leaves a uniform sample of binomial size.
     n_added = random.binomial(np.minimum(sizes, available), 1 - keep_chance)
-    draws = zip(available[n_added > 0].tolist(), n_added[n_added > 0].tolist(), strict=True)
-    ranks = np.concatenate([items[:0], *(random.choice(*draw, replace=False) for draw in draws)])
+    lacking = distinct_draws(available, n_added, random)
 
-    # The r-th item that a user lacks lies r places into the catalogue, plus one for each own item
-    # below it. With the users laid end to end, one search counts those for all of them.
-    added_users = np.repeat(np.arange(len(sizes)), n_added)
-    own = users * len(catalogue) + (np.cumsum(in_use) - 1)[items]
-    first_lacking = np.cumsum(available, dtype=np.int64) - available
-    lacking = np.sort(first_lacking[added_users] + ranks)
-    cells = lacking + np.searchsorted(own - np.arange(len(own)), lacking, side="right")
-    added = from_pairs(added_users, catalogue[cells - added_users * len(catalogue)], rows.shape)
-    return with_values(rows, kept.astype(np.float32)) + added
+    # With all users' catalogues laid end to end, the r-th cell that is lacking lies r places in,
+    # plus one for each row before it.
+    lacking_before = np.repeat(np.arange(len(sizes)) * len(catalogue), sizes)
+    lacking_before += (np.cumsum(in_use) - 1)[rows.indices]
+    lacking_before -= np.arange(rows.nnz)
+    items = catalogue[(lacking + lacking_before.searchsorted(lacking, "right")) % len(catalogue)]
+    starts = np.append(0, np.cumsum(n_added))
+    output = kept + csr_array((np.ones(len(items), bool), items, starts), shape=rows.shape)
+    return with_values(output, np.ones(output.nnz, np.float32))
