@@ -153,8 +153,12 @@ def test_a_crumb_of_unspent_budget_decides_nothing(among):
 
 
 def test_if_every_setting_fails_the_audit_none_is_shipped(among):
-    chosen = option(among(Cell("EASE", "mine:half", 1, no_finite_epsilon=True)))
-    assert (chosen.chosen, chosen.headline[:18]) == (False, "Ship none of these")
+    cells = [Cell("EASE", "one-bit", one, loss=8 / one, no_finite_epsilon=True) for one in (4, 1)]
+    study = among(*cells)
+    for wish in ((ANY, 0), (ANY, 10), (NO_PROOF, 10)):
+        assert option(study, *wish).headline.startswith("Ship none of these")
+    assert [option(study, ANY, loss).setting.epsilon for loss in (5, 10)] == [4, 1]
+    assert "found no finite ε" in card(study)["Guarantee"]
 
 
 def test_a_setting_that_is_neither_proven_nor_audited_comes_last(among):

@@ -121,7 +121,7 @@ def test_an_attack_is_set_against_no_dp_and_names_who_stays_exposed(study):
     gender, _, relink = asked.answer()
     assert gender.startswith("Guessing gender, given a user's list, reaches an AUC of 0.65 (95%")
     assert "against 0.80 without DP. The change is -0.15 (95%: -0.18 to -0.12), a fall" in gender
-    assert "Most exposed are the most active users, at 0.71" in gender
+    assert "more exposed are the most active users, at 0.71, than the least active" in gender
     assert "succeeds in 65.0% (95%: 63.0% to 67.0%) of tries" in relink
     assert "true rows" in asked.answer(CHOSEN._replace(mechanism="central-user", epsilon=1))[-1]
     assert set(asked.tables["exposed"].data["group"]) == {"U_low", "activity=high"}

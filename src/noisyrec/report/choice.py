@@ -38,8 +38,13 @@ UNTRUSTED_SERVER = Need(
     lambda given: given.proven and given.trust == "local",
     "randomized-response",
 )
-NO_PROOF = Need("no proof: the audit will do", "noise", lambda given: not given.ruled_out)
+NO_PROOF = Need(
+    "no proof: the audit will do",
+    "a proof or a finite audited ε",
+    lambda given: not given.ruled_out,
+)
 NEEDS = (ANY, WHOLE_PROFILE, UNTRUSTED_SERVER, NO_PROOF)
+_NOISE = Need("", "noise", lambda _: True)
 
 
 @dataclass(frozen=True)
@@ -117,36 +122,38 @@ class Choice:
         return [setting for setting in self.private if need.met_by(self.study.guarantee(setting))]
 
     def _options(self, need: Need) -> Iterator[Option]:
-        if need is ANY and not self._meeting(ANY):
-            # The reader is told that there is none, and still gets an answer.
-            steps = self._frontier(NO_PROOF)
-            searched = NO_PROOF
-        else:
-            steps, searched = self._frontier(need), need
-        if not steps:
+        # Where the default cannot be met, the reader is told so, and still gets an answer.
+        ladder = [ANY, NO_PROOF, _NOISE]
+        weaker = ladder[ladder.index(need) :] if need in ladder else [need]
+        searched = next(filter(self._meeting, weaker), need)
+        if not (steps := self._frontier(searched)):
             headline, reason = self._refusal(searched)
             yield Option(need, -math.inf, math.inf, headline, reason, self.noisiest[0], False)
             return
         stops = [*map(self.validation_loss.__getitem__, steps), math.inf]
-        warning = "" if self._meeting(ANY) else "No setting here has a proven guarantee. "
-        yield Option(
-            need,
-            -math.inf,
-            stops[0],
-            f"{warning}No setting with {searched.phrase} loses so little recall.",
-            f"The nearest is {steps[0]}, which needs a tolerance of {rounded_up(stops[0])}%.",
-            steps[0],
-        )
+        headline = f"No setting with {searched.phrase} loses so little recall."
+        reason = f"The nearest is {steps[0]}, which needs a tolerance of {rounded_up(stops[0])}%."
+        yield Option(need, -math.inf, stops[0], *self._warned(headline, reason, searched), steps[0])
         for setting, start, stop in zip(steps, stops, stops[1:], strict=False):
-            headline, reason = self._advice(setting, searched)
-            yield Option(need, start, stop, warning + headline, reason, setting)
+            words = self._warned(*self._advice(setting, searched), searched)
+            yield Option(need, start, stop, *words, setting)
+
+    def _warned(self, headline: str, reason: str, searched: Need) -> tuple[str, str]:
+        if searched is _NOISE:
+            return (
+                "Ship none of these for privacy: no setting has a proven guarantee, and each "
+                "fails the audit.",
+                f"For a guarantee, add {ANY.remedy} to the mechanisms. {headline} {reason}",
+            )
+        warning = "" if self._meeting(ANY) else "No setting here has a proven guarantee. "
+        return warning + headline, reason
 
     def _frontier(self, need: Need) -> list[Setting]:
         """By rising loss, each setting that leaks less than all before it."""
 
         def leak(setting: Setting) -> tuple[bool, float, int]:
             given = self.study.guarantee(setting)
-            unknown = not (given.proven or given.audited)
+            unknown = not (given.proven or given.measured)
             return unknown, given.leak, -sum(one.met_by(given) for one in NEEDS)
 
         steps: list[Setting] = []
@@ -157,6 +164,8 @@ class Choice:
         return steps
 
     def _advice(self, setting: Setting, need: Need) -> tuple[str, str]:
+        if need is _NOISE:
+            return "To show what the noise costs:", f"{setting} has the most within the tolerance."
         given = self.study.guarantee(setting)
         measure = "proven" if given.proven else "audited" if given.audited else "nominal"
         if need is NO_PROOF and self._meeting(ANY):
@@ -174,13 +183,7 @@ class Choice:
                 "No setting can be chosen.",
                 "Choosing takes hits on validation rows, with DP and without. There are none.",
             )
-        remedy = f"Add {need.remedy} to the study's mechanisms."
-        if need is NO_PROOF:
-            return (
-                "Ship none of these: none has a proven guarantee, and all fail the audit.",
-                remedy,
-            )
-        return f"No setting here has {need.phrase}.", remedy
+        return f"No setting here has {need.phrase}.", f"Add {need.remedy} to the mechanisms."
 
 
 def rounded_up(loss_pct: float) -> str:

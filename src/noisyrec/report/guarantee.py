@@ -56,12 +56,17 @@ class Guarantee:
         return self.refuted or (self.no_finite_epsilon and not self.proven)
 
     @property
+    def measured(self) -> bool:
+        """Whether the audit's figure says more than how many trials it had."""
+        return self.audited and not self.ruled_out
+
+    @property
     def leak(self) -> float:
         """The best that is known of its epsilon: the proof, else the audit, else its name."""
         if self.proven:
             # A crumb of unspent budget must not decide between two models.
             return max(self.guaranteed_epsilon, self.epsilon)
-        return self.worst_audited_epsilon if self.audited else self.epsilon
+        return self.worst_audited_epsilon if self.measured else self.epsilon
 
     @property
     def kind(self) -> str:
@@ -77,7 +82,8 @@ class Guarantee:
             delta = f", δ = {self.delta:g}" if self.delta > 0 else ""
             return f"{self.kind}, with a proven ε = {self.leak:.6g}{delta}"
         if self.ruled_out:
-            found = "refutes its proof" if self.refuted else "found no finite ε"
+            shown = f"its trials show {self.worst_audited_epsilon:.2f} or more"
+            found = "refutes its proof" if self.refuted else f"found no finite ε ({shown})"
             return f"{UNPROVEN}, and the audit {found}"
         if self.audited:
             return f"{UNPROVEN}, and the audit puts its ε at {self.leak:.2f} or more"

@@ -15,7 +15,6 @@ from noisyrec.report.canvas import COLOURS, MARKERS, RULE, Drawing, view
 from noisyrec.report.choice import Choices
 from noisyrec.report.labels import (
     epsilon_label,
-    gap_verdict,
     group_label,
     opening,
     people,
@@ -62,6 +61,9 @@ class Attack(NamedTuple):
     @property
     def heading(self) -> Heading:
         return Heading(*_METRICS.get(self.metric, (self.metric.replace("_pct", " (%)"), ".1f")))
+
+    def brief(self, figure: Interval) -> str:
+        return f"{figure.value:.2f}" if self.metric == "auc" else f"{figure.value:.1f}%"
 
     def success(self, figure: Interval) -> str:
         if self.metric == "auc":
@@ -127,7 +129,7 @@ def _answer(study: Study, setting: Setting) -> Iterator[str]:
         if setting.private and attack in before:
             change = overall.minus(base := before[attack][Group(ALL)])
             sentence += (
-                f", against {base.value:{style}} without DP. The change is "
+                f", against {attack.brief(base)} without DP. The change is "
                 f"{with_ends(change, '+' + style)}, {verdict(change, 'a rise', 'a fall')}"
             )
         yield f"{sentence}. {_most_exposed(attack, figures)}".strip()
@@ -136,18 +138,20 @@ def _answer(study: Study, setting: Setting) -> Iterator[str]:
 
 
 def _most_exposed(attack: Attack, figures: dict[Group, Interval]) -> str:
-    ranked = sorted(figures, key=lambda group: -figures[group].value)
-    rivals = [group for group in ranked if group.attribute == ranked[0].attribute]
-    if len(rivals) < 2:
-        return ""
-    most, least, style = figures[rivals[0]], figures[rivals[-1]], attack.heading.style
-    gap = most.minus(least)
-    clear = gap.as_widest_of(len(rivals)).excludes_zero
-    return (
-        f"Most exposed are {people(rivals[0])}, at {most.value:{style}}, against "
-        f"{least.value:{style}} for {people(rivals[-1])}: a gap of {with_ends(gap, style)}, "
-        f"{gap_verdict(gap, clear)}."
-    )
+    """The most exposed group that stands out from its own kind beyond chance."""
+    kinds: dict[str | None, list[Group]] = {}
+    for group in sorted(figures, key=figures.__getitem__, reverse=True):
+        kinds.setdefault(group.attribute, []).append(group)
+    rivals = [groups for groups in kinds.values() if len(groups) > 1]
+    for most, *others in rivals:
+        gap = figures[most].minus(figures[others[-1]])
+        if gap.as_widest_of(1 + len(others)).excludes_zero:
+            return (
+                f"Clearly more exposed are {people(most)}, at {attack.brief(figures[most])}, than "
+                f"{people(others[-1])}, at {attack.brief(figures[others[-1]])}: a gap of "
+                f"{with_ends(gap, attack.heading.style)}."
+            )
+    return "No group stands out beyond chance." * bool(rivals)
 
 
 def _strongest(study: Study, setting: Setting) -> dict[Attack, Interval]:
@@ -167,8 +171,7 @@ def in_brief(study: Study, setting: Setting) -> list[str]:
 def in_a_line(study: Study, setting: Setting) -> str:
     found = _strongest(study, setting)
     each = (
-        f"{attack.goal}: "
-        + (f"AUC {one.value:.2f}" if attack.metric == "auc" else f"{one.value:.1f}%")
+        f"{attack.goal}: {'AUC ' * (attack.metric == 'auc')}{attack.brief(one)}"
         for attack, one in found.items()
     )
     scale = " An AUC of 0.5 is guessing." * any(attack.metric == "auc" for attack in found)

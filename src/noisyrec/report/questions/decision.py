@@ -81,7 +81,7 @@ def _lines(study: Study, choices: Choices, option: Option) -> list[str]:
     start = f"{study.places[setting.place]}, for a loss of up to {tolerated:g}%: {option.headline}"
     if not option.chosen:
         return [start, option.reason]
-    if not option.within_tolerance:
+    if not option.within_tolerance or study.guarantee(setting).ruled_out:
         start += f" {option.reason}"
     return [
         " ".join(

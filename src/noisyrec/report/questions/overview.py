@@ -45,15 +45,16 @@ def _figure(study: Study, choices: Choices) -> Drawing:
     cases: dict[tuple[Any, str], list[Setting]] = {}
     for place, choice in choices.items():
         for setting in sorted(choice.private, key=lambda one: not study.guarantee(one).proven):
-            cases.setdefault((place, study.guarantee(setting).kind), []).append(setting)
-    models, defaults = (
-        looks(study.models),
-        [one.setting for one in choices.defaults if one.within_tolerance],
-    )
+            given = study.guarantee(setting)
+            kind = given.kind + "; fails the audit" * given.ruled_out
+            cases.setdefault((place, kind), []).append(setting)
+    models = looks(study.models)
+    within = [option.setting for option in choices.defaults if option.within_tolerance]
+    defaults = [setting for setting in within if not study.guarantee(setting).ruled_out]
     for (place, kind), settings in drawing.fitting(cases.items()):
         mechanisms = list(dict.fromkeys(setting.mechanism for setting in settings))
         where = f"{study.places[place]}: " * (len(study.places) > 1)
-        axes = drawing.panel(where + opening(kind), f"({', '.join(mechanisms)})")
+        axes = drawing.panel(where + opening(kind), f"({mechanisms[0]})" * (len(mechanisms) == 1))
         xs = _positions(study, axes, settings)
         series: dict[tuple[str, str], list[tuple[float, ...]]] = {}
         for setting in settings:
@@ -93,21 +94,16 @@ def _draw(axes: Axes, points: Sequence[tuple[float, ...]], look: Look) -> None:
 def _positions(study: Study, axes: Axes, settings: list[Setting]) -> dict[Setting, float]:
     given = {setting: study.guarantee(setting) for setting in settings}
     first = given[settings[0]]
-    if first.proven or not first.audited:
+    if first.proven or not first.measured:
         levels = {setting: float(f"{one.leak:.6g}") for setting, one in given.items()}
         ticks = sorted(set(levels.values()), reverse=True)
         label = "Proven ε (more private →)" if first.proven else "Nominal ε (more noise →)"
         epsilon_ticks(axes, ticks, label)
         return {setting: ticks.index(level) for setting, level in levels.items()}
-    bounds = [one.leak for one in given.values() if not one.ruled_out]
-    least, most = min(bounds, default=0), max(bounds, default=0)
-    step = max(1, math.ceil((most - least) / 4))
-    ticks = list(range(math.floor(least), math.ceil(most) + step, step)) if bounds else []
-    beyond = [max(ticks, default=0) + 1.5 * step] * (len(bounds) < len(given))
-    axes.set_xticks([*ticks, *beyond], [*map(str, ticks), *["fails"] * len(beyond)])
-    ends = (max(ticks + beyond) + step / 2, min(ticks + beyond) - step / 2)
+    bounds = {setting: one.leak for setting, one in given.items()}
+    ends = (max(bounds.values()) + 0.5, min(bounds.values()) - 0.5)
     axes.set(xlim=ends, xlabel="Audited ε, a lower bound (leaks less →)")
-    return {setting: beyond[0] if one.ruled_out else one.leak for setting, one in given.items()}
+    return bounds
 
 
 def _table(study: Study, choices: Choices) -> ReportTable:
