@@ -10,7 +10,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 
-from scipy.optimize import brentq
 from scipy.special import log_ndtr, ndtr
 
 # The PRV accountant's grid outgrows the memory, or its exponentials overflow, beyond these.
@@ -34,6 +33,8 @@ def gaussian_delta(mu: float, epsilon: float) -> float:
 
 
 def gaussian_epsilon(mu: float, delta: float) -> float:
+    from scipy.optimize import brentq  # Slow to import, and planning imports this module.
+
     if mu > 1e6:
         # Here the tail bound is as good, and the formula drowns in rounding.
         return mu * (mu / 2 + math.sqrt(-2 * math.log(delta)))
