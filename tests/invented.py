@@ -156,7 +156,13 @@ def results(folder, cells, datasets=("shop",), seeds=(0, 1, 2), people=USERS, **
     tables |= {
         "datasets": pd.DataFrame(
             {"users": [N_USERS], "items": 500, "interactions": 6000, "threshold": 3.5}
-        ).assign(rows_read=9000, rows_below_threshold=3000, popularity_recall=0.1, warning=""),
+        ).assign(
+            test_users=N_USERS,
+            rows_read=9000,
+            rows_below_threshold=3000,
+            popularity_recall=0.1,
+            warning="",
+        ),
         "demographics": sizes.assign(share=sizes["users"] / N_USERS),
         "hyperparameters": pd.DataFrame(
             {"model": [cells[0].model], "hyperparameter": "ridge", "value": "9", "set_by": "config"}

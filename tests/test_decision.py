@@ -4,7 +4,9 @@ import math
 
 import pandas as pd
 import pytest
+from inprocess import run
 from invented import Cell, both_kinds, results
+from samples import orders
 
 from noisyrec.report.choice import ANY, NO_PROOF, UNTRUSTED_SERVER, WHOLE_PROFILE, Choices
 from noisyrec.report.questions import decision, privacy, studied
@@ -83,6 +85,23 @@ def test_another_model_is_measured_from_the_best_one_and_said_to_be_impersonal(s
 def test_a_model_below_the_popularity_floor_is_said_to_be(among):
     cost = card(among(Cell("EASE", RR, 1, loss=70)))["Cost"]
     assert "most popular items gives 0.1000. Its recall is no higher" in cost
+
+
+def test_a_private_model_that_fell_back_on_popularity_is_said_to_have(folder):
+    orders().to_csv("orders.csv", index=False)
+    ran = run(
+        datasets=["shop"],
+        sources={"shop": {"path": "orders.csv", "min_user_interactions": 5}},
+        holdout={"test_users": 30},
+        models=["EASE"],
+        mechanisms=["central-user"],
+        epsilons=[0.1],
+    )
+    study = Study(ran.folder)
+    first, *_ = decision.in_plain_lines(study, Choices(study))
+    assert "Central DP for a whole profile, with a proven ε = 0.1, δ = 1e-05" in first
+    assert "every user gets the list of noisy popularity" in first
+    assert "On shop, 30 users are tested." in list(studied.paragraphs(study))
 
 
 def test_it_names_the_largest_loss_over_all_kinds_of_group(study):

@@ -47,6 +47,12 @@ def _caveats(study: Study, setting: Setting) -> Iterator[str]:
         yield f"{setting.model} is not personalised: it ranks items without regard to taste."
     elif study.figure(setting, "recall").value <= study.popularity_recall(setting.place):
         yield "Its recall is no higher than that of the most popular items."
+    # What its training said, such as that it fell back on popularity.
+    start = f"{setting.model} on {setting.dataset}, under {setting.mechanism}"
+    start += f" at epsilon {setting.epsilon:g}: "
+    for notice in dict.fromkeys(study.provenance["notices"]):
+        if notice.startswith(start):
+            yield opening(notice.removeprefix(start))
 
 
 def _loss(choices: Choices, setting: Setting) -> str:

@@ -35,6 +35,8 @@ _MODELS = {
     "UU-": "the items of similar users",
     "recbole.": "a model of the RecBole library",
 }
+# If a smaller share of the users is tested, the reader is told.
+TESTED_SHARE = 0.9
 NOT_PERSONALISED = ("Pop-B", "Pop-C", "Mean-E", "recbole.Pop", "recbole.Random")
 
 
@@ -58,6 +60,9 @@ def paragraphs(study: Study) -> Iterator[str]:
         yield f"The data is split in several ways: {'; '.join(each)}."
     elif (name := next(iter(protocols))) != "holdout" and name in _PROTOCOLS:
         yield f"The split, {name}, {_PROTOCOLS[name]}."
+    splits = study.table("datasets")
+    for row in splits[splits["test_users"] < TESTED_SHARE * splits["users"]].itertuples():
+        yield f"On {study.places[row.dataset, row.protocol]}, {row.test_users:,} users are tested."
     by_mrr = any(main_metric(protocol) == "mrr" for protocol in protocols)
     yield (
         f"Recall is the share of a user's held-out items that their top {study.config['k']} finds. "
