@@ -3,6 +3,7 @@
 import hashlib
 import json
 import platform
+import resource
 import sys
 from collections.abc import Iterable
 from importlib import metadata
@@ -44,5 +45,12 @@ def write_recipe(job: Job, staging: Path, needs: dict[str, str | None]) -> None:
         "needs": needs,
         "result": result.hexdigest()[:16],
         "sizes": sizes,
+        "usage": _usage(),
     }
     (staging / RECIPE).write_text(json.dumps(recipe, indent=2, default=recipe_of) + "\n")
+
+
+def _usage() -> dict[str, float]:
+    used = resource.getrusage(resource.RUSAGE_SELF)
+    megabytes = used.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+    return {"cpu_seconds": round(used.ru_utime + used.ru_stime, 2), "megabytes": round(megabytes)}

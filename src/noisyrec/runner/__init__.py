@@ -1,0 +1,1 @@
+"""What surrounds Snakemake: starting jobs, on this machine or on SLURM, and showing progress."""

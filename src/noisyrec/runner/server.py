@@ -1,0 +1,123 @@
+"""Forks a run's local jobs, which spares each of them seconds of importing libraries.
+
+It is run as a script, and imports none of our code or the user's. Each job does that itself, and
+then checks it against its digest.
+"""
+
+import gc
+import json
+import os
+import runpy
+import selectors
+import signal
+import socket
+import struct
+import sys
+import warnings
+from contextlib import suppress
+from importlib import import_module
+from typing import Any, BinaryIO
+
+
+class Server:
+    """`lifeline` first names each job's libraries, by its log, and ends when the run does."""
+
+    def __init__(self, listener: socket.socket, lifeline: BinaryIO) -> None:
+        self._listener, self._lifeline = listener, lifeline
+        self._libraries: dict[str, list[str]] = json.loads(lifeline.readline() or "{}")
+        self._imported: set[str] = set()
+        self._clients: dict[int, socket.socket] = {}
+        self._events = selectors.PollSelector()
+        self._woken, self._waker = socket.socketpair()
+        self._waker.setblocking(False)
+        for source in (listener, lifeline, self._woken):
+            self._events.register(source, selectors.EVENT_READ)
+
+    def serve(self) -> dict[str, Any]:
+        """Returns only in a forked job, with its request."""
+        signal.set_wakeup_fd(self._waker.fileno())
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        while True:
+            source = self._events.select()[0][0]
+            if source.fileobj is self._listener:
+                if request := self._accept():
+                    return request
+            elif source.fileobj is self._woken:
+                self._woken.recv(4096)
+                self._reap()
+            elif source.fileobj is self._lifeline:
+                self._end()
+            else:  # A client was interrupted or killed.
+                self._events.unregister(source.fileobj)
+                os.kill(source.data, signal.SIGTERM)
+
+    def _accept(self) -> dict[str, Any] | None:
+        client = self._listener.accept()[0]
+        peer = struct.unpack("3I", client.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
+        with client.makefile("rb") as file:
+            line = file.readline() if peer[1] == os.getuid() else b""
+        request = json.loads(line) if line.endswith(b"\n") else {}
+        if request.get("log") not in self._libraries:
+            with client, suppress(OSError):
+                client.sendall(b"declined")
+            return None
+        self._import(self._libraries[request["log"]])
+        with warnings.catch_warnings(action="ignore"):  # Arrow's allocator has a thread, safely.
+            pid = os.fork()
+        if pid:
+            self._clients[pid] = client
+            self._events.register(client, selectors.EVENT_READ, pid)
+            return None
+        signal.set_wakeup_fd(-1)
+        signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+        for one in (client, *self._clients.values(), self._listener, self._woken, self._waker):
+            one.close()
+        self._lifeline.close()
+        return request
+
+    def _import(self, libraries: list[str]) -> None:
+        for name in (name for name in libraries if name not in self._imported):
+            self._imported.add(name)
+            with suppress(Exception):  # The job will say so itself.
+                library = import_module(name)
+                if name == "pydantic":  # It imports its parts at their first use.
+                    library.create_model("Any", field=(library.PositiveInt, library.Field()))
+                if name == "numba":  # What it does before it loads its first kernel.
+                    import_module("numba.core.registry").cpu_target.target_context.refresh()
+        gc.freeze()
+
+    def _reap(self) -> None:
+        for pid in list(self._clients):
+            ended, status = os.waitpid(pid, os.WNOHANG)
+            if ended:
+                with self._clients.pop(pid) as client:
+                    with suppress(KeyError):
+                        self._events.unregister(client)
+                    with suppress(OSError):
+                        client.sendall(b"%d" % os.waitstatus_to_exitcode(status))
+
+    def _end(self) -> None:
+        for pid in self._clients:
+            os.kill(pid, signal.SIGTERM)
+        for pid in self._clients:
+            os.waitpid(pid, 0)
+        os._exit(0)
+
+
+def _become(request: dict[str, Any]) -> None:
+    os.environ.clear()
+    os.environ.update(request["environment"])
+    # As in a new process. Otherwise a plug-in that seeds nothing would draw the same in each job.
+    if "numpy.random" in sys.modules:
+        sys.modules["numpy.random"].seed()
+    if "torch" in sys.modules:
+        sys.modules["torch"].default_generator.seed()
+    sys.argv = request["command"]
+    runpy.run_path(sys.argv[0], run_name="__main__")
+
+
+if __name__ == "__main__":
+    gc.disable()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # A job's client passes it on.
+    listener, lifeline = map(int, sys.argv[1:])
+    _become(Server(socket.socket(fileno=listener), os.fdopen(lifeline, "rb")).serve())
