@@ -7,7 +7,8 @@
 # set-resources:
 #   train:                      # with `device: cuda`
 #     slurm_partition: gpu
-# slurm-status-command: squeue  # on a cluster without accounting (sacct)
+# resources:
+#   max_runtime: 1440           # minutes; no submission asks for more
 
 executor: slurm
 jobs: 100

@@ -9,6 +9,7 @@ import yaml
 
 from noisyrec.config.yaml_file import read_config
 from noisyrec.errors import UserError
+from noisyrec.files import explain
 from noisyrec.loading import load
 from noisyrec.plan.cleanup import clean
 from noisyrec.plan.job import RESULTS
@@ -40,7 +41,7 @@ def main() -> None:
         else:
             _clean(arguments.directory, arguments.dry_run)
     except (UserError, OSError, yaml.YAMLError) as error:
-        sys.exit(f"Error: {error}")
+        sys.exit(f"Error: {explain(error) or error}")
 
 
 def _status(configfile: Path | None, directory: Path) -> None:

@@ -1,10 +1,13 @@
 """Writing files so that a reader finds them whole or not at all."""
 
+import errno
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from uuid import uuid4
+
+from noisyrec.errors import UserError
 
 PARTIAL = ".partial-"
 
@@ -28,3 +31,16 @@ def atomic(target: Path) -> Iterator[Path]:
         publish(partial, target)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def explain(error: BaseException | None) -> str | None:
+    """One line, if the cause is the user's to remove."""
+    if isinstance(error, UserError):
+        return str(error)
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return "the disk is full. Free some space (see `noisyrec clean`), and run again."
+    if isinstance(error, OSError) and error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
+        place = f"{Path(os.fsdecode(error.filename)).absolute()}: " if error.filename else ""
+        return f"{place}{error.strerror}. Check its owner and mode, or work in another folder."
+    # torch.save wraps the OSError.
+    return None if error is None else explain(error.__context__)

@@ -1,12 +1,11 @@
 """Freeing the disk of cached steps that no study uses."""
 
-import json
 import shutil
 from pathlib import Path
 
-from noisyrec.plan import locking
+from noisyrec.plan import locking, submitted
 from noisyrec.plan.job import CACHE, FROZEN_PLANS, RESULTS
-from noisyrec.plan.status import last_started
+from noisyrec.plan.status import last_started, read_record
 
 
 def clean(dry_run: bool) -> dict[Path, int]:
@@ -15,9 +14,11 @@ def clean(dry_run: bool) -> dict[Path, int]:
     A study uses the steps behind its stored results, and those of the run it last started.
     """
     with locking.alone():
+        submitted.require_none_left()
+        locking.require_no_attempts()
         used = {job.folder for study in last_started() for job in study.jobs}
         for record in RESULTS.glob("*/provenance.json"):
-            used.update(json.loads(record.read_text())["steps"])
+            used.update(read_record(record)["steps"])
         unused = {
             folder: sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
             for folder in sorted(CACHE.glob("*/*"))

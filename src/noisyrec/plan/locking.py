@@ -6,8 +6,9 @@ from contextlib import contextmanager
 from typing import IO
 
 from noisyrec.errors import UserError
-from noisyrec.plan.job import CACHE
+from noisyrec.plan.job import CACHE, JobFiles
 
+_ATTEMPTS = CACHE / "attempts"
 _held: list[IO[str]] = []
 
 
@@ -31,3 +32,24 @@ def alone() -> Iterator[None]:
         except BlockingIOError:
             raise UserError("a run is using this folder. Try again when it has ended.") from None
         yield
+
+
+@contextmanager
+def only_attempt(job: JobFiles) -> Iterator[None]:
+    """Wait for any other process that runs `job`, such as one that has outlived its run."""
+    _ATTEMPTS.mkdir(parents=True, exist_ok=True)
+    with (_ATTEMPTS / job.digest).open("a+") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
+
+
+def require_no_attempts() -> None:
+    """Within `alone`, where no job can start."""
+    for path in _ATTEMPTS.glob("*"):
+        with path.open("a+") as file:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise UserError(
+                    "a job of an earlier run is still at work here. Try again when it has ended."
+                ) from None

@@ -9,18 +9,27 @@ from functools import cache
 from pathlib import Path
 
 from noisyrec.cost import DataSize
+from noisyrec.data.archives import files_of
+from noisyrec.loading import load
 from noisyrec.plan.capacity import size_of, stated_cost
 from noisyrec.plan.job import MODEL, Job
+from noisyrec.plan.plan import Plan
+from noisyrec.specs.attacks import Attack, QueriedModel
 from noisyrec.specs.base import Spec
-from noisyrec.specs.models import Evaluate, Recommend, Rerank, Train
+from noisyrec.specs.models import Evaluate, Recommend, Replay, Rerank, Train
 from noisyrec.specs.privacy import Audit
 from noisyrec.specs.reading import Attributes, Preprocess
 from noisyrec.specs.results import Aggregate
 
 MAX_THREADS = 8
-MAX_MINUTES = 24 * 60
+# Of a first attempt. `max_runtime` limits every submission.
+FIRST_MAX_MINUTES = 6 * 60
+# A longer job is submitted by itself, and has more than one thread.
+CHEAP_SECONDS = 60
 # Early stopping ends most trainings well before this. A retry resumes, with more time.
 TYPICAL_EPOCHS = 1500
+# A check of a privacy budget costs as much as this many trainings.
+REPLAYS = 3
 
 
 @dataclass(frozen=True)
@@ -35,16 +44,30 @@ def demand(job: Job, attempt: int) -> Demand:
     """Each retry doubles memory, time and threads."""
     megabytes, seconds = _estimate(job)
     more = 2 ** (attempt - 1)
-    threads = 1 + int(seconds // 3600) if job.rule == "train" else 1 + int(seconds // 60)
+    threads = 1 + int(seconds // (3600 if job.rule == "train" else CHEAP_SECONDS))
+    # More threads for a bundle's jobs would only make them wait for each other.
+    more_threads = more if job.rule == "train" or threads > 1 else 1
     return Demand(
         mem_mb=math.ceil(megabytes) * more,
-        runtime=min(math.ceil(5 + seconds / 60), MAX_MINUTES // 4) * more,
-        threads=min(threads, MAX_THREADS // 2) * more,
+        runtime=min(math.ceil(5 + seconds / 60), FIRST_MAX_MINUTES) * more,
+        threads=min(threads, MAX_THREADS // 2) * more_threads,
         gpu=int(job.uses_gpu),
     )
 
 
-def _estimate(job: Job) -> tuple[float, float]:
+def is_cheap(job: Job, plan: Plan) -> bool:
+    """Whether it goes into a bundle. That is settled before any job, so perhaps by a guess."""
+    reading = plan.job(Path(_split_of(job.spec) or "").name).spec
+    assert isinstance(reading, Preprocess)
+    counts = [reading.published.get(key, 0) for key in ("users", "items", "interactions")]
+    if not all(counts):
+        rows = int(sum(_unpacked_megabytes(Path(file.path)) for file in reading.files) * 1e6 / 20)
+        counts = [rows // 100, int(10 * math.sqrt(rows)), rows]
+    users, items, rows = counts
+    return _estimate(job, DataSize(users, items, rows, test_users=users))[1] < CHEAP_SECONDS
+
+
+def _estimate(job: Job, guess: DataSize | None = None) -> tuple[float, float]:
     """Megabytes, and seconds on one thread."""
     match spec := job.spec:
         case Preprocess() | Attributes():
@@ -53,7 +76,7 @@ def _estimate(job: Job) -> tuple[float, float]:
         case Aggregate():
             users = max((size_of(split.folds[0]) or DataSize()).users for split in spec.splits)
             return 1000 + users * 1e-2, len(spec.runs) * (1 + users * 5e-5)
-    if not (size := _size_for(spec)):
+    if not (size := _size_for(spec, guess or DataSize())):
         return 1500, 120
     stated = stated_cost(job, size)
     listed = size.test_users * 200 * isinstance(spec, Recommend | Rerank | Evaluate)
@@ -68,6 +91,17 @@ def _estimate(job: Job) -> tuple[float, float]:
         case Train(schedule=schedule) if schedule:
             epochs = min(schedule.epochs, TYPICAL_EPOCHS)
             return stated.megabytes + 1500 + size.rows * 4e-4, epochs * stated.seconds
+        case Replay():
+            trained = load("noisyrec.models.building:model_class")(spec.model).cost(
+                size, spec.hyperparameters
+            )
+            return megabytes + 700 + trained.megabytes, seconds + REPLAYS * trained.seconds
+        case Attack(target=target):
+            asks_model = isinstance(target, QueriedModel)
+            megabytes += 700 + size.rows * 2e-4
+            seconds += 60 + size.rows * 2e-5 + asks_model * size.users * size.items * 3e-7
+        case Evaluate():
+            seconds *= len(spec.folds)
         case Recommend():
             model = Path(spec.training + MODEL)
             megabytes += 700 + (3 * model.stat().st_size / 1e6 if model.exists() else 0)
@@ -75,20 +109,23 @@ def _estimate(job: Job) -> tuple[float, float]:
     return megabytes, seconds
 
 
-def _size_for(spec: Spec) -> DataSize | None:
+def _split_of(spec: Spec) -> str | None:
+    return spec.folds[0].split if isinstance(spec, Evaluate) else getattr(spec, "split", None)
+
+
+def _size_for(spec: Spec, guess: DataSize) -> DataSize | None:
     """Snakemake asks again once the inputs exist, just before it submits the job."""
-    split = spec.folds[0].split if isinstance(spec, Evaluate) else getattr(spec, "split", None)
-    if split is None:
+    if (split := _split_of(spec)) is None:
         return None
-    size = size_of(split) or DataSize()
+    size = size_of(split) or guess
     # A mechanism can give many times the rows that it was given.
     rows = Path(getattr(spec, "training_data", ""), "training_data.parquet")
     return replace(size, rows=max(size.rows, _rows_in(rows.absolute()))) if rows.exists() else size
 
 
-def _unpacked_megabytes(file: Path) -> float:
-    packed = 5 if file.suffix in (".zip", ".parquet", ".gz", ".tgz") else 1
-    return packed * file.stat().st_size / 1e6 if file.exists() else 0
+def _unpacked_megabytes(path: Path) -> float:
+    packed = 5 if path.is_dir() or path.suffix in (".zip", ".parquet", ".gz", ".tgz") else 1
+    return packed * sum(file.stat().st_size for file in files_of(path) if file.exists()) / 1e6
 
 
 @cache

@@ -6,7 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
+from noisyrec.errors import UserError
 from noisyrec.files import atomic
 from noisyrec.plan.freshness import Freshness
 from noisyrec.plan.job import ERROR, RESULTS, JobFiles
@@ -29,7 +31,7 @@ class Progress:
     @classmethod
     def load(cls, path: Path) -> "Progress":
         """Earlier releases stored more of each job."""
-        stored = json.loads(path.read_text())
+        stored = read_record(path)
         jobs = [JobFiles(*(job[name] for name in _STORED)) for job in stored["jobs"]]
         return cls(stored["study"], jobs)
 
@@ -39,19 +41,17 @@ class Progress:
 
     def state(self, job: JobFiles) -> str:
         """`started` is running, or was stopped from outside."""
-        if (Path(job.folder) / ERROR).exists() and job.folder in self._pending:
+        if failure_of(job) and job.folder in self._pending:
             return "failed"
         if job.is_done():
             return "pending" if job.folder in self._pending else "done"
         return "started" if Path(job.log).exists() else "pending"
 
+    def is_complete(self) -> bool:
+        return not self._pending
+
     def failures(self) -> list[str]:
-        messages = (
-            f"{job.label} failed: {(Path(job.folder) / ERROR).read_text(encoding='utf-8')}"
-            for job in self.jobs
-            if self.state(job) == "failed"
-        )
-        return list(dict.fromkeys(messages))
+        return [failure_of(job) for job in self.jobs if self.state(job) == "failed"]
 
     def describe(self) -> str:
         counts = Counter((job.rule, self.state(job)) for job in self.jobs)
@@ -63,6 +63,21 @@ class Progress:
                 last_line = Path(job.log).read_text(encoding="utf-8").splitlines()[-1:]
                 lines.append(f"{job.label}: {''.join(last_line) or 'starting'}")
         return "\n".join([*lines, *self.failures()])
+
+
+def failure_of(job: JobFiles) -> str:
+    """Empty if it has left no message."""
+    file = Path(job.folder, ERROR)
+    message = file.read_text(encoding="utf-8", errors="replace") if file.exists() else ""
+    return message and f"{job.label} failed: {message}"
+
+
+def read_record(path: Path) -> dict[str, Any]:
+    """A JSON file in a study's folder."""
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError:
+        raise UserError(f"{path} is damaged. Run that study again, which mends it.") from None
 
 
 def last_started() -> list[Progress]:
