@@ -2,9 +2,8 @@
 
 # All but the software: upgrading a library retrains nothing.
 rerun-triggers: [code, input, mtime, params]
-# Outputs move into place whole, so one that exists is finished, even after a kill.
-ignore-incomplete: true
+# For a user's own rules. Our outputs move into place whole, so they are never incomplete.
+rerun-incomplete: true
 # One failed training does not hold up the others.
 keep-going: true
 scheduler: greedy
-quiet: [host]

@@ -16,7 +16,7 @@ import yaml
 from noisyrec.config.yaml_file import config_values
 from noisyrec.errors import UserError
 from noisyrec.loading import holds_libraries, load
-from noisyrec.plan.caller import Caller
+from noisyrec.runner.caller import Caller
 from noisyrec.workflow_folder import workflow_folder
 
 if TYPE_CHECKING:

@@ -7,25 +7,18 @@ import sys
 from snakemake.settings.types import DeploymentMethod
 
 from noisyrec.config.yaml_file import config_values
-from noisyrec.errors import UserError
-from noisyrec.plan import launch
 from noisyrec.plan.grid import STUDY_FILES
-from noisyrec.plan.resources import demand
+from noisyrec.plan.resources import demand, is_cheap
 from noisyrec.plan.sources import ROOT
+from noisyrec.runner import launch
+from noisyrec.runner.launch import or_exit
+from noisyrec.runner.watcher import Watcher
 from noisyrec.workflow_folder import workflow_folder
 
 # Snakemake pastes this into shell commands as it is, which fails in a folder with a space.
 sys.executable = shlex.quote(sys.executable)
 
 ENVIRONMENT = str(workflow_folder() / "envs" / "environment.yaml")
-
-
-def or_exit(action, *arguments):
-    try:
-        return action(*arguments)
-    except UserError as error:
-        launch.report_failure(str(error), prefix="Error: ")
-    os._exit(1)  # Snakemake prints a traceback for any exception, SystemExit too.
 
 
 def load_plan():
@@ -53,6 +46,11 @@ def on_cluster():
 
 
 plan = load_plan()
+if workflow.is_main_process:
+    Watcher(workflow, plan)
+else:
+    # Snakemake does not pass this on to a bundle, whose other jobs a failure must not hold up.
+    workflow.execution_settings.keep_going = True
 # Snakemake reruns a rule whose command's text changes, so what can vary is kept in here.
 RUN_JOB = job_command()
 # The study's own folder, and the two jobs that write it.
@@ -75,6 +73,21 @@ def outputs_of(*rules):
 def downloaded(wildcards):
     """A user's own files are not inputs: their checksums are in the digest, and not their paths."""
     return [path for path in plan.job(wildcards.job).inputs if "/_downloads/" in path]
+
+
+def recipes_of(jobs):
+    """A job's recipe is written last, and stands for all of its outputs."""
+    return [f"{job.folder}/recipe.json" for job in jobs if job.rule != "download"]
+
+
+def bundle(name):
+    """A cluster gets cheap jobs together. On its nodes, that has been decided already."""
+
+    def group(wildcards):
+        asked = workflow.is_main_process and on_cluster() and not workflow.dryrun
+        return None if asked and not is_cheap(plan.job(wildcards.job), plan) else name
+
+    return group
 
 
 def need(resource, job=None):

@@ -75,7 +75,7 @@ rule perturb:
     benchmark:
         "results/_cache/perturb/{job}/benchmark.tsv"
     group:
-        "perturbations"
+        bundle("perturbations")
     conda:
         ENVIRONMENT
     threads: need("threads")

@@ -65,7 +65,7 @@ rule recommend:
     benchmark:
         "results/_cache/recommend/{job}/benchmark.tsv"
     group:
-        "lists"
+        bundle("lists")
     conda:
         ENVIRONMENT
     threads: need("threads")
@@ -93,7 +93,7 @@ rule rerank:
     benchmark:
         "results/_cache/rerank/{job}/benchmark.tsv"
     group:
-        "lists"
+        bundle("lists")
     conda:
         ENVIRONMENT
     threads: need("threads")

@@ -16,7 +16,7 @@ rule evaluate:
     benchmark:
         "results/_cache/evaluate/{job}/benchmark.tsv"
     group:
-        "evaluations"
+        bundle("evaluations")
     conda:
         ENVIRONMENT
     threads: need("threads")
@@ -29,7 +29,7 @@ rule evaluate:
 
 rule aggregate:
     input:
-        steps=AGGREGATE.inputs,
+        steps=[f"{folder}/recipe.json" for folder in AGGREGATE.needs],
     output:
         # As updates, or Snakemake would delete the earlier results before there are new ones.
         tables=[update(f"{STUDY}/{name}") for name in STUDY_FILES],
@@ -58,6 +58,7 @@ rule exhibit:
         tables=directory(f"{STUDY}/tables"),
         figures=report(directory(f"{STUDY}/figures"), patterns=["{name}.png"], category="Figures"),
         page=f"{STUDY}/report.html",
+        decision=f"{STUDY}/decision.txt",
         stamp=f"{STUDY}/.done-{AGGREGATE.digest}-{EXHIBIT.digest}",
         recipe=f"{EXHIBIT.folder}/recipe.json",
     log:

@@ -1,19 +1,20 @@
 """Running one job, so that its outputs appear whole, and only under the recipe that made them."""
 
-import errno
 import gc
 import logging
 import os
 import shutil
+import signal
 import sys
 import traceback
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
 
-from noisyrec.errors import UserError
-from noisyrec.files import PARTIAL, publish
+from noisyrec.files import PARTIAL, explain, publish
 from noisyrec.loading import load, load_module, search_in
+from noisyrec.plan import locking, spares
 from noisyrec.plan.capacity import require_room
 from noisyrec.plan.job import CHECKPOINT, ERROR, RECIPE, REPORT_FILES, STAMP, Job
 from noisyrec.plan.plan import Plan
@@ -27,7 +28,11 @@ log = logging.getLogger(PACKAGE)
 
 def main(plan: str, job_log: str, threads: str) -> None:
     """What every rule runs. A job is known by its log, which lies in its folder."""
-    execute(Plan.thaw(Path(plan)).job(Path(job_log).parent.name), int(threads))
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # No traceback; the next attempt tidies up.
+    gc.disable()
+    job = Plan.thaw(Path(plan)).job(Path(job_log).parent.name)
+    if not spares.restore(job):
+        execute(job, int(threads))
     sys.stdout.flush()
     os._exit(0)  # Everything is on the disk, and unloading torch would take another second.
 
@@ -43,33 +48,27 @@ def execute(job: Job, threads: int = 1) -> None:
         _import_planned_code(job)
         gc.freeze()
         gc.enable()
-        run_job(job, threads)
+        with locking.only_attempt(job):
+            run_job(job, threads)
+            spares.keep(job)
     except Exception as error:
-        message = _explain(error)
+        message = explain(error)
         if message is None:
-            log.error(traceback.format_exc())
+            log.info(traceback.format_exc())
             message = f"{type(error).__name__}: {error} (the traceback is in {job.log})"
-        log.error(f"failed: {message}")
-        # On a full disk this fails too; the message is on the terminal already.
-        with suppress(OSError):
-            (folder / ERROR).write_text(message, encoding="utf-8")
+        log.info(f"failed: {message}")
+        try:
+            (folder / ERROR).write_text(message, encoding="utf-8")  # The run shows it from there.
+        except OSError:
+            print(f"{job.label} failed: {message}", file=sys.stderr)
         sys.exit(1)
-
-
-def _explain(error: BaseException | None) -> str | None:
-    if isinstance(error, UserError):
-        return str(error)
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-        return "the disk is full. Free some space (see `noisyrec clean`), and run again."
-    # torch.save wraps the OSError.
-    return None if error is None else _explain(error.__context__)
 
 
 def _log_to_file_and_terminal(job: Job) -> None:
     file, terminal = logging.FileHandler(job.log, encoding="utf-8"), logging.StreamHandler()
     file.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
     terminal.setFormatter(logging.Formatter("%(job)s: %(message)s", defaults={"job": job.label}))
-    terminal.setLevel(logging.INFO)
+    terminal.setLevel(logging.WARNING)
     log.handlers, log.propagate, logging.raiseExceptions = [terminal, file], False, False
     log.setLevel(logging.DEBUG)
 
@@ -89,7 +88,8 @@ def run_job(job: Job, threads: int = 1) -> None:
             if file.is_data:  # Code is in memory, but data may have been read at any moment.
                 file.require_unchanged()
         write_recipe(job, staging, needs)
-        _publish(job, staging)
+        with _uninterrupted():
+            _publish(job, staging)
         task.checkpoint.unlink(missing_ok=True)
     finally:
         shutil.rmtree(staging, ignore_errors=True)
@@ -105,6 +105,16 @@ def _import_planned_code(job: Job) -> None:
                 load_module(file.module)
     for file in job.code:
         file.require_unchanged()
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    before = {one: signal.signal(one, signal.SIG_IGN) for one in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield
+    finally:
+        for one, handler in before.items():
+            signal.signal(one, handler)
 
 
 def _publish(job: Job, staging: Path) -> None:

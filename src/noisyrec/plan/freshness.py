@@ -65,10 +65,16 @@ class Freshness:
                 continue
             if job.is_done():
                 self._discard_damage(job)
+            # A recipe vouches for all of its job's outputs, so rules need ask for nothing else.
+            if self._recipes[job.folder] and not job.is_done():
+                Path(job.folder, RECIPE).unlink(missing_ok=True)
             if not (times := _times(job)):
                 continue
-            newest = max(filter(None, map(_time, job.inputs)), default=0)
             current = self._is_current(job)
+            # Every rule asks for the recipes, but not every rule for all else.
+            recipes = [f"{folder}/{RECIPE}" for folder in job.needs]
+            inputs = job.inputs if current or not recipes else recipes
+            newest = max(filter(None, map(_time, inputs)), default=0)
             for path, time in times.items():
                 if newest and (time >= newest) != current:
                     with suppress(PermissionError):

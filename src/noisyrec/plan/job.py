@@ -17,8 +17,8 @@ CACHE = RESULTS / "_cache"
 FROZEN_PLANS = CACHE / "plans"
 LOG, ERROR, RECIPE, CHECKPOINT = "log.txt", "error.txt", "recipe.json", "checkpoint.pt"
 BENCHMARK = "benchmark.tsv"
-STAMP = ".done"
-REPORT_FILES = ["tables", "figures", "report.html"]
+STAMP, DECISION = ".done", "decision.txt"
+REPORT_FILES = ["tables", "figures", "report.html", DECISION]
 # Large, and needed only to make lists. Without it, a training still counts as done.
 MODEL = "/model.bin"
 
