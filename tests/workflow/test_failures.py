@@ -1,5 +1,6 @@
 """Bad input, kills, a full disk and edits in mid-run."""
 
+import os
 import resource
 
 import psutil
@@ -39,13 +40,23 @@ def test_a_jobs_complaint_reaches_the_terminal(space):
     assert not space.cached("**/*.parquet")
 
 
-def test_a_nan_loss_fails_that_job_by_name_and_leaves_no_output(space):
-    space.run(epsilons=[])
+def test_a_read_only_results_folder_gets_one_line(space):
+    (space.folder / "results").mkdir(mode=0o555)
+    # Root may write anywhere, unless it gives that up.
+    as_user = ["setpriv", "--bounding-set=-dac_override"] if os.getuid() == 0 else []
+    output = space.call([*as_user, *space.command()], succeeds=False)
+    assert output.splitlines()[-1].startswith(f"Error: {space.folder}/results/_cache: Permission")
+    assert "Traceback" not in output
+
+
+def test_a_nan_loss_fails_that_job_by_name_and_leaves_no_output(finished, tmp_path):
+    space = finished.copy(tmp_path / "work")
     wild = {"MultVAE": {"learning_rate": 1e30}}
     space.configure(epsilons=[], models=["ENMF", "MultVAE"], hyperparameters=wild)
     output = space.snakemake(succeeds=False)
     message = "train shop holdout MultVAE no-DP seed=0 failed: the loss became NaN in epoch"
-    assert message in output
+    assert output.count(message) == 2  # At once, and at the end.
+    assert "Error in rule" not in output
     assert "still those of an earlier run" in output
     assert "Traceback" not in output
     assert {file.name for file in space.cached("train/*MultVAE*/*")} == {"log.txt", "error.txt"}
@@ -54,6 +65,9 @@ def test_a_nan_loss_fails_that_job_by_name_and_leaves_no_output(space):
     assert message in status
     counts = {line.split()[0]: line.split()[1:] for line in status.splitlines() if line[0] == " "}
     assert (counts["train"], counts["evaluate"]) == (["1", "0", "0", "1"], ["1", "0", "1", "0"])
+
+    assert space.run() == {}
+    assert "MultVAE" not in space.noisyrec("status")
 
 
 def test_a_job_that_the_system_kills_is_named(space):
@@ -64,6 +78,22 @@ def test_a_job_that_the_system_kills_is_named(space):
             process.kill()
         assert run.wait(300) != 0
     assert "train shop holdout ENMF no-DP seed=0 ended without a message" in space.output()
+
+
+def test_no_process_outlives_a_killed_run(space):
+    space.configure(**LONG | {"training": {"epochs": 10**5, "patience": 10**5}})
+    with space.running() as run:
+        wait_until(lambda: space.cached("train/*/.partial-*"), run)
+        family = psutil.Process(run.pid).children(recursive=True)
+        run.kill()
+        wait_until(lambda: not any(map(is_alive, family)), seconds=60)
+
+
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 def test_killed_again_and_again_it_loses_nothing_and_ends_like_an_unbroken_run(space, tmp_path):

@@ -1,29 +1,22 @@
 """What a change to a study trains again, and what it does not."""
 
 import os
+import re
 import shutil
+import signal
 import subprocess
 
 import pandas as pd
 import pytest
 from samples import orders
-from workspace import Workspace, assert_same_results, copy_checkout
+from workspace import Workspace, assert_same_results, copy_checkout, wait_until
 
 RESULTS_ONLY = {"aggregate": ["small"], "exhibit": ["small"]}
 
 
-@pytest.fixture(scope="module")
-def finished(tmp_path_factory):
-    space = Workspace(tmp_path_factory.mktemp("finished"))
-    assert space.run()["train"] == ["ENMF_no-DP_seed=0", "ENMF_one-bit=1_seed=0"]
-    return space
-
-
 @pytest.fixture
 def space(finished, tmp_path):
-    """A copy of the finished small study. Copying has given every file a new time."""
-    shutil.copytree(finished.folder, tmp_path / "work", copy_function=shutil.copy)
-    return Workspace(tmp_path / "work")
+    return finished.copy(tmp_path / "work")
 
 
 def pending(space, **changes):
@@ -33,8 +26,31 @@ def pending(space, **changes):
     return {line[0] for line in words if len(line) == 2 and line[1].isdigit()} - {"all", "total"}
 
 
-def test_a_second_run_does_nothing(space):
-    assert "Nothing to be done" in space.snakemake()
+def test_a_run_prints_a_few_lines_and_ends_with_the_decision(finished):
+    folder, lines = finished.folder / "results" / "small", finished.printed.splitlines()
+    decision = (folder / "decision.txt").read_text().splitlines()
+    assert lines[-len(decision) - 1 :] == [*decision, f"Report: {folder / 'report.html'}"]
+    assert "11 of 11 jobs done" in finished.printed
+    assert len(lines) < 25
+    assert "rule train" not in finished.printed
+    log = finished.folder / re.search(r"Log: (\S+)", finished.printed)[1]
+    assert log.read_text().count("localrule train:") == 2
+    # That of the training, with torch in it, and not of the process that waited for it.
+    assert pd.read_table(finished.cached("train/*/benchmark.tsv")[0])["max_rss"].item() > 100
+
+
+def test_a_second_run_does_nothing(space, tmp_path):
+    """Nor after an edit to comments; and it mends what `status` reads."""
+    space = Workspace(space.folder, copy_checkout(tmp_path / "checkout"))
+    for file in (space.checkout / "src" / "noisyrec").rglob("*.py"):
+        file.write_text(f"# A comment.\n{file.read_text()}")
+    (space.folder / "results/small/.plan.json").write_text('{"study": "sm')
+    [message] = space.noisyrec("status", succeeds=False).splitlines()
+    assert message.endswith(".plan.json is damaged. Run that study again, which mends it.")
+    output = space.snakemake()
+    assert "Nothing to be done" in output
+    assert output.splitlines()[-1] == f"Report: {space.folder}/results/small/report.html"
+    assert "Study small" in space.noisyrec("status")
 
 
 def test_a_series_of_changes_trains_only_what_is_new_and_ends_like_a_fresh_run(space, tmp_path):
@@ -156,6 +172,56 @@ def test_a_deleted_file_is_made_again(space):
     lists = space.files("recommendations")[1]
     (space.folder / space.table("runs")["recommendations"][1]).unlink()
     shutil.rmtree(space.folder / "results" / "small" / "tables")
+    cut = space.cached("evaluate/*/per_user.parquet")[0]
+    whole = cut.read_bytes()
+    cut.write_bytes(whole[:100])
     assert "train" not in space.run()
     assert space.files("recommendations")[1].equals(lists)
+    assert cut.read_bytes() == whole
     assert (space.folder / "results" / "small" / "tables" / "table1_datasets.md").exists()
+
+
+def test_a_deleted_model_reruns_nothing_until_it_is_needed_and_then_all_after_it(space):
+    space.cached("train/*one-bit*/model.bin")[0].unlink()
+    assert space.run() == {}
+    run = ["ENMF_one-bit=1_seed=0"]
+    space.cached("recommend/*one-bit*/valid_lists.parquet")[0].unlink()
+    ran = space.run("--", "aggregate")
+    assert (ran.pop("train"), ran.pop("recommend"), ran.pop("evaluate")) == (run, run, run)
+    assert ran == {"aggregate": ["small"]}
+
+
+def test_no_target_leaves_stale_results(space):
+    folder, before = space.folder / "results" / "small", space.table("summary")
+    assert "aggregate" in space.run("--", "aggregate", epsilons=[])
+    assert set(space.table("summary")["epsilon"]) == {float("inf")}
+    assert not (folder / "report.html").exists()
+    assert "Report:" not in space.printed
+    # All of its inputs are there, and older, and Snakemake has no record of the change.
+    shutil.rmtree(space.folder / ".snakemake")
+    assert space.run("--", "results/small/summary.parquet") == {"aggregate": ["small"]}
+    pd.testing.assert_frame_equal(space.table("summary"), before)
+    assert space.run("--", "exhibit", epsilons=[]) == RESULTS_ONLY
+    assert set(space.table("summary")["epsilon"]) == {float("inf")}
+
+
+def test_ctrl_c_while_results_are_gathered_leaves_the_earlier_ones_whole(space):
+    def stored():
+        files = (space.folder / "results" / "small").rglob("[!.]*")
+        return {file: file.read_bytes() for file in files if file.is_file()}
+
+    before, steps = stored(), space.cached("evaluate/*")
+    space.configure(k=5)
+    with space.running() as run:
+        wait_until(lambda: space.cached("aggregate/*/.partial-*"), run)
+        os.killpg(run.pid, signal.SIGINT)
+        assert run.wait(300) != 0
+    assert space.output().splitlines()[-2:] == [
+        "Stopped. Finished jobs are kept: run the same command to go on.",
+        "The results in results/small are still those of an earlier run.",
+    ]
+    assert "Traceback" not in space.output()
+    assert "without a message" not in space.output()
+    assert stored() == before
+    space.noisyrec("clean")
+    assert all(map(os.path.exists, steps))

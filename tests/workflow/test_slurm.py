@@ -14,7 +14,7 @@ pytestmark = [
 ]
 
 ON_SLURM = (
-    "--profile profiles/slurm --slurm-status-command squeue --slurm-no-account "
+    "--profile profiles/slurm "
     "--slurm-init-seconds-before-status-checks 1 --seconds-between-status-checks 1 "
     "--latency-wait 1 --default-resources slurm_partition=site"
 ).split()
@@ -43,7 +43,7 @@ def jobs_of(cluster, rule):
 
 def test_a_grid_gives_the_local_result_through_an_edit_and_a_lost_job(cluster, space, tmp_path):
     local = Workspace(tmp_path / "local")
-    local.run(epsilons=[2, 1])
+    local.run("--", "aggregate", epsilons=[2, 1])
     space.configure(epsilons=[2, 1])
     with space.running(*ON_SLURM) as run:
         wait_until(cluster.jobs, run)
@@ -73,3 +73,28 @@ def test_only_training_asks_for_a_gpu_and_its_error_reaches_the_terminal(cluster
     assert "train shop holdout ENMF no-DP seed=0 failed: a GPU was asked for" in output
     assert [job for job in cluster.jobs() if asks_for_a_gpu(job)] == jobs_of(cluster, "train")
     assert len(cluster.jobs()) == 3
+
+
+MECHANISM = """
+def mend(rows, epsilon, random):
+    with open("calls.txt", "a") as calls:
+        print(epsilon, file=calls)
+    if epsilon == 2:
+        raise ValueError("not this one")
+    return rows
+"""
+
+
+def test_a_bundles_finished_jobs_are_kept_and_not_redone(cluster, space):
+    space.run("--until", "preprocess")
+    (space.folder / "mine.py").write_text(MECHANISM)
+    space.configure(mechanisms=["mine:mend"], epsilons=[1, 2, 3])
+    # One at a time, so that the failure comes before the end of the bundle.
+    more = ["--retries", "1", "--cores", "1", "--until", "perturb"]
+    output = space.snakemake(*ON_SLURM, *more, succeeds=False)
+    assert "mine:mend=2 seed=0 failed: ValueError: not this one" in output
+    assert "3 of 4 jobs done" in output
+    calls = (space.folder / "calls.txt").read_text().split()
+    assert sorted(map(float, calls)) == [1, 2, 2, 3]
+    assert len(space.cached("perturb/*/training_data.parquet")) == 3
+    assert len(cluster.jobs()) == 2

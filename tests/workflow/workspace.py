@@ -85,6 +85,11 @@ class Workspace:
                     os.killpg(process.pid, signal.SIGKILL)
                 process.wait()
 
+    def copy(self, folder):
+        """Copying gives every file a new time."""
+        shutil.copytree(self.folder, folder, copy_function=shutil.copy)
+        return Workspace(folder)
+
     def output(self):
         return (self.folder / "output.txt").read_text()
 
@@ -102,7 +107,7 @@ class Workspace:
         """Run the small study with `changes`, and return the names of each rule's jobs."""
         self.configure(**changes)
         before = self._attempts()
-        self.snakemake(*arguments)
+        self.printed = self.snakemake(*arguments)
         ran = {}
         for rule, name, _ in sorted(self._attempts() - before):
             ran.setdefault(rule, []).append(name.rpartition("-")[0].removeprefix("shop_holdout_"))

@@ -1,0 +1,80 @@
+"""What a cluster can do to a run, with stand-ins for SLURM's programs."""
+
+import re
+import shutil
+
+import pytest
+from stand_ins import StandIns
+from workspace import wait_until
+
+ON_SLURM = (
+    "--profile profiles/slurm --retries 0 --slurm-init-seconds-before-status-checks 1 "
+    "--seconds-between-status-checks 1"
+).split()
+BUNDLED = "perturb shop holdout one-bit=2 seed=0 failed: "
+
+
+@pytest.fixture
+def slurm(tmp_path):
+    return StandIns(tmp_path / "bin")
+
+
+@pytest.fixture
+def space(finished, slurm, tmp_path):
+    """Its first submission is a bundle."""
+    space = finished.copy(tmp_path / "work")
+    space.configure(epsilons=[1, 2, 3])
+    space.environment["PATH"] = str(slurm.folder)
+    return space
+
+
+def test_a_refusal_of_a_bundle_or_a_job_is_given_in_slurms_words(space, slurm):
+    shutil.rmtree(space.cached("train/*no-DP*")[0])
+    slurm.set(refusal="sbatch: error: QOSMaxWallDurationPerJobLimit")
+    (slurm.folder / "sacct").unlink()
+    output = space.snakemake(*ON_SLURM, succeeds=False)
+    for job in (BUNDLED, "train shop holdout ENMF no-DP seed=0 failed: "):
+        assert re.search(f"{job}.*QOSMaxWallDurationPerJobLimit", output)
+    assert "Traceback" not in output
+    assert "QOSMaxWallDurationPerJobLimit" in space.noisyrec("status")
+
+
+def test_a_wrong_account_fails_a_bundle(space):
+    output = space.snakemake(*ON_SLURM, "--default-resources", "slurm_account=lba", succeeds=False)
+    assert re.search(f"{BUNDLED}.*account lba appears to be invalid.*lab", output)
+
+
+def test_a_cancelled_job_fails_with_its_cause_even_after_an_outage(space, slurm):
+    slurm.set(state="CANCELLED by 1000", outage=9)
+    output = space.snakemake(*ON_SLURM, succeeds=False)
+    assert f"{BUNDLED}SLURM job 1 ended as CANCELLED by 1000." in output
+    assert output.count("SLURM does not answer") == 1
+
+
+def test_a_time_out_is_named_and_no_retry_asks_for_more_than_the_limit(space, slurm):
+    slurm.set(state="TIMEOUT")
+    (slurm.folder / "sacct").write_text("#!/bin/sh\necho accounting is disabled >&2; exit 1")
+    limit = ["--retries", "2", "--resources", "max_runtime=15"]
+    output = space.snakemake(*ON_SLURM, *limit, succeeds=False)
+    assert f"{BUNDLED}SLURM job 3 ended as TIMEOUT. It ran out of time" in output
+    assert [re.search(r" -t (\d+)", call)[1] for call in slurm.submitted()] == ["6", "12", "15"]
+
+
+def test_a_cluster_that_forgets_its_jobs_too_soon_is_refused(space, slurm):
+    (slurm.folder / "sacct").unlink()
+    slurm.set(min_job_age=10)
+    output = space.snakemake(*ON_SLURM, succeeds=False)
+    assert output.splitlines()[-1].endswith("Have MinJobAge set to 200 or more.")
+    assert not slurm.submitted()
+
+
+def test_nothing_starts_or_is_cleaned_while_a_killed_runs_jobs_are_queued(space, slurm):
+    with space.running(*ON_SLURM) as run:
+        wait_until(slurm.submitted, run)
+    name = re.search(r"--job-name (\S+)", slurm.submitted()[0])[1]
+    refusal = f"still has 1 job on SLURM. Wait for the queue to empty, or `scancel --name {name}`"
+    assert refusal in space.snakemake(*ON_SLURM, succeeds=False)
+    assert refusal in space.noisyrec("clean", succeeds=False)
+    assert len(slurm.submitted()) == 1
+    slurm.set(state="CANCELLED")
+    assert "Freed" in space.noisyrec("clean")
