@@ -1,4 +1,4 @@
-"""A real one-node SLURM on loopback, with its config and state in a temporary folder."""
+"""A real SLURM of two nodes on loopback, with its config and state in a temporary folder."""
 
 import os
 import socket
@@ -16,25 +16,26 @@ CONFIG = """\
 ClusterName=test
 SlurmctldHost={host}(127.0.0.1)
 SlurmctldPort={controller_port}
-SlurmdPort={node_port}
 CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
 AuthInfo=socket={folder}/munge.socket
 SlurmUser=root
 StateSaveLocation={folder}
-SlurmdSpoolDir={folder}/spool
+SlurmdSpoolDir={folder}/spool-%n
 SlurmctldPidFile={folder}/slurmctld.pid
-SlurmdPidFile={folder}/slurmd.pid
+SlurmdPidFile={folder}/slurmd-%n.pid
 MailProg=/bin/true
 ProctrackType=proctrack/linuxproc
 TaskPlugin=task/none
 MpiDefault=none
 SelectType=select/cons_tres
-SelectTypeParameters=CR_CPU_Memory
+SelectTypeParameters=CR_CPU_Memory,CR_LLN
 SchedulerParameters=batch_sched_delay=0,sched_interval=1
 SlurmdParameters=config_overrides
 MinJobAge=3600
 GresTypes=gpu
-NodeName={host} NodeAddr=127.0.0.1 CPUs=8 RealMemory=32000 Gres=gpu:1
+NodeName=DEFAULT CPUs=8 RealMemory=32000 Gres=gpu:1
+NodeName=a NodeHostname={host} NodeAddr=127.0.0.1 Port={a_port}
+NodeName=b NodeHostname={host} NodeAddr=127.0.0.1 Port={b_port}
 PartitionName=main Nodes=ALL Default=YES State=UP
 PartitionName=site Nodes=ALL State=UP
 """
@@ -62,14 +63,14 @@ class Cluster:
 
 
 @contextmanager
-def one_node_cluster():
+def two_node_cluster():
     if SYSTEM_CONFIG.resolve().parent.name.startswith(PREFIX):
         SYSTEM_CONFIG.unlink()  # From a test that was killed.
     assert not SYSTEM_CONFIG.exists(), "this machine has a SLURM of its own; leave it alone"
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix=PREFIX)))
         settings = {"host": socket.gethostname().split(".")[0], "folder": folder}
-        settings |= {"controller_port": _free_port(), "node_port": _free_port()}
+        settings |= {f"{name}_port": _free_port() for name in ("controller", "a", "b")}
         (folder / "slurm.conf").write_text(CONFIG.format(**settings))
         (folder / "gres.conf").write_text("Name=gpu File=/dev/null\n")
         (folder / "munge.key").write_bytes(os.urandom(128))
@@ -88,9 +89,10 @@ def one_node_cluster():
         start("munged", "--foreground", "--force", f"--socket={folder}/munge.socket", *files)
         wait_until((folder / "munge.socket").exists, seconds=30)
         start("slurmctld", "-D")
-        start("slurmd", "-D")
+        for node in "ab":
+            start("slurmd", "-D", "-N", node)
         wait_until(
-            lambda: "idle\n" in cluster.call("sinfo", "--noheader", "--format=%t"), seconds=60
+            lambda: cluster.call("sinfo", "--noheader", "--format=%t") == "idle\n", seconds=60
         )
         stack.callback(cluster.call, "scancel", "--user=root")
         yield cluster

@@ -2,7 +2,7 @@ import os
 import signal
 
 import pytest
-from cluster import one_node_cluster
+from cluster import two_node_cluster
 from workspace import Workspace, assert_same_results, wait_until
 
 pytestmark = [
@@ -22,7 +22,7 @@ ON_SLURM = (
 
 @pytest.fixture
 def cluster():
-    with one_node_cluster() as started:
+    with two_node_cluster() as started:
         yield started
 
 
@@ -56,6 +56,7 @@ def test_a_grid_gives_the_local_result_through_an_edit_and_a_lost_job(cluster, s
     assert_same_results(space, local)
 
     assert {job["Partition"] for job in cluster.jobs()} == {"site"}
+    assert {job["NodeList"] for job in cluster.jobs()} == {"a", "b"}
     assert not any(asks_for_a_gpu(job) for job in cluster.jobs())
     for group in ("perturbations", "lists", "evaluations"):
         assert len(jobs_of(cluster, group)) == 1

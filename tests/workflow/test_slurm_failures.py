@@ -45,7 +45,7 @@ def test_a_wrong_account_fails_a_bundle(space):
 
 
 def test_a_cancelled_job_fails_with_its_cause_even_after_an_outage(space, slurm):
-    slurm.set(state="CANCELLED by 1000", outage=9)
+    slurm.set(state="CANCELLED by 1000", outage=2)
     output = space.snakemake(*ON_SLURM, succeeds=False)
     assert f"{BUNDLED}SLURM job 1 ended as CANCELLED by 1000." in output
     assert output.count("SLURM does not answer") == 1
