@@ -12,7 +12,7 @@ from noisyrec.plan.resources import demand, is_cheap
 from noisyrec.plan.sources import ROOT
 from noisyrec.runner import launch
 from noisyrec.runner.launch import or_exit
-from noisyrec.runner.watcher import Watcher
+from noisyrec.runner.watcher import Watcher, keep_bundle_going
 from noisyrec.workflow_folder import workflow_folder
 
 # Snakemake pastes this into shell commands as it is, which fails in a folder with a space.
@@ -49,8 +49,7 @@ plan = load_plan()
 if workflow.is_main_process:
     Watcher(workflow, plan)
 else:
-    # Snakemake does not pass this on to a bundle, whose other jobs a failure must not hold up.
-    workflow.execution_settings.keep_going = True
+    keep_bundle_going(workflow)
 # Snakemake reruns a rule whose command's text changes, so what can vary is kept in here.
 RUN_JOB = job_command()
 # The study's own folder, and the two jobs that write it.

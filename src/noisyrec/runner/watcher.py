@@ -75,3 +75,14 @@ class Watcher(logging.Filter):
         elif self._calm and pending and len(self._by_id) == len(pending):
             # Snakemake then stops after its table of jobs, and does not describe each to no one.
             self._workflow.output_settings.quiet = {Quietness.RULES, Quietness.PROGRESS}
+
+
+def keep_bundle_going(workflow: Any) -> None:
+    """Snakemake does not pass `keep-going` on to a node, and has no such settings yet."""
+
+    def at_start(record: Any) -> bool:
+        if getattr(record, "event", None) == "workflow_started":
+            workflow.execution_settings.keep_going = True
+        return True
+
+    logger.addFilter(at_start)
