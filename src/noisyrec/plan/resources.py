@@ -59,11 +59,11 @@ def is_cheap(job: Job, plan: Plan) -> bool:
     """Whether it goes into a bundle. That is settled before any job, so perhaps by a guess."""
     reading = plan.job(Path(_split_of(job.spec) or "").name).spec
     assert isinstance(reading, Preprocess)
-    counts = [reading.published.get(key, 0) for key in ("users", "items", "interactions")]
-    if not all(counts):
-        rows = int(sum(_unpacked_megabytes(Path(file.path)) for file in reading.files) * 1e6 / 20)
-        counts = [rows // 100, int(10 * math.sqrt(rows)), rows]
-    users, items, rows = counts
+    in_files = sum(_unpacked_megabytes(Path(file.path)) for file in reading.files) * 1e6 / 20
+    if not (rows := reading.published.get("interactions", int(in_files))):
+        return False  # It has yet to be downloaded.
+    users = reading.published.get("users", rows // 100)
+    items = reading.published.get("items", int(10 * math.sqrt(rows)))
     return _estimate(job, DataSize(users, items, rows, test_users=users))[1] < CHEAP_SECONDS
 
 
