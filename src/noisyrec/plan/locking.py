@@ -43,8 +43,8 @@ def only_attempt(job: JobFiles) -> Iterator[None]:
         yield
 
 
-def require_no_attempts() -> None:
-    """Within `alone`, where no job can start."""
+def forget_attempts() -> None:
+    """Within `alone`, where no job can start. Raises if one is still running."""
     for path in _ATTEMPTS.glob("*"):
         with path.open("a+") as file:
             try:
@@ -53,3 +53,4 @@ def require_no_attempts() -> None:
                 raise UserError(
                     "a job of an earlier run is still at work here. Try again when it has ended."
                 ) from None
+        path.unlink()

@@ -42,7 +42,8 @@ def job_server(jobs: Sequence[Job]) -> Iterator[None]:
         listener.bind(f"\0{address}")  # Not a file, so a kill leaves nothing behind.
         listener.listen(socket.SOMAXCONN)
         passed = listener.fileno(), their_end
-        [python] = shlex.split(sys.executable)  # common.smk has quoted it.
+        # common.smk quotes it, where it has a space.
+        python = sys.executable if Path(sys.executable).exists() else shlex.split(sys.executable)[0]
         command = [python, "-P", str(Path(__file__).with_name("server.py")), *map(str, passed)]
         server = subprocess.Popen(command, pass_fds=passed, env=os.environ | _ONE_THREAD)
     os.close(their_end)

@@ -37,7 +37,6 @@ def prepare(values: Mapping[str, Any], files: Sequence[str | Path], dry_run: boo
         submitted.require_none_left()
     # Snakemake's locks outlive a killed run; ours do not, and so tell when those are stale.
     with suppress(UserError), locking.alone():
-        submitted.require_none_left()
         shutil.rmtree(".snakemake/locks", ignore_errors=True)
         _unmark_incomplete(plan)
     locking.join()

@@ -1,0 +1,132 @@
+"""Kills and damaged files, after which a rerun must end like an unbroken run."""
+
+import fcntl
+import os
+import random
+import shutil
+import threading
+from contextlib import chdir
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from inprocess import plan, run
+from samples import SHOP, orders
+
+from noisyrec.errors import UserError
+from noisyrec.plan import locking
+from noisyrec.plan.cleanup import clean
+from noisyrec.plan.freshness import Freshness
+
+STUDY = SHOP | {
+    "models": ["ENMF"],
+    "epsilons": [1],
+    "training": {"epochs": 4, "checkpoint_seconds": 0},
+}
+
+
+def rerun(until="aggregate"):
+    Freshness(plan(**STUDY).jobs()).tell_snakemake()
+    return run(until, **STUDY)
+
+
+def watched_run(folder, at_each_change):
+    """Calls `at_each_change` just before a file or a folder is made, synced, moved or deleted."""
+    busy = threading.Lock()
+
+    def watched(action):
+        def call(*arguments, **options):
+            if busy.acquire(blocking=False):
+                at_each_change()
+                busy.release()
+            return action(*arguments, **options)
+
+        return call
+
+    folder.mkdir()
+    orders().to_csv(folder / "orders.csv", index=False)
+    with chdir(folder), pytest.MonkeyPatch.context() as patch:
+        for name in ("mkdir", "fsync", "replace", "unlink"):
+            patch.setattr(os, name, watched(getattr(os, name)))
+        return run(**STUDY)
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    return watched_run(tmp_path_factory.mktemp("unbroken") / "work", lambda: None)
+
+
+@pytest.fixture
+def copy(unbroken, tmp_path):
+    with chdir(shutil.copytree(unbroken.root, tmp_path / "work")):
+        yield tmp_path / "work"
+
+
+def test_a_rerun_after_any_of_20_random_kills_or_cuts_gives_the_unbroken_summary(
+    unbroken, tmp_path
+):
+    chance, changes = random.Random(14), []
+    watched_run(tmp_path / "counted", lambda: changes.append(None))
+    assert len(changes) > 100
+    moments, changes, broken = set(chance.sample(range(len(changes)), 10)), [], []
+
+    def keep_what_a_kill_would_leave():
+        if len(changes) in moments:
+            broken.append(shutil.copytree(Path.cwd(), tmp_path / f"killed-{len(changes)}"))
+        changes.append(None)
+
+    watched_run(tmp_path / "watched", keep_what_a_kill_would_leave)
+    made = [path for job in unbroken.plan.jobs()[:-1] for path in job.outputs if "/_cache/" in path]
+    for number, path in enumerate(chance.sample(made, 10)):
+        broken.append(shutil.copytree(unbroken.root, tmp_path / f"cut-{number}"))
+        os.truncate(broken[-1] / path, chance.randrange((broken[-1] / path).stat().st_size - 1))
+    assert len(broken) == 20
+    for folder in broken:
+        with chdir(folder):
+            again = rerun()
+            assert Freshness(again.plan.jobs()[:-1]).pending() == set(), folder
+        pd.testing.assert_frame_equal(
+            again.table("summary"), unbroken.table("summary"), check_exact=True, obj=str(folder)
+        )
+
+
+def test_an_empty_checkpoint_and_recipe_are_made_again(copy, unbroken):
+    training = Path(unbroken.plan.jobs("train")[0].folder)
+    for name in ("checkpoint.pt", "recipe.json"):
+        (training / name).write_bytes(b"")
+    assert rerun().table("summary").equals(unbroken.table("summary"))
+    assert not (training / "checkpoint.pt").exists()
+
+
+def test_an_empty_provenance_stops_clean_until_a_run_has_mended_it(copy):
+    Path("results/s/provenance.json").write_bytes(b"")
+    with pytest.raises(UserError, match=r"provenance\.json is damaged\. Run that study again"):
+        clean(dry_run=False)
+    assert [job.rule for job in rerun().ran] == ["aggregate"]
+    assert not [folder for folder in clean(dry_run=True) if folder.parent.name != "aggregate"]
+
+
+def test_a_cut_report_and_a_deleted_table_or_figure_are_noticed(copy, tmp_path):
+    done = rerun("exhibit")
+    [exhibit] = done.plan.jobs("exhibit")
+    assert Freshness(done.plan.jobs()).pending() == set()
+    for number, pattern in enumerate(["report.html", "tables/*.csv", "figures/*.png"]):
+        with chdir(shutil.copytree(copy, tmp_path / str(number))):
+            file = next(Path("results/s").glob(pattern))
+            os.truncate(file, 500) if file.suffix == ".html" else file.unlink()
+            assert Freshness(done.plan.jobs()).pending() == {exhibit.folder}
+            Freshness(done.plan.jobs()).tell_snakemake()
+            # Which is what Snakemake's default target asks for.
+            assert not Path(exhibit.folder, "recipe.json").exists()
+
+
+def test_a_job_that_has_outlived_its_run_keeps_out_a_second_attempt_and_clean(copy, unbroken):
+    job = unbroken.plan.jobs("train")[0]
+    with locking.only_attempt(job):
+        with pytest.raises(UserError, match="still at work"):
+            clean(dry_run=False)
+        [lock] = Path("results/_cache/attempts").iterdir()
+        with lock.open() as file, pytest.raises(BlockingIOError):
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    clean(dry_run=False)
+    assert not lock.exists()
