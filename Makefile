@@ -7,7 +7,8 @@ ARGS ?=
 ML_1M ?= $(firstword $(wildcard results/_downloads/ml-1m.zip ../shared/data/ml-1m))
 BIN := .venv/bin
 
-.PHONY: run setup test lint bench bench-recbole bench-lenskit bench-limits bench-scaling
+.PHONY: run setup test lint bench bench-recbole bench-lenskit bench-limits bench-scaling \
+	bench-central bench-attacks bench-first-study
 
 run: setup
 	$(BIN)/noisyrec run --cores $(CORES) $(ARGS)
@@ -46,3 +47,12 @@ bench-limits: setup
 
 bench-scaling: setup
 	$(BIN)/python benchmarks/scaling.py $(ARGS)
+
+bench-central: setup
+	$(BIN)/python benchmarks/central.py $(if $(ML_1M),--ml-1m "$(ML_1M)") $(ARGS)
+
+bench-attacks: setup
+	$(BIN)/python benchmarks/attacks.py $(ARGS)
+
+bench-first-study: setup
+	$(BIN)/python benchmarks/first_study.py $(ARGS)
