@@ -280,7 +280,7 @@ def test_a_users_names_stay_text(invent, tmp_path):
     asked = Asked(accuracy, study)
     table = asked.tables["table3_without_dp"]
     assert r"| =1+1 \<b\>\|\$\\x\_{a}\$ 5% |" in asked.markdown(table.name)
-    escaped = r"=1+1 \textless{}b\textgreater{}\textbar{}\$\textbackslash{}x\_\{a\}\$ 5\% &"
+    escaped = r"=1+1 \textless{}b\textgreater{}\textbar{}\$\textbackslash{}x\_\{a\}\$ 5\%"
     assert escaped in markup.latex(table, lay_out(table))
     write_csv(table.data.assign(change=-1.5), tmp_path / "table.csv")
     row = (tmp_path / "table.csv").read_text().splitlines()[1]

@@ -1,7 +1,7 @@
 """Tables as Markdown and as LaTeX. Users' names are escaped in both."""
 
 import re
-from dataclasses import replace
+import textwrap
 
 from noisyrec.report.table import ReportTable, Sheet
 
@@ -18,12 +18,13 @@ _LATEX = {
     "\N{EN DASH}": "--",
     "ü": r"\"u",
     "∞": r"$\infty$",
+    "·": r"$\cdot$",
     "±": r"$\pm$",
     "ε": r"$\epsilon$",
     "δ": r"$\delta$",
     "Δ": r"$\Delta$",
 }
-ROWS_ON_A_PAGE = 30
+ROWS_IN_A_PART = 30
 INTERVALS = "± and brackets give 95% intervals."
 
 
@@ -48,12 +49,9 @@ def _plain(text: str) -> str:
 
 
 def latex(table: ReportTable, sheet: Sheet) -> str:
-    """A long table is cut into parts, each of which shrinks to the page's width if it must."""
+    """A long table is cut into parts, each of which shrinks to fit a page if it must."""
     caption = rf"\caption{{{_tex(_caption(table, sheet))}}}\label{{tab:{table.name}}}"
-    parts = [
-        _tabular(replace(sheet, rows=sheet.rows[start : start + ROWS_ON_A_PAGE]))
-        for start in range(0, len(sheet.rows), ROWS_ON_A_PAGE)
-    ]
+    parts = [_tabular(sheet, start) for start in range(0, len(sheet.rows), ROWS_IN_A_PART)]
     if len(parts) > 1:
         lines = [r"% \usepackage{booktabs,graphicx,longtable}", r"\begin{longtable}{@{}c@{}}"]
         lines += [caption + r"\\", *(part + r"\\" for part in parts), r"\end{longtable}"]
@@ -63,28 +61,39 @@ def latex(table: ReportTable, sheet: Sheet) -> str:
     return "\n".join([*lines, ""])
 
 
-def _tabular(sheet: Sheet) -> str:
-    n_keys, width = len(sheet.key_labels), len(sheet.value_labels)
+def _tabular(sheet: Sheet, start: int) -> str:
+    width, labels = len(sheet.value_labels), sheet.value_labels * len(sheet.spans)
     lines = [
+        r"\resizebox*{!}{\ifdim\totalheight>.7\textheight.7\textheight\else\totalheight\fi}{%",
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{\footnotesize",
-        rf"\begin{{tabular}}{{{'l' * n_keys}{'r' * width * len(sheet.spans)}}}",
+        rf"\begin{{tabular}}{{l{'r' * len(labels)}}}",
         r"\toprule",
     ]
     if any(sheet.spans):
         titles = [rf"\multicolumn{{{width}}}{{c}}{{{_tex(span)}}}" for span in sheet.spans]
-        starts = range(n_keys + 1, n_keys + width * len(titles) + 1, width)
-        lines.append(" & ".join([""] * n_keys + titles) + r" \\")
+        starts = range(2, len(labels) + 2, width)
+        lines.append(_tex_row(["", *titles]))
         lines.append(" ".join(rf"\cmidrule(lr){{{at}-{at + width - 1}}}" for at in starts))
-    lines.append(_tex_row(sheet.key_labels + sheet.value_labels * len(sheet.spans)))
-    for at, row in enumerate(sheet.lines()):
-        if at == 0 or (row[0] and n_keys > 1):
-            lines.append(r"\midrule")
-        lines.append(_tex_row(row))
-    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}}"])
+    lines.append(_tex_row([_wrapped(label, 14, "r") for label in (sheet.row_label, *labels)]))
+    for heading, rows in sheet.blocks(start, ROWS_IN_A_PART):
+        lines.append(r"\midrule")
+        if heading:
+            text = rf"\itshape {_wrapped(heading, 90)}"
+            lines.append(_tex_row([rf"\multicolumn{{{1 + len(labels)}}}{{l}}{{{text}}}"]))
+        for label, entries in rows:
+            lines.append(_tex_row([_wrapped(str(cell), 36) for cell in (label, *entries)]))
+    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}}}"])
 
 
 def _tex_row(cells: list[str]) -> str:
-    return " & ".join(map(_tex, cells)) + r" \\"
+    return " & ".join(cells) + r" \\"
+
+
+def _wrapped(text: str, length: int, side: str = "l") -> str:
+    lines = r" \\ ".join(map(_tex, textwrap.wrap(text, length, break_on_hyphens=False)))
+    if len(text) <= length:
+        return lines
+    return rf"\begin{{tabular}}[t]{{@{{}}{side}@{{}}}}{lines}\end{{tabular}}"
 
 
 def _tex(text: str) -> str:

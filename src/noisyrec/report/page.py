@@ -4,7 +4,6 @@ import base64
 import io
 import json
 from collections.abc import Iterable, Sequence
-from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -64,21 +63,10 @@ def section(own: Section, choices: Choices, exhibits: list[Shown], more: list[Sh
 
 
 def table(own: ReportTable, sheet: Sheet) -> Shown:
-    """All keys but the last become headings, which keeps the table narrow and its rows labelled."""
-    varies = [len({keys[at] for keys, _ in sheet.rows}) > 1 for at in range(len(sheet.key_labels))]
-    last = max((at for at, differs in enumerate(varies) if differs), default=len(varies) - 1)
-
-    def heading(row: tuple[tuple[str, ...], Any]) -> str:
-        return " · ".join(key for at, key in enumerate(row[0]) if at != last)
-
     return {
         "table": own,
         "sheet": sheet,
-        "label": sheet.key_labels[last],
-        "blocks": [
-            (text, [(keys[last], entries) for keys, entries in rows])
-            for text, rows in groupby(sheet.rows[:MAX_ROWS], heading)
-        ],
+        "blocks": sheet.blocks(0, MAX_ROWS),
         "cut": len(sheet.rows) > MAX_ROWS,
         "open": len(sheet.rows) <= OPEN_ROWS,
     }

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -137,6 +139,28 @@ class Sheet:
     spans: list[str]
     value_labels: list[str]
     rows: list[tuple[tuple[str, ...], list[Entry]]]
+
+    @cached_property
+    def _last(self) -> int:
+        """The last key that varies."""
+        places = range(len(self.key_labels))
+        varying = (at for at in places if len({keys[at] for keys, _ in self.rows}) > 1)
+        return max(varying, default=places[-1])
+
+    @property
+    def row_label(self) -> str:
+        return self.key_labels[self._last]
+
+    def blocks(self, start: int, count: int) -> list[tuple[str, list[tuple[str, list[Entry]]]]]:
+        """One key labels each row, and the others become headings, which keeps a table narrow."""
+
+        def heading(row: tuple[tuple[str, ...], list[Entry]]) -> str:
+            return " · ".join(key for at, key in enumerate(row[0]) if at != self._last)
+
+        return [
+            (text, [(keys[self._last], entries) for keys, entries in rows])
+            for text, rows in groupby(self.rows[start : start + count], heading)
+        ]
 
     def lines(self) -> list[list[str]]:
         """A key that repeats the row above is blank."""

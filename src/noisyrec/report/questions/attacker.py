@@ -223,7 +223,9 @@ def _figure(study: Study, rows: pd.DataFrame) -> Drawing:
     return drawing
 
 
-def _listing(study: Study, name: str, title: str, rows: pd.DataFrame, last: str) -> ReportTable:
+def _listing(
+    study: Study, name: str, title: str, rows: pd.DataFrame, keys: list[str]
+) -> ReportTable:
     attacks = [Attack(*keys) for keys in rows[list(Attack._fields)].itertuples(index=False)]
     groups = [_group(row) for row in rows.to_dict("records")]
     data = rows.rename(columns={end: f"value_{end}" for end in ENDS})
@@ -232,7 +234,7 @@ def _listing(study: Study, name: str, title: str, rows: pd.DataFrame, last: str)
         title,
         f"{AUC} {study.basis}{study.caveat}",
         data.assign(style=[attack.heading.style for attack in attacks]),
-        [*CELL, "attack", last],
+        keys,
         {"value": Heading("Success", "style"), "users": Heading("Users", ",")},
         shown={
             "attack": [opening(str(attack)) for attack in attacks],
@@ -245,7 +247,10 @@ def _listing(study: Study, name: str, title: str, rows: pd.DataFrame, last: str)
 
 def _table(study: Study) -> ReportTable:
     rows = study.attacks[study.attacks["group"] == ALL]
-    return _listing(study, "attack_success", "Every attack on every setting", rows, "metric")
+    by_attack = rows.groupby([*SPLIT, *Attack._fields], sort=False).ngroup()
+    rows = rows.loc[by_attack.sort_values(kind="stable").index]
+    keys = [*SPLIT, "attack", "metric", *CELL[2:]]
+    return _listing(study, "attack_success", "Every attack on every setting", rows, keys)
 
 
 def _exposed(study: Study, rows: pd.DataFrame) -> ReportTable:
@@ -253,4 +258,4 @@ def _exposed(study: Study, rows: pd.DataFrame) -> ReportTable:
     rows = rows.dropna(subset="value")
     by_kind = rows.groupby([*CELL, *Attack._fields, "group_attribute"], sort=False)["value"]
     title = "Who stays exposed: of each kind of group, the one that each attack does best on"
-    return _listing(study, "exposed", title, rows.loc[by_kind.idxmax()], "group")
+    return _listing(study, "exposed", title, rows.loc[by_kind.idxmax()], [*CELL, "attack", "group"])
