@@ -52,7 +52,7 @@ bench-central: setup
 	$(BIN)/python benchmarks/central.py $(if $(ML_1M),--ml-1m "$(ML_1M)") $(ARGS)
 
 bench-attacks: setup
-	$(BIN)/python benchmarks/attacks.py $(ARGS)
+	$(BIN)/python benchmarks/attacks.py $(if $(ML_1M),--ml-1m "$(ML_1M)") $(ARGS)
 
 bench-first-study: setup
 	$(BIN)/python benchmarks/first_study.py $(ARGS)

@@ -23,6 +23,7 @@ dependencies:
       - PyYAML==6.0.5
       - recbole==1.2.0
       - requests==2.34.2
+      - rich==15.0.0
       - scikit-learn==1.9.1
       - scipy==1.17.1
       - snakemake==9.27.2
