@@ -3,7 +3,7 @@
 import json
 import math
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -68,6 +68,7 @@ def _per_user(cell, seed, people, first):
         **dict.fromkeys(["exposure_head", "exposure_mid", "exposure_tail"], 1 / 3),
         valid_recall=0.25 * (1 - valid / 100),
         arp=arp(cell) * cell.arp_factors.get(seed, 1),
+        valid_arp=arp(replace(cell, loss=valid)),
         profile_popularity=profile,
         held_out=5,
     )

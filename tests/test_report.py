@@ -219,9 +219,12 @@ def test_the_cheapest_reranker_that_closes_the_gap_is_named(invent):
     # The gap is a hundredth of the loss, less a fifth of the weight; without DP it is 0.02.
     for weight, loss in ((0.1, 10.5), (0.5, 11), (0.6, 13)):
         cells.append(Cell("EASE", RR, 2, loss, reranker="calibrated", reranker_weight=weight))
+    # On the test rows, this one would win.
+    cells.append(Cell("EASE", RR, 2, 9, 16, reranker="xquad", reranker_weight=0.4))
     asked = Asked(mitigation, invent(*cells))
     [sentence] = asked.answer()
-    assert "the cheapest way back to the gap without DP is calibrated at weight 0.5" in sentence
+    assert sentence.startswith("Judged on the validation rows, the cheapest way back to the gap")
+    assert "is calibrated at weight 0.5" in sentence
     assert "from 0.10 to 0.01, against 0.02 without DP" in sentence
     [remedy] = asked.section.sentences
     assert f"under {RR} at ε = 2, by +9.9%" in remedy
