@@ -55,7 +55,7 @@ def machine(monkeypatch):
         (
             ("13.0", NO_IMAGE, "Tesla V100", (7, 0)),
             "built for CUDA 13.0, has no code for the Tesla V100 (compute capability 7.0)",
-            "pip install torch==2.13.0+cu126 --index-url https://download.pytorch.org/whl/cu126",
+            "Install torch==2.13.0+cu126 from PyTorch's own package index",
         ),
         (("13.0", NO_IMAGE, "Tesla P100", (6, 0)), "no code for the Tesla P100", "+cu126"),
         (("12.6", NO_IMAGE, "RTX 5090", (12, 0)), "no code for the RTX 5090", "+cu130"),
@@ -63,7 +63,7 @@ def machine(monkeypatch):
         (
             ("13.0", OLD_DRIVER.format(12040)),
             "the driver supports CUDA 12.4, and torch 2.13.0+build is built for CUDA 13.0",
-            "/cu126`, or update the driver to 580 or later",
+            "+cu126 from PyTorch's own package index, or update the driver to 580 or later",
         ),
         (("12.6", OLD_DRIVER.format(11040)), "supports CUDA 11.4", ". Update the driver to 525"),
         (("13.0", NO_DRIVER), "Found no NVIDIA driver on your system.", "Check `nvidia-smi`"),

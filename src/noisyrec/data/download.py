@@ -77,7 +77,10 @@ def _fetch(url: str, file: Path) -> None:
                 passing = status >= 500 or status in (408, 429)
                 raise _Failed(f"the server answered {status} {response.reason}", not passing)
             size = response.raw.length_remaining  # urllib3 fails a body that stops short of it.
-            with file.open("wb") as out, tqdm(total=size, unit="B", unit_scale=True) as bar:
+            with (
+                file.open("wb") as out,
+                tqdm(total=size, unit="B", unit_scale=True, disable=None) as bar,
+            ):
                 for chunk in response.iter_content(CHUNK_BYTES):
                     out.write(chunk)
                     bar.update(response.raw.tell() - bar.n if size else len(chunk))

@@ -73,5 +73,4 @@ def _other_problem(error: str) -> str:
 
 def _install(build: str) -> str:
     version = torch.__version__.partition("+")[0]
-    index = f"https://download.pytorch.org/whl/{build}"
-    return f"Run `pip install torch=={version}+{build} --index-url {index}`"
+    return f"Install torch=={version}+{build} from PyTorch's own package index"
