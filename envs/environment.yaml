@@ -9,6 +9,7 @@ dependencies:
   - pip:
       - cloudpickle==3.1.3
       - duckdb==2.0.1
+      - fonttools==4.69.1
       - Jinja2==3.1.6
       - kmeans-pytorch==0.3
       - matplotlib==3.11.2
