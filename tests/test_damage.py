@@ -8,12 +8,15 @@ import threading
 from contextlib import chdir
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
+import torch
 from inprocess import plan, run
 from samples import SHOP, orders
 
 from noisyrec.errors import UserError
+from noisyrec.files import explain
 from noisyrec.plan import locking
 from noisyrec.plan.cleanup import clean
 from noisyrec.plan.freshness import Freshness
@@ -130,3 +133,11 @@ def test_a_job_that_has_outlived_its_run_keeps_out_a_second_attempt_and_clean(co
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
     clean(dry_run=False)
     assert not lock.exists()
+
+
+@pytest.mark.parametrize("allocate", [np.empty, torch.empty])
+def test_running_out_of_memory_gets_one_line(allocate):
+    with pytest.raises((MemoryError, RuntimeError)) as caught:
+        allocate(2**55)
+    assert explain(caught.value).startswith("it ran out of memory.")
+    assert explain(RuntimeError("a bug")) is None

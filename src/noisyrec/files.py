@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -42,5 +43,8 @@ def explain(error: BaseException | None) -> str | None:
     if isinstance(error, OSError) and error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
         place = f"{Path(os.fsdecode(error.filename)).absolute()}: " if error.filename else ""
         return f"{place}{error.strerror}. Check its owner and mode, or work in another folder."
+    # torch raises a RuntimeError.
+    if isinstance(error, MemoryError) or re.search("can't allocate memory|CUDA out of", str(error)):
+        return "it ran out of memory. Use a smaller model or fewer rows, or run fewer jobs at once."
     # torch.save wraps the OSError.
     return None if error is None else explain(error.__context__)

@@ -38,7 +38,7 @@ def main(plan: str, job_log: str, threads: str) -> None:
 
 
 def execute(job: Job, threads: int = 1) -> None:
-    """Run `job`. A failure ends the process, with a traceback only if it is not the user's."""
+    """Run `job`. A failure ends the process, and leaves its message in the job's folder."""
     folder = Path(job.folder)
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -52,10 +52,10 @@ def execute(job: Job, threads: int = 1) -> None:
             run_job(job, threads)
             spares.keep(job)
     except Exception as error:
-        message = explain(error)
-        if message is None:
-            log.info(traceback.format_exc())
-            message = f"{type(error).__name__}: {error} (the traceback is in {job.log})"
+        log.debug(traceback.format_exc())
+        message = explain(error) or (
+            f"{type(error).__name__}: {error} (the traceback is in {job.log})"
+        )
         log.info(f"failed: {message}")
         try:
             (folder / ERROR).write_text(message, encoding="utf-8")  # The run shows it from there.
