@@ -68,6 +68,7 @@ class Freshness:
             # A recipe vouches for all of its job's outputs, so rules need ask for nothing else.
             if self._recipes[job.folder] and not job.is_done():
                 Path(job.folder, RECIPE).unlink(missing_ok=True)
+                self._recipes[job.folder] = {}
             if not (times := _times(job)):
                 continue
             current = self._is_current(job)
