@@ -117,7 +117,7 @@ def test_killed_again_and_again_it_loses_nothing_and_ends_like_an_unbroken_run(s
     assert not space.cached("**/.partial-*") + space.cached("**/checkpoint.pt")
 
     unbroken = Workspace(tmp_path / "unbroken")
-    unbroken.run(**LONG)
+    unbroken.gather(**LONG)
     assert_same_results(space, unbroken)
     assert space.table("learning_curves")["loss"].equals(unbroken.table("learning_curves")["loss"])
 

@@ -54,16 +54,16 @@ def test_a_second_run_does_nothing(space, tmp_path):
 
 
 def test_a_series_of_changes_trains_only_what_is_new_and_ends_like_a_fresh_run(space, tmp_path):
-    assert space.run(epsilons=[1, 2])["train"] == ["ENMF_one-bit=2_seed=0"]
-    assert space.run(epsilons=["2e0", 1.0, 1]) == {}
+    assert space.gather(epsilons=[1, 2])["train"] == ["ENMF_one-bit=2_seed=0"]
+    assert space.gather(epsilons=["2e0", 1.0, 1]) == {}
     assert space.run(epsilons=[2]) == RESULTS_ONLY
     assert set(space.table("summary")["epsilon"]) == {float("inf"), 2}
     final = {"epsilons": [3], "models": ["MultVAE", "ENMF"]}
-    assert space.run(epsilons=[3])["train"] == ["ENMF_one-bit=3_seed=0"]
-    assert space.run(**final)["train"] == ["MultVAE_no-DP_seed=0", "MultVAE_one-bit=3_seed=0"]
+    assert space.gather(epsilons=[3])["train"] == ["ENMF_one-bit=3_seed=0"]
+    assert space.gather(**final)["train"] == ["MultVAE_no-DP_seed=0", "MultVAE_one-bit=3_seed=0"]
 
     before = space.table("summary")
-    narrow = space.run(**final, hyperparameters={"ENMF": {"embedding_size": 4}})
+    narrow = space.gather(**final, hyperparameters={"ENMF": {"embedding_size": 4}})
     assert narrow["train"] == ["ENMF_no-DP_seed=0", "ENMF_one-bit=3_seed=0"]
     assert not space.table("summary").equals(before)
     assert space.run(**final) == RESULTS_ONLY
@@ -71,12 +71,12 @@ def test_a_series_of_changes_trains_only_what_is_new_and_ends_like_a_fresh_run(s
 
     assert space.run(**final, k=5).keys() == {"evaluate", "aggregate", "exhibit"}
     fresh = Workspace(tmp_path / "fresh")
-    fresh.run(**final, k=5)
+    fresh.gather(**final, k=5)
     assert_same_results(space, fresh)
 
 
 def test_adding_a_seed_trains_only_its_cells(space):
-    assert space.run(seeds=[1, 0])["train"] == ["ENMF_no-DP_seed=1", "ENMF_one-bit=1_seed=1"]
+    assert space.gather(seeds=[1, 0])["train"] == ["ENMF_no-DP_seed=1", "ENMF_one-bit=1_seed=1"]
     lists = space.files("recommendations")
     assert not any(first.equals(second) for at, first in enumerate(lists) for second in lists[:at])
 
@@ -112,7 +112,7 @@ def test_changed_data_is_never_served_from_the_cache(space):
     times = file.stat()
     file.write_bytes(file.read_bytes().replace(b",5\n", b",1\n", 20))
     os.utime(file, ns=(times.st_atime_ns, times.st_mtime_ns))  # Same size, same time.
-    assert len(space.run()["train"]) == 2
+    assert len(space.gather()["train"]) == 2
     assert not space.table("summary").equals(before)
 
     orders().to_csv(space.folder / "moved.csv", index=False)

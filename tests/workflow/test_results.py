@@ -9,6 +9,7 @@ from samples import ROOT, orders, pair_set
 from workspace import BIN, Workspace
 
 RUN = ["dataset", "protocol", "model", "mechanism", "epsilon", "seed"]
+OPTIONAL = ["attribute", "member", "across"]
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +30,7 @@ def test_tables_have_their_columns_and_one_row_per_key(space):
     for name, key in keys.items():
         table = space.table(name)
         assert not table.duplicated(key).any()
-        empty = {column: [""] for column in table.select_dtypes("number")}
+        empty = {column: [""] for column in [*table.select_dtypes("number"), *OPTIONAL]}
         file = space.folder / "results" / "small" / f"{name}.csv"
         as_csv = pd.read_csv(file, keep_default_na=False, na_values=empty)
         pd.testing.assert_frame_equal(as_csv, table, check_dtype=False)
@@ -125,8 +126,10 @@ def test_the_default_study_is_the_documented_grid_and_a_config_replaces_it(tmp_p
             int(line.split()[1]) for line in output.splitlines() if line.startswith("train ")
         )
 
-    assert trainings() == 45
-    assert trainings("--config", "epsilons=[1e-1]", "models=[ENMF]") == 6
+    demo = ["--configfile", ROOT / "studies" / "demo.yaml"]
+    assert trainings() == trainings("--configfile", ROOT / "config.yaml")
+    assert trainings(*demo) == 45
+    assert trainings(*demo, "--config", "epsilons=[1e-1]", "models=[ENMF]") == 6
     assert trainings("--configfile", ROOT / "studies" / "muellner2024.yaml") == 360
     assert trainings("--configfile", ROOT / "studies" / "ekstrand2017.yaml") == 150
     assert trainings("--configfile", ROOT / "studies" / "muellner2024-enmf.yaml") == 40

@@ -43,7 +43,7 @@ def jobs_of(cluster, rule):
 
 def test_a_grid_gives_the_local_result_through_an_edit_and_a_lost_job(cluster, space, tmp_path):
     local = Workspace(tmp_path / "local")
-    local.run("--", "aggregate", epsilons=[2, 1])
+    local.gather(epsilons=[2, 1])
     space.configure(epsilons=[2, 1])
     with space.running(*ON_SLURM) as run:
         wait_until(cluster.jobs, run)

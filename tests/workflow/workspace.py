@@ -113,6 +113,10 @@ class Workspace:
             ran.setdefault(rule, []).append(name.rpartition("-")[0].removeprefix("shop_holdout_"))
         return ran
 
+    def gather(self, **changes):
+        """The same without the report, which costs more than all of a small study's other jobs."""
+        return self.run("--until", "aggregate", **changes)
+
     def table(self, name, study=None):
         return pd.read_parquet(
             self.folder / "results" / (study or self.config["study"]) / f"{name}.parquet"
