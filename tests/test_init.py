@@ -131,8 +131,8 @@ def test_the_study_has_local_and_central_dp_with_attacks(init):
     [
         (DataSize(6_038, 3_533, 575_281), 8, [8, 4, 2, 1], None, None),
         (DataSize(6_038, 3_533, 575_281), 1, [8, 4, 2], 2_886, None),
-        (DataSize(138_000, 27_000, 10_000_000), 8, [8, 6], 4_000, 10_000),
-        (DataSize(10**6, 10**6, 10**8), 512, [14, 12], 4_000, 10_000),
+        (DataSize(138_000, 27_000, 10_000_000), 8, [8, 6], 4_000, 5_000),
+        (DataSize(10**6, 10**6, 10**8), 512, [14, 12], 4_000, 5_000),
     ],
 )
 def test_the_study_is_cut_to_the_data_and_the_machine(

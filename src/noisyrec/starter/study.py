@@ -11,11 +11,11 @@ from noisyrec.privacy.randomized_response import randomized_response
 
 EPSILONS = (8, 4, 2, 1)
 # Ranking takes most of a large study's time, and more users narrow the intervals little.
-TEST_USERS = 10_000
+TEST_USERS = 5_000
 # EASE's time grows with the cube of its items.
 EASE_ITEMS, EASE_BYTES_PER_PAIR = 4_000, 40
-# From here on, a third seed and the fourth epsilon would add too much time.
-MANY_ROWS, FEWER_EPSILONS = 3_000_000, (8, 4, 1)
+# From here on, each run takes minutes.
+MANY_ROWS, FEWER_EPSILONS = 3_000_000, (8, 1)
 # Several jobs run at once. Every later step takes its time from the rows that a mechanism gives.
 MEMORY_SHARE, MAX_PERTURB_SECONDS = 1 / 3, 45
 
@@ -100,6 +100,6 @@ class Study:
         if self.samples_users:
             yield f"  All {size.users:,} users train, and a sample of {TEST_USERS:,} is tested."
         if self.is_large:
-            yield f"  With {size.rows:,} rows, it has two seeds and three epsilons, to save time."
+            yield f"  With {size.rows:,} rows, it has two seeds and two epsilons, to save time."
         if not self.has_attributes:
             yield "  Left out: the attack on attributes such as gender, which needs --users."
