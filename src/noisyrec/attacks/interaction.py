@@ -5,7 +5,10 @@ from scipy.sparse import csr_array
 
 from noisyrec.attacks.contract import Guesses, Truth
 from noisyrec.attacks.queries import Queries
-from noisyrec.data.matrix import from_pairs, lengths, pairs, shuffled_positions, union
+from noisyrec.data.matrix import from_pairs, lengths, means_by, pairs, shuffled_positions, union
+
+# An item's spread is pulled toward that of all items, as if by this many questions.
+PRIOR_QUESTIONS = 5
 
 
 def from_rows(rows: csr_array, truth: Truth, random: np.random.Generator) -> Guesses:
@@ -19,7 +22,16 @@ def from_model(model: Queries, truth: Truth, random: np.random.Generator) -> Gue
         model = model.for_profiles(union(truth.train, truth.test))
     questions = _questions(truth, random)
     users, items = pairs(questions)
-    return Guesses(users, truth.train[users, items] > 0, model.standard_scores(questions))
+    scores = _for_their_item(model.standard_scores(questions), items)
+    return Guesses(users, truth.train[users, items] > 0, scores)
+
+
+def _for_their_item(scores: np.ndarray, items: np.ndarray) -> np.ndarray:
+    """Standardised once more, since a popular item scores high whether it was trained on or not."""
+    above = scores - means_by(items, scores, items.max() + 1)[items]
+    squares = np.bincount(items, above**2) + PRIOR_QUESTIONS * above.var()
+    spread = np.sqrt(squares / (np.bincount(items) + PRIOR_QUESTIONS))[items]
+    return above / np.where(spread > 0, spread, 1)
 
 
 def _questions(truth: Truth, random: np.random.Generator) -> csr_array:
