@@ -149,6 +149,13 @@ def test_parameters_are_axes_and_an_entry_has_its_own_epsilons_and_models(write)
     assert "spared=0.5" in (found.folder / "tables" / "table5_user_groups.md").read_text()
 
 
+def test_a_mechanism_may_take_any_keyword_arguments(write):
+    write(text="def f(rows, epsilon, random, **given): return rows[:, ::given['step']]")
+    found = run(**SHOP, models=["Pop-B"], epsilons=[1], mechanisms=[{"mine:f": {"step": [1, -1]}}])
+    true, same, mirrored = found.files("training_data")
+    assert (same.equals(true), mirrored.equals(true)) == (True, False)
+
+
 def test_a_metric_gets_groups_intervals_and_tests_and_trains_nothing(write):
     write()
     study = SHOP | {"models": ["II-B"], "epsilons": [1], "k": 3}

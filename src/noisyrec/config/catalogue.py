@@ -4,7 +4,7 @@ import inspect
 import traceback
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 from pydantic import create_model
@@ -49,10 +49,13 @@ class MechanismEntry:
     # The parameters that a config may set.
     parameters: Mapping[str, inspect.Parameter]
     needs_groups: bool
+    # It has `**parameters`.
+    takes_any: bool
 
     def schema(self, given: Mapping[str, Any]) -> type[Settings]:
         """Defaults that the config leaves alone are the function's own business."""
-        wanted = [one for one in self.parameters.values() if one.name in given]
+        untyped = partial(inspect.Parameter, kind=inspect.Parameter.KEYWORD_ONLY)
+        wanted = [self.parameters.get(name) or untyped(name) for name in given]
         return schema_of(load(self.code), wanted)
 
 
@@ -115,7 +118,10 @@ def mechanism_named(name: str) -> MechanismEntry:
         del parameters["groups"]
         if "attribute" not in parameters:
             raise UserError(f"{name} takes `groups`, so it needs a parameter `attribute`. {_SEE}")
-    return MechanismEntry(code, Traits.of(function), parameters, needs_groups)
+    takes_any = any(
+        one.kind == one.VAR_KEYWORD for one in inspect.signature(function).parameters.values()
+    )
+    return MechanismEntry(code, Traits.of(function), parameters, needs_groups, takes_any)
 
 
 def metric_named(name: str) -> str:

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import product
+from keyword import iskeyword
 from typing import Any
 
 from noisyrec.config.catalogue import MechanismEntry, mechanism_named
@@ -70,6 +71,8 @@ def _points(
     """A list of values is an axis."""
     place = f"mechanisms.{name}"
     for key in given.keys() - mechanism.parameters.keys():
+        if mechanism.takes_any and str(key).isidentifier() and not iskeyword(key):
+            continue
         valid = [*mechanism.parameters, *MechanismScope.model_fields]
         raise UserError(f"{place}: {unknown('parameter', key, valid)}")
     for key, parameter in mechanism.parameters.items():
