@@ -1,4 +1,3 @@
-# mypy: disable-error-code="import-untyped"
 """Can a user's gender, age or other attribute be told from their stored rows, or their list?"""
 
 import warnings

@@ -1,4 +1,3 @@
-# mypy: disable-error-code="import-untyped"
 """From one run's guesses to each group's figures, with their jackknife samples."""
 
 import math

@@ -1,4 +1,3 @@
-# mypy: disable-error-code="import-untyped"
 """An attacker who knows which items are typical of a group, from other users' true rows.
 
 `targeted` thins a user's typical items and spares the atypical ones. That levels their sum, but

@@ -1,4 +1,3 @@
-# mypy: disable-error-code="import-untyped"
 """Was this person in the training data? A model fits those who were better than those held out."""
 
 import numpy as np

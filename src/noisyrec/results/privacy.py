@@ -36,7 +36,11 @@ def _local(record: PrivacyRecord) -> tuple[float, float, bool]:
     if not record.check:
         return guaranteed, math.nan, False
     audit = read(record.check, "audit").iloc[0]
-    return guaranteed, audit["worst_audited_epsilon"], audit["no_finite_epsilon"]
+    return (
+        guaranteed,
+        audit["worst_audited_epsilon"],
+        audit["no_finite_epsilon"] and not record.proven,
+    )
 
 
 def _central(

@@ -123,6 +123,7 @@ def settings(study: Aggregate, runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
 def audit(audits: Sequence[AuditRecord]) -> pd.DataFrame:
     columns = [*AUDITED, "profile", "profile_size", "analytic_epsilon", "audited_epsilon"]
+    columns += ["worst_audited_epsilon", "worst_audit_limit", "no_finite_epsilon"]
     return joined((keyed(read(one.folder, "audit"), one, AUDITED) for one in audits), columns)
 
 
