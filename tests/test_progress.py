@@ -8,7 +8,6 @@ import signal
 import subprocess
 import sys
 from contextlib import suppress
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -104,13 +103,14 @@ def test_a_forked_job_is_like_a_process_of_its_own(tmp_path, monkeypatch):
         (package / "__init__.py").touch()
     module.write_text(STAND_IN)
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("NOISYREC_PACKAGE", str(tmp_path))
+    monkeypatch.setenv("NOISYREC_PLAN", str(answer := tmp_path / "answer"))
     monkeypatch.setenv(SERVER, "")
 
     def call(log, threads="1", own=""):
-        script, answer = ROOT / "workflow/scripts/job.py", tmp_path / "answer"
-        command = [sys.executable, script, tmp_path, answer, log, threads]
+        command = [sys.executable, ROOT / "workflow/scripts/job.py", log, threads]
         status = subprocess.run(command, env=os.environ | {"OWN": own}).returncode
-        return status, *json.loads(Path(answer).read_text())
+        return status, *json.loads(answer.read_text())
 
     jobs = [SimpleNamespace(log=log, rule="train", uses_gpu=False, code=[]) for log in "ab"]
     with job_server([*jobs, SimpleNamespace(**vars(jobs[0]) | {"log": "killed"})]):

@@ -22,4 +22,4 @@ rule attack:
         mem_mb=need("mem_mb"),
         runtime=need("runtime"),
     shell:
-        "{RUN_JOB} {log:q} {threads}"
+        RUN_JOB

@@ -19,4 +19,4 @@ rule replay:
         mem_mb=need("mem_mb"),
         runtime=need("runtime"),
     shell:
-        "{RUN_JOB} {log:q} {threads}"
+        RUN_JOB

@@ -15,6 +15,15 @@ from noisyrec.runner.launch import or_exit
 from noisyrec.runner.watcher import Watcher, keep_bundle_going
 from noisyrec.workflow_folder import workflow_folder
 
+# Snakemake reruns a rule whose command's text changes, so what can vary is in the environment.
+RUN_JOB = '"$NOISYREC_PYTHON" -P "$NOISYREC_JOB" {log:q} {threads}'
+IN_CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
+os.environ.update(
+    NOISYREC_PYTHON="python" if IN_CONDA else sys.executable,
+    NOISYREC_JOB=str(workflow_folder() / "workflow" / "scripts" / "job.py"),
+    NOISYREC_PACKAGE=str(ROOT.parent),
+)
+
 # Snakemake pastes this into shell commands as it is, which fails in a folder with a space.
 sys.executable = shlex.quote(sys.executable)
 
@@ -33,13 +42,6 @@ def load_plan():
     return or_exit(launch.prepare, values | device, files, workflow.output_settings.dryrun)
 
 
-def job_command():
-    in_conda = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
-    script = workflow_folder() / "workflow" / "scripts" / "job.py"
-    words = ["-P", script, ROOT.parent, os.environ.get(launch.FROZEN_PLAN)]
-    return f"{'python' if in_conda else sys.executable} {shlex.join(map(str, words))}"
-
-
 def on_cluster():
     """Not known yet while this file is read."""
     return workflow.non_local_exec or workflow.remote_exec
@@ -50,8 +52,6 @@ if workflow.is_main_process:
     Watcher(workflow, plan)
 else:
     keep_bundle_going(workflow)
-# Snakemake reruns a rule whose command's text changes, so what can vary is kept in here.
-RUN_JOB = job_command()
 # The study's own folder, and the two jobs that write it.
 STUDY = str(plan.folder)
 [AGGREGATE], [EXHIBIT] = plan.jobs("aggregate"), plan.jobs("exhibit")

@@ -14,7 +14,7 @@ for download in plan.jobs("download"):
         conda:
             ENVIRONMENT
         shell:
-            "{RUN_JOB} {log:q} {threads}"
+            RUN_JOB
 
 
 rule preprocess:
@@ -37,7 +37,7 @@ rule preprocess:
         mem_mb=need("mem_mb"),
         runtime=need("runtime"),
     shell:
-        "{RUN_JOB} {log:q} {threads}"
+        RUN_JOB
 
 
 rule attributes:
@@ -59,7 +59,7 @@ rule attributes:
         mem_mb=need("mem_mb"),
         runtime=need("runtime"),
     shell:
-        "{RUN_JOB} {log:q} {threads}"
+        RUN_JOB
 
 
 rule perturb:
@@ -83,7 +83,7 @@ rule perturb:
         mem_mb=need("mem_mb"),
         runtime=need("runtime"),
     shell:
-        "{RUN_JOB} {log:q} {threads}"
+        RUN_JOB
 
 
 rule audit:
@@ -104,4 +104,4 @@ rule audit:
         mem_mb=need("mem_mb"),
         runtime=need("runtime"),
     shell:
-        "{RUN_JOB} {log:q} {threads}"
+        RUN_JOB

@@ -25,7 +25,7 @@ rule train:
         gpu=need("gpu"),
         gpu_trainings=need("gpu"),
     shell:
-        "{RUN_JOB} {log:q} {threads}"
+        RUN_JOB
 
 
 rule tune:
@@ -46,7 +46,7 @@ rule tune:
         mem_mb=need("mem_mb"),
         runtime=need("runtime"),
     shell:
-        "{RUN_JOB} {log:q} {threads}"
+        RUN_JOB
 
 
 rule recommend:
@@ -73,7 +73,7 @@ rule recommend:
         mem_mb=need("mem_mb"),
         runtime=need("runtime"),
     shell:
-        "{RUN_JOB} {log:q} {threads}"
+        RUN_JOB
 
 
 rule rerank:
@@ -101,4 +101,4 @@ rule rerank:
         mem_mb=need("mem_mb"),
         runtime=need("runtime"),
     shell:
-        "{RUN_JOB} {log:q} {threads}"
+        RUN_JOB

@@ -24,7 +24,7 @@ rule evaluate:
         mem_mb=need("mem_mb"),
         runtime=need("runtime"),
     shell:
-        "{RUN_JOB} {log:q} {threads}"
+        RUN_JOB
 
 
 rule aggregate:
@@ -48,7 +48,7 @@ rule aggregate:
     params:
         digest=AGGREGATE.digest,
     shell:
-        "{RUN_JOB} {log:q} {threads}"
+        RUN_JOB
 
 
 rule exhibit:
@@ -74,4 +74,4 @@ rule exhibit:
     params:
         digest=EXHIBIT.digest,
     shell:
-        "{RUN_JOB} {log:q} {threads}"
+        RUN_JOB

@@ -1,4 +1,4 @@
-"""Every rule's command: `job.py PACKAGE_PATH PLAN LOG THREADS`."""
+"""Every rule's command: `job.py LOG THREADS`. The environment says where the rest is."""
 
 import json
 import os
@@ -24,15 +24,15 @@ def forked(address, log):
     return None if answer == b"declined" else int(answer or 1)
 
 
-package, plan, log, threads = sys.argv[1:]
+log, threads = sys.argv[1:]
 address = os.environ.pop("NOISYREC_SERVER", None)
 # The server's libraries have started with one thread.
 if address and threads == "1" and (status := forked(address, log)) is not None:
     sys.exit(status if status >= 0 else 128 - status)
 
 # A conda environment holds the dependencies only, so it never has a stale copy of the package.
-sys.path.append(package)
+sys.path.append(os.environ["NOISYREC_PACKAGE"])
 
 from noisyrec.plan.execute import main
 
-main(plan, log, threads)
+main(os.environ["NOISYREC_PLAN"], log, threads)

@@ -38,7 +38,7 @@ _STARTS = (
     "Unable to guess SLURM account",
     "Failed to retrieve jobstep reason",
     # The command of one of our jobs has failed. Its own message is shown.
-    r"RuleException:.*/workflow/scripts/job\.py",
+    r"RuleException:.*\$NOISYREC_JOB",
 )
 _CHATTER = re.compile("|".join(_STARTS), re.DOTALL)
 

@@ -4,7 +4,6 @@ import csv
 import json
 import os
 import re
-import shlex
 import socket
 import subprocess
 import sys
@@ -42,8 +41,7 @@ def job_server(jobs: Sequence[Job]) -> Iterator[None]:
         listener.bind(f"\0{address}")  # Not a file, so a kill leaves nothing behind.
         listener.listen(socket.SOMAXCONN)
         passed = listener.fileno(), their_end
-        # common.smk quotes it, where it has a space.
-        python = sys.executable if Path(sys.executable).exists() else shlex.split(sys.executable)[0]
+        python = os.environ.get("NOISYREC_PYTHON", sys.executable)  # The jobs' own.
         command = [python, "-P", str(Path(__file__).with_name("server.py")), *map(str, passed)]
         server = subprocess.Popen(command, pass_fds=passed, env=os.environ | _ONE_THREAD)
     os.close(their_end)
