@@ -186,7 +186,7 @@ def test_a_deleted_model_reruns_nothing_until_it_is_needed_and_then_all_after_it
     assert space.run() == {}
     run = ["ENMF_one-bit=1_seed=0"]
     space.cached("recommend/*one-bit*/valid_lists.parquet")[0].unlink()
-    ran = space.run("--", "aggregate")
+    ran = space.gather()
     assert (ran.pop("train"), ran.pop("recommend"), ran.pop("evaluate")) == (run, run, run)
     assert ran == {"aggregate": ["small"]}
 

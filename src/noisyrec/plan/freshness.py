@@ -68,18 +68,17 @@ class Freshness:
             # A recipe vouches for all of its job's outputs, so rules need ask for nothing else.
             if self._recipes[job.folder] and not job.is_done():
                 Path(job.folder, RECIPE).unlink(missing_ok=True)
-                self._recipes[job.folder] = {}
             if not (times := _times(job)):
                 continue
             current = self._is_current(job)
-            # Every rule asks for the recipes, but not every rule for all else.
-            recipes = [f"{folder}/{RECIPE}" for folder in job.needs]
-            inputs = job.inputs if current or not recipes else recipes
-            newest = max(filter(None, map(_time, inputs)), default=0)
+            if not (inputs := list(filter(None, map(_time, job.inputs)))):
+                continue
             for path, time in times.items():
-                if newest and (time >= newest) != current:
+                # Before all of them, since Snakemake skips a newer input whose content it knows.
+                wanted = max(time, *inputs) if current else min(time, min(inputs) - 10**9)
+                if wanted != time:
                     with suppress(PermissionError):
-                        os.utime(path, ns=(time, newest if current else newest - 10**9))
+                        os.utime(path, ns=(time, wanted))
 
     def _discard_damage(self, job: JobFiles) -> None:
         """What is in a study's folder may be the user's edit, so there only the stamp goes."""
