@@ -12,7 +12,10 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 # Longest first. xdist queues the fourth file behind SLURM's two tests, so it must be a short one.
-LONGEST_FILES = ["test_slurm", "test_reruns", "test_failures", "test_results", "test_install"]
+LONGEST_FILES = (
+    "test_slurm test_reruns test_failures test_results test_slurm_failures test_extending "
+    "test_install test_contracts test_page"
+).split()
 
 
 def pytest_collection_modifyitems(items):
