@@ -76,7 +76,12 @@ class Workspace:
         with (self.folder / "output.txt").open("w") as output:
             command = self.command(*arguments)
             process = subprocess.Popen(
-                command, stdout=output, start_new_session=True, **self._options()
+                command,
+                stdout=output,
+                start_new_session=True,
+                # A test run in a shell's background ignores Ctrl-C, and its children would too.
+                preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+                **self._options(),
             )
             try:
                 yield process
