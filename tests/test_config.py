@@ -6,9 +6,10 @@ import pytest
 import yaml
 from samples import ROOT
 
-from noisyrec.config.check import check_config, read_config
+from noisyrec.config.check import check_config
 from noisyrec.config.resolve import hyperparameters
 from noisyrec.config.schema import Config
+from noisyrec.config.yaml_file import read_config
 from noisyrec.errors import UserError
 
 MINIMAL = {"datasets": ["ml-100k"], "models": ["ENMF"], "epsilons": [1]}
@@ -68,7 +69,7 @@ def check(folder, tmp_path):
         ("hyperparameters: {ENMF: {dropout_prob: 1}}", "dropout_prob: should be less than 1"),
         ("hyperparameters: {MultVAE: {latent_dimension: 7}}", "should be a multiple of 2"),
         ("datasets: [a]\nsources: {a: {path: order.csv}}", "order.csv. Did you mean 'orders.csv'?"),
-        ("datasets: [a]\nsources: {a: {path: .}}", "is a folder. Name the file."),
+        ("datasets: [a]\nsources: {a: {path: .}}", "is a folder. Name the file"),
         ("datasets: [a]\nsources: {a: {threshold: 3}}", "sources.a: add `path`"),
         ("datasets: [ml-1m]\nsources: {ml-1m: {path: .}}", "there is no file"),
         ("datasets: [ml-1m]\nsources: {ml1m: {path: .}}", "Did you mean 'ml-1m'?"),

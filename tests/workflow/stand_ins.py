@@ -9,9 +9,9 @@ PROGRAMS = {
         echo "$*" >> submitted; wc -l < submitted""",
     "squeue": _LIST.format(state="cut -d' ' -f1 state"),
     "sacct": """
+        case "$*" in *--name\\ noisyrec) exit;; *--name*) ;; *) exit;; esac
         if [ -e outage ]; then read -r left < outage; echo $((left - 1)) > outage; fi
-        case "$*" in *--name\\ noisyrec) exit;; *--name*) [ "${left:-0}" -le 0 ] || exit 1;;
-            *) exit;; esac
+        [ "${left:-0}" -le 0 ] || exit 1
     """
     + _LIST.format(state="cat state"),
     "sacctmgr": "echo lab",
