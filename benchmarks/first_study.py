@@ -60,6 +60,8 @@ def main():
     parser.add_argument("--cores", default="2")
     parser.add_argument("--folder", type=Path, help="keep the data and the results there")
     options = parser.parse_args()
+    if options.folder:
+        options.folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as scratch, chdir(options.folder or scratch):
         write_data(ML_20M)
         measured = {
