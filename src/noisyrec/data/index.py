@@ -1,7 +1,7 @@
 """The numbering of users and items, and the Parquet files that spell them out."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,18 @@ BATCH_ROWS = 1 << 20
 
 def read_table(path: Path) -> pa.Table:
     return pq.ParquetFile(path).read()  # pq.read_table would import the whole dataset API.
+
+
+def read_numbers(path: Path, orders: Mapping[str, pa.Array]) -> list[np.ndarray]:
+    """For each named column of text, every row's position in that column's order."""
+    # As dictionaries, so that a text is looked up once a batch and not once a row.
+    file = pq.ParquetFile(path, read_dictionary=list(orders))
+    found = {name: [np.empty(0, np.int32)] for name in orders}
+    for batch in file.iter_batches(BATCH_ROWS, columns=list(orders)):
+        for name, order in orders.items():
+            numbers = pc.index_in(batch[name].dictionary, order).take(batch[name].indices)
+            found[name].append(np.asarray(numbers))
+    return [np.concatenate(parts) for parts in found.values()]
 
 
 def in_hash_order(distinct: pa.Array) -> tuple[pa.Array, np.ndarray]:
@@ -45,16 +57,9 @@ class Index:
 
     def read(self, path: Path, *columns: str) -> list[np.ndarray]:
         """The numbers of a file's users and items, and then its `columns`."""
-        return self.read_where(path, columns, None)
-
-    def read_where(self, path: Path, columns: Sequence[str], condition: Any) -> list[np.ndarray]:
-        file = pq.ParquetFile(path)
-        parts = []
-        for batch in file.iter_batches(BATCH_ROWS) if file.metadata.num_rows else [file.read()]:
-            rows = batch if condition is None else batch.filter(condition(batch))
-            numbers = pc.index_in(rows["user"], self.users), pc.index_in(rows["item"], self.items)
-            parts.append([np.asarray(cells) for cells in (*numbers, *map(rows.column, columns))])
-        return [np.concatenate(arrays) for arrays in zip(*parts, strict=True)]
+        numbers = read_numbers(path, {"user": self.users, "item": self.items})
+        table = pq.ParquetFile(path).read(columns)
+        return [*numbers, *(np.array(table[name]) for name in columns)]
 
     def matrix(self, path: Path) -> csr_array:
         users, items = self.read(path)

@@ -6,11 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from scipy.sparse import csr_array
 
-from noisyrec.data.index import Index, read_table
+from noisyrec.data.index import Index, read_numbers, read_table
 from noisyrec.data.matrix import from_pairs
 
 # A `profile` row is one that a user is scored from, and that no model trains on.
@@ -31,14 +30,22 @@ class Split:
         # Over `index`: the users who are held out whole.
         self.is_new = np.asarray(users["is_new"])[self.takes_part]
 
-    def _rows(self, parts: Sequence[str], *columns: str) -> list[np.ndarray]:
-        wanted = pa.array(parts)
-        return self.index.read_where(
-            self._file, columns, lambda rows: pc.is_in(rows["part"], wanted)
-        )
+    @cached_property
+    def _stored(self) -> list[np.ndarray]:
+        """Each row's user, over `everyone`, its item and its part."""
+        ids = {"user": self.everyone.users, "item": self.everyone.items}
+        users, items, parts = read_numbers(self._file, ids | {"part": pa.array(PARTS)})
+        return [users, items, parts.astype(np.int8)]
+
+    def _rows(self, names: Sequence[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The users and items of those parts, and which of the stored rows they are."""
+        users, items, parts = self._stored
+        chosen = np.isin(PARTS, names)[parts]
+        numbers = np.cumsum(self.takes_part, dtype=np.int32) - 1
+        return numbers[users[chosen]], items[chosen], chosen
 
     def part(self, *names: str) -> csr_array:
-        users, items = self._rows(names)
+        users, items, _ = self._rows(names)
         return from_pairs(users, items, self.index.shape)
 
     def known(self) -> csr_array:
@@ -47,13 +54,15 @@ class Split:
 
     def known_values(self) -> csr_array:
         """The same, with their ratings or counts."""
-        users, items, values = self._rows(["train", "profile"], "value")
+        users, items, chosen = self._rows(["train", "profile"])
+        values = np.asarray(pq.ParquetFile(self._file).read(["value"])["value"])[chosen]
         return csr_array((values, (users, items)), shape=self.index.shape)
 
     @cached_property
     def all_rows(self) -> csr_array:
         """Over `everyone`."""
-        return self.everyone.matrix(self._file)
+        users, items, _ = self._stored
+        return from_pairs(users, items, self.everyone.shape)
 
     def training_data(self, folder: Path) -> csr_array:
         """The rows that a perturb step made of the `known` ones."""
