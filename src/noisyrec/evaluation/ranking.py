@@ -65,9 +65,11 @@ def rank(
             if decoys
         ]
         scores[pairs(masked[who])] = -np.inf
-        ascending = np.sort(scores, axis=1)
-        floor = np.maximum(ascending[:, [-min(depth, n_items)]], np.finfo(scores.dtype).min)
-        rows, items = np.nonzero(scores >= floor)
+        last = -min(depth, n_items)
+        # Only held-out items' ranks need the whole order.
+        ascending = np.sort(scores) if targets.nnz else np.partition(scores, last)
+        floor = np.maximum(ascending[:, [last]], np.finfo(scores.dtype).min)
+        rows, items = np.divmod(np.flatnonzero(scores >= floor), n_items)
         order = np.lexsort((tie_order(who[rows], items, n_items), -scores[rows, items], rows))
         ranks = positions(rows).astype(np.int32) + 1
         listed = order[ranks <= depth]

@@ -110,13 +110,16 @@ class _Profiles:
         order, profiles = self.model.order, self.profiles[users]
         by_count = np.empty(len(order))
         by_count[order] = -(np.arange(len(order)) + 1) / len(order)
-        scores = np.tile(by_count, (len(users), 1))
         # A user without any kept item gets the popularity list.
         known = np.flatnonzero(lengths(profiles))
-        if len(known):
-            kept = self.model.kept_scores(profiles[known])
-            # Just below the kept items: a re-ranker scales scores by their range.
-            gaps = np.maximum(np.ptp(kept, axis=1, keepdims=True) / 100, 1e-6)
-            scores[known] = kept.min(axis=1, keepdims=True) + gaps * by_count
-            scores[np.ix_(known, order[: self.model.n_kept])] = kept
+        if not len(known):
+            return np.tile(by_count, (len(users), 1))
+        kept = self.model.kept_scores(profiles[known])
+        # Just below the kept items: a re-ranker scales scores by their range.
+        gaps, lowest = np.ones((len(users), 1)), np.zeros((len(users), 1))
+        gaps[known] = np.maximum(np.ptp(kept, axis=1, keepdims=True) / 100, 1e-6)
+        lowest[known] = kept.min(axis=1, keepdims=True)
+        scores = gaps * by_count
+        scores += lowest
+        scores[np.ix_(known, order[: self.model.n_kept])] = kept
         return scores

@@ -5,9 +5,10 @@ import math
 import time
 
 import numpy as np
+from scipy.sparse import csr_array
 from threadpoolctl import threadpool_limits
 
-from noisyrec.data.matrix import lengths, pairs
+from noisyrec.data.matrix import from_pairs, lengths, pairs
 from noisyrec.evaluation.ranking import rank
 from noisyrec.models.building import build
 from noisyrec.models.scores import Scorer
@@ -37,6 +38,7 @@ def validation_recall(scorer: Scorer, validation: ValidationRows, threads: int) 
     users = np.flatnonzero(lengths(targets))
     if not len(users):
         return math.nan
-    ranking = rank(validation.scorer(scorer), users, validation.masked, targets, 1, threads)
-    hits = ranking.held_out_ranks <= CUTOFF
+    nothing = csr_array(targets.shape)
+    lists = rank(validation.scorer(scorer), users, validation.masked, nothing, CUTOFF, threads)
+    hits = from_pairs(lists.users, lists.items, targets.shape)[pairs(targets)] > 0
     return float((hits / lengths(targets)[pairs(targets)[0]]).sum() / len(users))
