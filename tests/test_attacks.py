@@ -117,6 +117,16 @@ def test_with_shuffled_labels_the_attribute_intervals_cover_chance(attack, shuff
     assert covered >= 0.9 * shuffles
 
 
+def test_among_many_users_fewer_are_guessed_by_an_attacker_who_learns_from_as_many(monkeypatch):
+    truth = study()
+    everyone, _ = attribute.from_rows(truth.train, truth, rng())
+    monkeypatch.setattr(attribute, "ENOUGH_GUESSED", USERS // 4)
+    some, _ = attribute.from_rows(truth.train, truth, rng())
+    assert len(some.users) == 2 * USERS // attribute.FOLDS
+    assert some.right_answers.tolist() == everyone.right_answers[some.users].tolist()
+    assert some.scores.tolist() == everyone.scores[some.users].tolist()
+
+
 def test_unknown_and_rare_values_are_not_guessed_and_one_value_alone_gives_nothing():
     truth = study()
     values = np.repeat(["a", "b", "c", "rare", "NA"], [100, 100, 100, 9, 91])
@@ -180,8 +190,7 @@ def test_an_item_without_a_score_counts_as_the_lowest():
     assert found.tolist() == [1, -1, 0]
 
 
-def test_true_rows_are_relinked_and_other_peoples_by_chance(monkeypatch):
-    monkeypatch.setattr(relink, "BLOCK_CELLS", 7 * USERS)
+def test_true_rows_are_relinked_and_other_peoples_by_chance():
     truth = study()
     assert overall(relink.from_rows(truth.train, truth, rng()), "linked_pct")["ci_low"] > 95
     for unrelated in (random_rows(USERS, ITEMS), matrix(np.zeros((USERS, ITEMS)))):

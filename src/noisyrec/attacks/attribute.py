@@ -1,5 +1,6 @@
 """Can a user's gender, age or other attribute be told from their stored rows, or their list?"""
 
+import math
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,7 +10,7 @@ from scipy.sparse import csr_array
 from scipy.special import logit
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import StratifiedKFold, cross_val_predict
+from sklearn.model_selection import StratifiedKFold
 
 from noisyrec.attacks.contract import Guesses, Truth
 from noisyrec.attacks.stereotypes import Folds, Stereotypes
@@ -18,6 +19,8 @@ from noisyrec.data.matrix import lengths, with_values
 
 FOLDS = 5
 MIN_USERS = 2 * FOLDS
+# The folds end once so many are guessed. More would only narrow an interval that is narrow.
+ENOUGH_GUESSED = 20_000
 # The most frequent of each. They bound the classifier's memory.
 MAX_VALUES, MAX_ITEMS = 25, 20_000
 # Above this share of filled cells, a dense array is faster and not much larger.
@@ -31,11 +34,18 @@ def from_rows(rows: csr_array, truth: Truth, random: np.random.Generator) -> Ite
     stereotypes = Stereotypes(rows, truth.train)
     for guesses, folds in _linear(rows, lengths(truth.train) > 0, truth, random):
         more = stereotypes.log_odds(guesses.users, guesses.right_answers, folds)
-        yield replace(guesses, scores=guesses.scores + more)
+        yield _guessed(replace(guesses, scores=guesses.scores + more), folds)
 
 
 def from_lists(lists: csr_array, truth: Truth, random: np.random.Generator) -> Iterator[Guesses]:
-    return (guesses for guesses, _ in _linear(lists, lengths(truth.test) > 0, truth, random))
+    return (_guessed(*one) for one in _linear(lists, lengths(truth.test) > 0, truth, random))
+
+
+def _guessed(guesses: Guesses, folds: Folds) -> Guesses:
+    """Without the users who only taught."""
+    at = np.sort(np.concatenate([guessed for _, guessed in folds]))
+    users, answers, scores = guesses.users[at], guesses.right_answers[at], guesses.scores[at]
+    return replace(guesses, users=users, right_answers=answers, scores=scores)
 
 
 def _linear(
@@ -54,17 +64,16 @@ def _linear(
         users = np.flatnonzero(targets & values.isin(learnt))
         codes, labels = np.unique(values.cat.codes.to_numpy()[users], return_inverse=True)
         splitter = StratifiedKFold(FOLDS, shuffle=True, random_state=random.integers(2**32))
-        folds = list(splitter.split(users, labels))
-        # A classifier that stops short still gives a lower bound.
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            chances = cross_val_predict(
-                LogisticRegression(C=LENGTH**-2, tol=1e-4 * LENGTH),
-                vectors[users],
-                labels,
-                cv=folds,
-                method="predict_proba",
-            )
-        scores = logit(chances.astype(float).clip(1e-9, 1 - 1e-9))
+        needed = math.ceil(FOLDS * ENOUGH_GUESSED / len(users))
+        folds = list(splitter.split(users, labels))[:needed]
+        chances = np.zeros((len(users), len(codes)))
+        for teachers, guessed in folds:
+            classifier = LogisticRegression(C=LENGTH**-2, tol=1e-4 * LENGTH)
+            # A classifier that stops short still gives a lower bound.
+            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+                classifier.fit(vectors[users[teachers]], labels[teachers])
+            chances[guessed] = classifier.predict_proba(vectors[users[guessed]])
+        scores = logit(chances.clip(1e-9, 1 - 1e-9))
         for at, value in enumerate(values.cat.categories[codes]):
             yield Guesses(users, labels == at, scores[:, at], attribute, value, True), folds
 
@@ -77,7 +86,8 @@ def _equally_long(seen: csr_array) -> csr_array | np.ndarray:
         seen, np.repeat(LENGTH / np.sqrt(np.maximum(sizes, 1), dtype=np.float32), sizes)
     )
     if sizes.mean() <= DENSE_FROM * seen.shape[1]:
-        return vectors
+        # An item that nobody has would only lengthen each step of the fit.
+        return vectors[:, np.unique(vectors.indices)] if vectors.nnz else vectors
     # Centring changes only the intercept, and the fit takes fewer steps.
     dense = vectors.toarray()
     dense -= dense.mean(axis=0)

@@ -8,12 +8,10 @@ from scipy.sparse import csr_array
 
 from noisyrec.attacks.contract import Successes, Truth
 from noisyrec.data.matrix import from_pairs, lengths, pairs, shuffled_positions, with_values
-from noisyrec.parallel import spans
 
 KNOWN_ITEMS = 8
 # Each is compared with every stored profile, so a sample keeps the time linear.
 MAX_TARGETS = 10_000
-BLOCK_CELLS = 1 << 22
 
 
 def from_rows(rows: csr_array, truth: Truth, random: np.random.Generator) -> Successes:
@@ -30,10 +28,13 @@ def from_rows(rows: csr_array, truth: Truth, random: np.random.Generator) -> Suc
 
     by_item = _match_weights(rows[stored]).T.tocsr()
     chances = np.empty(len(targets))
-    for block in spans(len(targets), max(1, BLOCK_CELLS // len(stored))):
-        scores = (known[block] @ by_item).toarray()
-        best = scores == scores.max(axis=1, keepdims=True)
-        chances[block] = best[np.arange(len(best)), targets[block]] / best.sum(axis=1)
+    for at, own_items in enumerate(np.split(known.indices, known.indptr[1:-1])):
+        scores = np.zeros(len(stored))
+        for item in own_items:
+            entries = slice(*by_item.indptr[item : item + 2])
+            np.add.at(scores, by_item.indices[entries], by_item.data[entries])
+        best = scores == scores.max()
+        chances[at] = best[targets[at]] / np.count_nonzero(best)
     return Successes("linked", stored[targets], chances)
 
 

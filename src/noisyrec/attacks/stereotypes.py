@@ -23,7 +23,7 @@ class Stereotypes:
         self.true_and_seen = pairs(seen.multiply(true))
 
     def log_odds(self, users: np.ndarray, in_group: np.ndarray, folds: Folds) -> np.ndarray:
-        found = np.empty(len(users))
+        found = np.zeros(len(users))
         for teachers, guessed in folds:
             counts = self._by_band(users[teachers], in_group[teachers])[users]
             sizes = counts.sum(axis=1, keepdims=True)
