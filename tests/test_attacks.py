@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from samples import matrix, random_rows
 from scipy import stats
+from sklearn.metrics import roc_auc_score
 
 from noisyrec.attacks import Guesses, Successes, Truth, attribute, interaction, relink, user
 from noisyrec.attacks.checks import checked_results
@@ -78,6 +79,15 @@ def queries(weights, truth):
 def overfitted(rows):
     inverse = np.linalg.inv((rows.T @ rows).toarray() + np.eye(ITEMS))
     return np.eye(ITEMS) - inverse / inverse.diagonal()
+
+
+@pytest.mark.parametrize("levels", [2, 7, 10**6])
+def test_the_auc_is_that_of_scikit_learn_with_ties_too(levels):
+    random = rng()
+    answers = random.random(3 * USERS) < 0.3
+    scores = np.floor(levels * (random.random(len(answers)) + 0.3 * answers))
+    guesses = Guesses(np.arange(len(answers)) % USERS, answers, scores)
+    assert overall(guesses)["value"] == pytest.approx(roc_auc_score(answers, scores), abs=1e-12)
 
 
 def test_gender_is_told_from_planted_tastes():

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import roc_auc_score, roc_curve
+from sklearn.metrics import roc_curve
 
 from noisyrec.attacks.contract import Guesses, Successes
 from noisyrec.evaluation.jackknife import Tally, blocks_of
@@ -116,10 +116,11 @@ def _area(guesses: Guesses, belongs: np.ndarray) -> _Figure | None:
     scores = guesses.scores[own].astype(float)
     if answers.all() or not answers.any():
         return None
-    area = roc_auc_score(answers, scores)
     yes, no = scores[answers], scores[~answers]
+    beaten = _share_below(yes, no)
+    area = beaten.mean()
     changes = (
-        _mean(users[answers], _share_below(yes, no), len(belongs))
+        _mean(users[answers], beaten, len(belongs))
         + _mean(users[~answers], 1 - _share_below(no, yes), len(belongs))
         - 2 * area
     )
