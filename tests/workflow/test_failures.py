@@ -89,6 +89,17 @@ def test_no_process_outlives_a_killed_run(space):
         wait_until(lambda: not any(map(is_alive, family)), seconds=60)
 
 
+def test_a_second_run_of_a_live_study_gets_one_line(space):
+    space.configure(**LONG | {"training": {"epochs": 10**5, "patience": 10**5}})
+    with space.running() as run:
+        wait_until(lambda: space.cached("train/*/.partial-*"), run)
+        output = space.call(space.command(), succeeds=False)
+        assert run.poll() is None
+        run.kill()
+    assert output.splitlines()[-1].startswith("Error: another run here")
+    assert "unlock" not in output
+
+
 def is_alive(process):
     try:
         return process.status() != psutil.STATUS_ZOMBIE

@@ -9,6 +9,7 @@ from snakemake.settings.enums import Quietness
 from noisyrec.plan.job import Job
 from noisyrec.plan.plan import Plan
 from noisyrec.runner.chatter import is_chatter
+from noisyrec.runner.launch import report_failure
 from noisyrec.runner.session import Session
 
 # About the run as a whole, which the display describes.
@@ -55,6 +56,10 @@ class Watcher(logging.Filter):
             return all(job.jobid in self._by_id for job in record.jobs)
         if event == "group_error":
             return all(job["jobid"] in self._by_id for job in record.job_error_info)
+        if message.startswith("LockException"):
+            # A dead run's locks are gone by now, so Snakemake's advice to unlock would do harm.
+            report_failure("another run here makes the same files. Wait for it.", "Error: ")
+            return True
         if session and message.startswith(("Terminating processes", "Will exit after")):
             session.interrupted = True
         return event in _REPLACED or is_chatter(message)
