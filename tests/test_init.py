@@ -149,3 +149,11 @@ def test_the_study_is_cut_to_the_data_and_the_machine(
         bool(ease_items),
         bool(test_users),
     )
+
+
+@pytest.mark.parametrize(
+    ("rows", "delta"), [(500, 1e-5), (100_000, 1e-5), (100_001, 1e-6), (11_156_250, 1e-8)]
+)
+def test_the_studys_delta_is_at_most_one_over_the_rows(rows, delta):
+    study = Study(DataSize(1_000, 20_000, rows), 16, False, timed=False, ready_made=False)
+    assert float(yaml.safe_load("\n".join(study.config_lines()))["delta"]) == delta

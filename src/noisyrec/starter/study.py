@@ -9,7 +9,7 @@ from noisyrec.cost import DataSize
 from noisyrec.privacy.mechanism import Traits
 from noisyrec.privacy.randomized_response import randomized_response
 
-EPSILONS = (8, 4, 2, 1)
+EPSILONS, USUAL_DELTA = (8, 4, 2, 1), 1e-5
 # Ranking takes most of a large study's time, and more users narrow the intervals little.
 TEST_USERS = 5_000
 # EASE's time grows with the cube of its items.
@@ -37,6 +37,11 @@ class Study:
     @property
     def epsilons(self) -> list[int]:
         return list(FEWER_EPSILONS if self.is_large else EPSILONS)
+
+    @property
+    def delta(self) -> float:
+        """Above one over the rows, a central guarantee would allow for publishing some of them."""
+        return min(USUAL_DELTA, 10.0 ** -math.ceil(math.log10(max(self.size.rows, 1))))
 
     @property
     def samples_users(self) -> bool:
@@ -77,6 +82,7 @@ class Study:
         yield "  - central-user: {models: [EASE, iALS]}"
         yield "  - central-interaction: {models: [EASE]}"
         yield f"epsilons: {self.epsilons}  # smaller is more private; no DP is always added"
+        yield f"delta: {self.delta:.0e}  # of central DP: at most one over the rows"
         yield f"seeds: {[0, 1] if self.is_large else [0, 1, 2]}"
         yield f"attacks: [{'attribute, ' * self.has_attributes}interaction, relink]"
         yield "mask: original  # each user's device hides what they truly have already"
