@@ -1,7 +1,9 @@
 """What a digest covers, and what follows a step that has run again."""
 
+import json
 import os
 import shutil
+from importlib import metadata
 from pathlib import Path
 
 import pytest
@@ -155,3 +157,13 @@ def test_file_times_are_made_to_say_what_the_recipes_say(finished):
     for path in finished.plan.jobs("recommend")[0].outputs:
         Path(path).touch()
     assert older_than_an_input() == ["recommend", "aggregate"]
+
+
+def test_jobs_run_where_only_our_dependencies_are_installed(shop, monkeypatch):
+    """As in the environment of `--sdm conda`."""
+    real = metadata.version
+    monkeypatch.setattr(metadata, "version", lambda name: real(name.replace("noisyrec", "absent")))
+    job = run(**SHOP | {"models": ["Pop-B"]}).plan.jobs("train")[0]
+    versions = json.loads(Path(job.folder, "recipe.json").read_text())["versions"]
+    assert versions["numpy"] == real("numpy")
+    assert "noisyrec" not in versions

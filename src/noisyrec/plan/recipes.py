@@ -6,6 +6,7 @@ import platform
 import resource
 import sys
 from collections.abc import Iterable
+from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -37,17 +38,25 @@ def write_recipe(job: Job, staging: Path, needs: dict[str, str | None]) -> None:
             sizes[str(output.parent / path.relative_to(staging))] = path.stat().st_size
             with path.open("rb") as file:
                 result.update(hashlib.file_digest(file, "sha256").digest())
-    versions = {name: metadata.version(name) for name in RECORDED_PACKAGES if name in sys.modules}
     recipe = {
         "settings": job.spec,
         "code": {file.name: file.hash for file in job.code},
-        "versions": versions | {"python": platform.python_version()},
+        "versions": _versions(),
         "needs": needs,
         "result": result.hexdigest()[:16],
         "sizes": sizes,
         "usage": _usage(),
     }
     (staging / RECIPE).write_text(json.dumps(recipe, indent=2, default=recipe_of) + "\n")
+
+
+def _versions() -> dict[str, str]:
+    versions = {}
+    for name in filter(sys.modules.__contains__, RECORDED_PACKAGES):
+        # A conda environment holds our dependencies only. The recipe has our code's hashes.
+        with suppress(metadata.PackageNotFoundError):
+            versions[name] = metadata.version(name)
+    return versions | {"python": platform.python_version()}
 
 
 def _usage() -> dict[str, float]:
