@@ -165,7 +165,7 @@ class Choice:
 
     def _advice(self, setting: Setting, need: Need) -> tuple[str, str]:
         if need is _NOISE:
-            return "To show what the noise costs:", f"{setting} has the most within the tolerance."
+            return "To show the cost:", f"{setting} is the noisiest within the tolerance."
         given = self.study.guarantee(setting)
         measure = "proven" if given.proven else "audited" if given.audited else "nominal"
         if need is NO_PROOF and self._meeting(ANY):
