@@ -5,7 +5,7 @@ import math
 import pandas as pd
 import pytest
 from inprocess import run
-from invented import Cell, both_kinds, results
+from invented import USERS, Cell, both_kinds, results
 from samples import orders
 
 from noisyrec.report.choice import ANY, NO_PROOF, UNTRUSTED_SERVER, WHOLE_PROFILE, Choices
@@ -107,6 +107,14 @@ def test_a_private_model_that_fell_back_on_popularity_is_said_to_have(folder):
 def test_it_names_the_largest_loss_over_all_kinds_of_group(study):
     assert card(study)["Who pays most"].startswith("Users with niche tastes lose 24.")
     assert card(study)["Who pays most"].endswith("which is beyond chance.")
+
+
+def test_a_group_that_fares_better_than_average_is_not_said_to_pay_most(among):
+    people = USERS.drop(columns="activity").assign(gender="M")
+    people.loc[1:100:5, "gender"] = "F"
+    study = among(Cell("EASE", RR, 2, loss=2, more_for={"gender == 'F'": 80}), people=people)
+    assert card(study)["Who pays most"].startswith("Not known, since each group")
+    assert "Who pays most: not known" in list(decision.in_plain_lines(study, Choices(study)))[1]
 
 
 def test_a_guarantee_says_whom_it_trusts_and_what_it_leaves_out(study):

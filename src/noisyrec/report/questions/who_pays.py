@@ -30,6 +30,7 @@ from noisyrec.report.table import Heading, ReportTable, interval_columns, measur
 
 MEASURE = MEASURES["delta_mean_recall_pct"]
 GROUPS_SHOWN = 7
+NOT_KNOWN = "not known, since each group that is large enough to compare fares better than average."
 
 
 def section(study: Study, choices: Choices) -> Section | None:
@@ -82,8 +83,16 @@ def _contrast(figures: Figures) -> str:
     )
 
 
+def _all_above_average(choices: Choices, setting: Setting, worst_kind: Figures) -> bool:
+    """Then those who pay most are in a small group, or in none."""
+    average = choices[setting.place].change_pct(setting)[Group(ALL)].samples[0]
+    return all(one.samples[0] > average + 1e-9 for one in worst_kind.values())
+
+
 def worst(study: Study, choices: Choices, setting: Setting) -> str:
     for _, figures in _kinds(study, choices, setting)[:1]:
+        if _all_above_average(choices, setting, figures):
+            return f"Who pays most: {NOT_KNOWN}"
         found = Extremes.of(figures)
         doubt = "" if found.beyond_chance else "; their gap to others may be chance"
         return f"Who pays most: {_fare(found.lowest, figures[found.lowest].interval)}{doubt}."
@@ -95,6 +104,9 @@ def most(study: Study, choices: Choices, setting: Setting) -> Iterator[str]:
     kinds = [figures for _, figures in _kinds(study, choices, setting)]
     if not kinds:
         yield "No two groups are large enough to compare."
+        return
+    if _all_above_average(choices, setting, kinds[0]):
+        yield opening(NOT_KNOWN)
         return
     yield opening(_contrast(kinds[0]))
     clear = [figures for figures in kinds if Extremes.of(figures).beyond_chance]
