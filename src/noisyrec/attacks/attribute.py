@@ -80,14 +80,15 @@ def _linear(
 
 def _equally_long(seen: csr_array) -> csr_array | np.ndarray:
     counts = np.bincount(seen.indices, minlength=seen.shape[1])
-    seen = seen[:, np.sort(np.argsort(-counts, kind="stable")[:MAX_ITEMS])]
+    kept = np.sort(np.argsort(-counts, kind="stable")[:MAX_ITEMS])
+    seen = seen[:, kept]
     sizes = lengths(seen)
     vectors = with_values(
         seen, np.repeat(LENGTH / np.sqrt(np.maximum(sizes, 1), dtype=np.float32), sizes)
     )
     if sizes.mean() <= DENSE_FROM * seen.shape[1]:
         # An item that nobody has would only lengthen each step of the fit.
-        return vectors[:, np.unique(vectors.indices)] if vectors.nnz else vectors
+        return vectors[:, np.flatnonzero(counts[kept])] if vectors.nnz else vectors
     # Centring changes only the intercept, and the fit takes fewer steps.
     dense = vectors.toarray()
     dense -= dense.mean(axis=0)

@@ -39,7 +39,9 @@ def _questions(truth: Truth, random: np.random.Generator) -> csr_array:
     each = np.minimum(lengths(truth.train), lengths(truth.test))
 
     def sample(part: csr_array) -> csr_array:
-        users, items = (side[np.repeat(each > 0, lengths(part))] for side in pairs(part))
+        users, items = pairs(part)
+        asked = each[users] > 0
+        users, items = users[asked], items[asked]
         drawn = shuffled_positions(users, random) < each[users]
         return from_pairs(users[drawn], items[drawn], part.shape)
 
