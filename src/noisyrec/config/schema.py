@@ -18,6 +18,7 @@ from noisyrec.config.values import (
     Share,
     Size,
 )
+from noisyrec.privacy.setting import DEFAULT_DELTA
 
 
 def _once_each(values: list[Any]) -> list[Any]:
@@ -93,7 +94,7 @@ class Config(ProtocolSettings):
     models: Names
     mechanisms: list[NamedMechanism] = Field(default=["one-bit"], min_length=1)
     epsilons: Epsilons
-    delta: Share = 1e-5
+    delta: Share = DEFAULT_DELTA
     seeds: Seeds = Field(default=[0, 1, 2])
     split_seed: Count = 0
     k: Size = 10

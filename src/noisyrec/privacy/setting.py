@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 NO_MECHANISM = "none"
+DEFAULT_DELTA = 1e-5
 Unit = Literal["interaction", "user"]
 
 
@@ -28,6 +29,11 @@ class Privacy:
 
     def __str__(self) -> str:
         return f"{self.label}={self.epsilon:g}" if self.acts_on else "no-DP"
+
+
+def safe_delta(protected: int) -> float:
+    """The largest power of ten that is at most one over the number of protected units."""
+    return 10.0 ** -math.ceil(math.log10(max(protected, 1)))
 
 
 def _spelled(value: Any) -> str:

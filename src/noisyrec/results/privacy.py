@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from noisyrec.privacy.setting import safe_delta
 from noisyrec.results.stored import read, read_json
 from noisyrec.specs.results import Aggregate, PrivacyRecord
 
@@ -69,6 +70,6 @@ def _central(
         notices.append(
             f"On {record.dataset}, a delta of {record.delta:g} is above one over the {count:,} "
             f"training {units}, so {record.mechanism} would allow for a few of them to be "
-            f"published whole. Set `delta` to {10 ** -math.ceil(math.log10(count)):g} or less."
+            f"published whole. Set `delta` to {safe_delta(count):g} or less."
         )
     return (guaranteed, audited, math.isinf(audited)), notices

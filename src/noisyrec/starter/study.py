@@ -8,8 +8,9 @@ from itertools import count
 from noisyrec.cost import DataSize
 from noisyrec.privacy.mechanism import Traits
 from noisyrec.privacy.randomized_response import randomized_response
+from noisyrec.privacy.setting import DEFAULT_DELTA, safe_delta
 
-EPSILONS, USUAL_DELTA = (8, 4, 2, 1), 1e-5
+EPSILONS = (8, 4, 2, 1)
 # Ranking takes most of a large study's time, and more users narrow the intervals little.
 TEST_USERS = 5_000
 # EASE's time grows with the cube of its items.
@@ -41,7 +42,7 @@ class Study:
     @property
     def delta(self) -> float:
         """Above one over the rows, a central guarantee would allow for publishing some of them."""
-        return min(USUAL_DELTA, 10.0 ** -math.ceil(math.log10(max(self.size.rows, 1))))
+        return min(DEFAULT_DELTA, safe_delta(self.size.rows))
 
     @property
     def samples_users(self) -> bool:
