@@ -225,3 +225,27 @@ def test_ctrl_c_while_results_are_gathered_leaves_the_earlier_ones_whole(space):
     assert stored() == before
     space.noisyrec("clean")
     assert all(map(os.path.exists, steps))
+
+
+def test_a_kill_while_the_scheduler_holds_its_lock_stops_the_run(space):
+    # Snakemake says that a job is finished from within its lock.
+    (space.folder / "Snakefile").write_text(
+        f"""
+import signal
+from snakemake.logging import logger
+
+def kill(record):
+    if getattr(record, "event", None) == "job_finished":
+        signal.raise_signal(signal.SIGTERM)
+    return True
+
+logger.addFilter(kill)
+
+include: {str(space.checkout / "Snakefile")!r}
+"""
+    )
+    space.configure(k=5)
+    with space.running("--snakefile", space.folder / "Snakefile", "all") as run:
+        assert run.wait(300) != 0
+    assert "Stopped. Finished jobs are kept" in space.output()
+    assert "Traceback" not in space.output()

@@ -2,7 +2,9 @@
 
 import atexit
 import os
+import signal
 import sys
+import threading
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -34,6 +36,7 @@ class Session:
         self._forks = not self._on_cluster and not {*DeploymentMethod} & {*deployed}
         self._said: set[str] = set()
         self.interrupted = False
+        self._stop_safely()
         or_exit(self._check_and_record)
         workflow.scheduler.print_progress = True  # Without it, no event says that a job is done.
         if jobs and shown:
@@ -44,6 +47,12 @@ class Session:
         if jobs and self._forks:
             self._open.enter_context(forking.job_server(list(jobs.values())))
         atexit.register(self._end, Path.cwd(), shown)
+
+    def _stop_safely(self) -> None:
+        """Snakemake's SIGTERM handler waits for a lock that the thread it interrupts may hold."""
+        stop = self._workflow.scheduler.exit_gracefully
+        with suppress(ValueError):  # Only the main thread may set a handler.
+            signal.signal(signal.SIGTERM, lambda *_: threading.Thread(target=stop).start())
 
     def _check_and_record(self) -> None:
         if self._on_cluster and self._jobs:
