@@ -7,7 +7,7 @@ for download in plan.jobs("download"):
 
     rule:
         name:
-            f"download_{download.digest}"
+            "download_" + re.sub(r"\W+", "_", os.path.basename(download.outputs[0]))
         output:
             download.outputs,
         log:
