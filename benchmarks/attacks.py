@@ -18,14 +18,14 @@ from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 from sklearn.model_selection import StratifiedKFold
 from sklearn.preprocessing import normalize
 
-from noisyrec.analysis.user_groups import user_groups
+from noisyrec.analysis.results.user_groups import user_groups
 from noisyrec.attacks import Truth, attribute
 from noisyrec.config.schema import Config
-from noisyrec.data.split import Split
-from noisyrec.pipeline.plan.execute import run_job
+from noisyrec.data.splits.split import Split
+from noisyrec.pipeline.cache.execute import run_job
 from noisyrec.pipeline.plan.grid import plan_study
-from noisyrec.privacy.one_bit import one_bit
-from noisyrec.privacy.targeted import targeted
+from noisyrec.privacy.mechanisms.one_bit import one_bit
+from noisyrec.privacy.mechanisms.targeted import targeted
 
 ATTACKS = ["attribute", "interaction", "user", "relink"]
 RR = "randomized-response"

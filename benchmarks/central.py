@@ -18,13 +18,18 @@ from scipy.sparse import csr_matrix
 from shapes import Shape, generate, read_ml_1m, train_and_valid
 
 from noisyrec.data.matrix import lengths, pairs
-from noisyrec.models.ials import IALS
-from noisyrec.models.private_als import PrivateALS
-from noisyrec.models.private_ease import PrivateEASE
-from noisyrec.models.private_multvae import CLIP, PrivateMultVAE, clipped_gradient, split_profiles
+from noisyrec.models.linear.ials import IALS
+from noisyrec.models.linear.private_als import PrivateALS
+from noisyrec.models.linear.private_ease import PrivateEASE
+from noisyrec.models.neural.private_multvae import (
+    CLIP,
+    PrivateMultVAE,
+    clipped_gradient,
+    split_profiles,
+)
 from noisyrec.models.ranking import rank
-from noisyrec.privacy.budget import Budget
-from noisyrec.privacy.replay import replay_check
+from noisyrec.privacy.budgets.budget import Budget
+from noisyrec.privacy.checks.replay import replay_check
 
 ML_20M = Shape(138_000, 27_000, 20_000_000)
 PRIVATE = [

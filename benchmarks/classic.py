@@ -15,11 +15,11 @@ import numpy as np
 from scipy.sparse import csr_array
 from shapes import read_ml_1m
 
-from noisyrec.config.catalogue import model_named
+from noisyrec.config.lookup import model_named
 from noisyrec.config.protocols import UserFolds
-from noisyrec.data.folds import user_folds
 from noisyrec.data.matrix import lengths, pairs, with_values
-from noisyrec.data.split import TEST, TRAIN
+from noisyrec.data.splits.folds import user_folds
+from noisyrec.data.splits.split import TEST, TRAIN
 from noisyrec.models.ranking import rank
 
 

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 from shapes import cases
 
-from noisyrec.config.catalogue import model_named
+from noisyrec.config.lookup import model_named
 from noisyrec.models.building import build
 
 EPOCHS = 3

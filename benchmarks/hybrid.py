@@ -23,11 +23,11 @@ from real_data import (
 from shapes import Shape, generate
 from threadpoolctl import threadpool_limits
 
-from noisyrec.data.features import encode
+from noisyrec.data.items.features import encode
 from noisyrec.data.matrix import from_pairs, pairs
 from noisyrec.models.hybrid.plain import Hybrid
 from noisyrec.models.hybrid.private import PrivateHybrid
-from noisyrec.privacy.budget import Budget
+from noisyrec.privacy.budgets.budget import Budget
 
 EPSILONS = [10, 4, 1, 0.25]
 

@@ -10,7 +10,7 @@ from threadpoolctl import threadpool_limits
 
 import noisyrec
 from noisyrec.config.check import check_config
-from noisyrec.pipeline.plan.execute import run_job
+from noisyrec.pipeline.cache.execute import run_job
 from noisyrec.pipeline.plan.grid import plan_study
 
 SPARSE = {"citeulike-t": {"text": "text"}, "amazon-beauty": {"tags": "tags"}}

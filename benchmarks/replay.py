@@ -19,12 +19,12 @@ from recbole.utils import get_model
 
 import noisyrec
 from noisyrec.analysis.metrics.popularity import Popularity
-from noisyrec.config.catalogue import model_named
+from noisyrec.config.lookup import model_named
 from noisyrec.data.matrix import union, without
-from noisyrec.data.split import Split
+from noisyrec.data.splits.split import Split
 from noisyrec.kernels.cpu import CpuKernels
 from noisyrec.models.building import build
-from noisyrec.models.multvae import NOISE_SCALE
+from noisyrec.models.neural.multvae import NOISE_SCALE
 from noisyrec.models.recbole.setup import configure, datasets
 from noisyrec.pipeline.steps.train import TRAIN_STREAM
 from noisyrec.streams import stream

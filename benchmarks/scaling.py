@@ -32,7 +32,7 @@ LFM_USER_GROUPS, EVENTS = Shape(3_000, 352_805, 1_755_361), 28_718_087
 JOB = """
 import json, pickle, sys, time
 from importlib import import_module
-from noisyrec.pipeline.plan.execute import execute
+from noisyrec.pipeline.cache.execute import execute
 job = pickle.load(sys.stdin.buffer)
 import_module("noisyrec.pipeline.steps." + job.spec.step)
 ready = time.process_time()

@@ -11,9 +11,9 @@ from scipy.sparse import csr_array
 from noisyrec.config import presets
 from noisyrec.config.locations import data_files
 from noisyrec.config.source import Source
-from noisyrec.data.holdout import holdout
 from noisyrec.data.matrix import from_pairs, pairs, with_values
-from noisyrec.data.split import TRAIN, VALID
+from noisyrec.data.splits.holdout import holdout
+from noisyrec.data.splits.split import TRAIN, VALID
 
 LASTFM_PRESETS, ML_1M_PRESETS = presets.LFM_USER_GROUPS, presets.ML_1M
 
@@ -51,8 +51,8 @@ def generate(shape: Shape) -> csr_array:
 
 def read_ml_1m(path: Path, threshold: str = "mean") -> csr_array:
     """With its ratings as values."""
-    from noisyrec.data.positives import select_positives
-    from noisyrec.data.reading import read_interactions
+    from noisyrec.data.reading.interaction_files import read_interactions
+    from noisyrec.data.splits.positives import select_positives
 
     [file] = data_files("ml-1m", Source(path=path)).rows.values()
     data = read_interactions([{"path": file.path, "layout": file.layout}], {}, "ratings")

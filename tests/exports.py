@@ -12,8 +12,8 @@ import yaml
 from noisyrec.config.locations import data_files
 from noisyrec.config.source import Source
 from noisyrec.config.validate import validate
-from noisyrec.data.reading import read_interactions
-from noisyrec.data.row_filter import RowFilter
+from noisyrec.data.reading.interaction_files import read_interactions
+from noisyrec.data.reading.row_filter import RowFilter
 from noisyrec.errors import UserError
 
 

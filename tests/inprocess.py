@@ -7,8 +7,8 @@ import pandas as pd
 import yaml
 
 from noisyrec.config.check import check_config
-from noisyrec.pipeline.plan.execute import run_job
-from noisyrec.pipeline.plan.freshness import Freshness
+from noisyrec.pipeline.cache.execute import run_job
+from noisyrec.pipeline.cache.freshness import Freshness
 from noisyrec.pipeline.plan.grid import plan_study
 
 QUICK = {"study": "s", "epsilons": [], "seeds": [0], "audit": {"trials": 0}}

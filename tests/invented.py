@@ -8,21 +8,21 @@ from dataclasses import asdict, dataclass, field, fields, replace
 import numpy as np
 import pandas as pd
 
-from noisyrec.analysis import significance
-from noisyrec.analysis.cell import CELL
-from noisyrec.analysis.decision import as_table
-from noisyrec.analysis.forecast import forecast_table
-from noisyrec.analysis.jackknife import MAX_BLOCKS
-from noisyrec.analysis.notice import Notice
-from noisyrec.analysis.options import decision_tables
-from noisyrec.analysis.search_steps import search_table
-from noisyrec.analysis.study import Study
-from noisyrec.analysis.summary import by_seed, summarise
-from noisyrec.privacy.budget import Budget
-from noisyrec.privacy.central import Central
-from noisyrec.privacy.guarantee import Evidence
-from noisyrec.privacy.kinds import COLUMNS, as_row
-from noisyrec.privacy.local import Local
+from noisyrec.analysis.decision.forecast import forecast_table
+from noisyrec.analysis.decision.option_tables import decision_tables
+from noisyrec.analysis.decision.rule import as_table
+from noisyrec.analysis.decision.search_steps import search_table
+from noisyrec.analysis.results.cell import CELL
+from noisyrec.analysis.results.notice import Notice
+from noisyrec.analysis.results.study import Study
+from noisyrec.analysis.statistics import significance
+from noisyrec.analysis.statistics.jackknife import MAX_BLOCKS
+from noisyrec.analysis.statistics.summary import by_seed, summarise
+from noisyrec.privacy.budgets.budget import Budget
+from noisyrec.privacy.guarantees.central import Central
+from noisyrec.privacy.guarantees.guarantee import Evidence
+from noisyrec.privacy.guarantees.kinds import COLUMNS, as_row
+from noisyrec.privacy.guarantees.local import Local
 
 N_USERS = 240
 # Its kind of guarantee, its unit, and whether it is proven.

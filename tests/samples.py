@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from scipy.sparse import csr_array
 
-from noisyrec.config.catalogue import model_named
+from noisyrec.config.lookup import model_named
 from noisyrec.models.building import build
 
 ROOT = Path(__file__).parents[1]

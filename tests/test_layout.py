@@ -3,7 +3,9 @@ import ast
 from samples import ROOT
 
 # As in docs/development.md.
-ORDER = "cli release pipeline report analysis config attacks models privacy data kernels".split()
+ORDER = """
+    cli release pipeline report analysis config attacks models privacy data kernels serving
+""".split()
 
 
 def test_each_package_imports_only_those_below_it():

@@ -4,14 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from noisyrec.analysis.opened import Results, load
+    from noisyrec.analysis.results.results import Results, load
     from noisyrec.cli.running import run
     from noisyrec.cli.searching import search
     from noisyrec.cost import Cost
     from noisyrec.errors import UserError
     from noisyrec.models.contract import Model
     from noisyrec.models.epochs import EpochModel
-    from noisyrec.release.served import Release, load_release
+    from noisyrec.serving.release import Release, load_release
 
 __all__ = [
     "Cost",
@@ -31,11 +31,11 @@ _MODULES = {
     "Cost": "cost",
     "EpochModel": "models.epochs",
     "Model": "models.contract",
-    "Release": "release.served",
-    "Results": "analysis.opened",
+    "Release": "serving.release",
+    "Results": "analysis.results.results",
     "UserError": "errors",
-    "load": "analysis.opened",
-    "load_release": "release.served",
+    "load": "analysis.results.results",
+    "load_release": "serving.release",
     "run": "cli.running",
     "search": "cli.searching",
 }

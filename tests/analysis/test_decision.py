@@ -12,9 +12,16 @@ from inprocess import run
 from invented import USERS, Planted, both_kinds, results
 from samples import SHOP, orders, two_tastes
 
-from noisyrec.analysis.decision import LARGE_DELTA, NO_PROOF, NOT_BETTER, Wishes, decide, ladder
-from noisyrec.analysis.options import decision_tables
-from noisyrec.analysis.study import Study
+from noisyrec.analysis.decision.option_tables import decision_tables
+from noisyrec.analysis.decision.rule import (
+    LARGE_DELTA,
+    NO_PROOF,
+    NOT_BETTER,
+    Wishes,
+    decide,
+    ladder,
+)
+from noisyrec.analysis.results.study import Study
 from noisyrec.report.choice import Choices
 from noisyrec.report.questions import decision, privacy, studied
 

@@ -12,13 +12,13 @@ from recbole.evaluator import metrics as recbole_metrics
 from samples import boolean_matrices, matrix
 
 from noisyrec.analysis.metrics.accuracy import ACCURACY, HeldOut
-from noisyrec.analysis.metrics.catalogue import coverage, gini, spread
 from noisyrec.analysis.metrics.decoys import SampledDecoys
+from noisyrec.analysis.metrics.exposure import coverage, gini, spread
 from noisyrec.analysis.metrics.per_user import Outcome, measure_fold, pool_folds
 from noisyrec.analysis.metrics.popularity import Popularity
-from noisyrec.analysis.significance import tests_of as significance_of
-from noisyrec.analysis.summary import by_seed, summarise
-from noisyrec.data.item_classes import item_classes
+from noisyrec.analysis.statistics.significance import tests_of as significance_of
+from noisyrec.analysis.statistics.summary import by_seed, summarise
+from noisyrec.data.items.item_classes import item_classes
 from noisyrec.data.matrix import pairs
 from noisyrec.errors import UserError
 from noisyrec.models import ranking

@@ -11,8 +11,8 @@ from inprocess import run
 from samples import ROOT, SHOP
 
 import noisyrec
-from noisyrec.pipeline.plan.cleanup import clean
-from noisyrec.pipeline.plan.status import last_started
+from noisyrec.pipeline.cache.cleanup import clean
+from noisyrec.pipeline.cache.status import last_started
 
 # Written by the release 52a2b8a, with its config, its plug-ins and its generated data.
 FORMAT_1 = ROOT / "tests" / "stored" / "format-1.tar.xz"

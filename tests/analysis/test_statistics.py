@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from noisyrec.analysis import significance
-from noisyrec.analysis.jackknife import MAX_BLOCKS, Samples, Tally
 from noisyrec.analysis.metrics.group_metrics import RANGES
-from noisyrec.analysis.summary import summarise
+from noisyrec.analysis.statistics import significance
+from noisyrec.analysis.statistics.jackknife import MAX_BLOCKS, Samples, Tally
+from noisyrec.analysis.statistics.summary import summarise
 
 
 def summary_of(recalls, genders=None, min_group_size=0):

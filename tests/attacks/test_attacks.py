@@ -12,14 +12,14 @@ from samples import matrix, random_rows
 from scipy import stats
 from sklearn.metrics import roc_auc_score
 
-from noisyrec.analysis.attack_measures import measure
-from noisyrec.analysis.attack_summary import summarise
-from noisyrec.analysis.group import Group
+from noisyrec.analysis.results.group import Group
+from noisyrec.analysis.statistics.attack_measures import measure
+from noisyrec.analysis.statistics.attack_summary import summarise
 from noisyrec.attacks import Guesses, Successes, Truth, attribute, interaction, relink, user
 from noisyrec.attacks.checks import checked_results
 from noisyrec.attacks.queries import Queries
 from noisyrec.errors import UserError
-from noisyrec.privacy.randomized_response import flip_chance, randomized_response
+from noisyrec.privacy.mechanisms.randomized_response import flip_chance, randomized_response
 
 USERS, ITEMS = 400, 300
 
@@ -290,7 +290,8 @@ def test_a_wrong_result_gets_one_line(returned, message):
 
 def test_planning_and_aggregating_import_no_classifier():
     code = (
-        "import sys, noisyrec.attacks.names, noisyrec.analysis.attack_summary; print(*sys.modules)"
+        "import sys, noisyrec.attacks.names, noisyrec.analysis.statistics.attack_summary;"
+        "print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "noisyrec.attacks.names" in loaded

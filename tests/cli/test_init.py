@@ -13,7 +13,7 @@ from exports import ratings
 
 import noisyrec
 from noisyrec import cli
-from noisyrec.cli.init.study import Study
+from noisyrec.cli.init.study import StudyProposal
 from noisyrec.cost import DataSize
 
 ROWS = ratings()
@@ -140,7 +140,7 @@ def test_the_study_has_local_distributed_and_central_dp_with_attacks(init):
 def test_the_study_is_cut_to_the_data_and_the_machine(
     size, gigabytes, local, ease_items, test_users
 ):
-    study = Study(size, gigabytes, has_attributes=True, timed=False, ready_made=False)
+    study = StudyProposal(size, gigabytes, has_attributes=True, timed=False, ready_made=False)
     config, notes = yaml.safe_load("\n".join(study.config_lines())), "\n".join(study.notes())
     assert config["mechanisms"][-1]["randomized-response"]["epsilons"] == [local]
     assert config.get("hyperparameters", {}).get("EASE", {}).get("max_items") == ease_items
@@ -164,7 +164,7 @@ def test_the_study_is_cut_to_the_data_and_the_machine(
     ],
 )
 def test_it_says_roughly_how_long_the_study_takes(size, time):
-    study = Study(size, 64, has_attributes=True, timed=False, ready_made=False)
+    study = StudyProposal(size, 64, has_attributes=True, timed=False, ready_made=False)
     assert f"It takes roughly {time} on 2 cores" in "\n".join(study.notes())
 
 

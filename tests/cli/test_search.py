@@ -10,14 +10,14 @@ import pytest
 from samples import SHOP, matrix
 
 import noisyrec
-from noisyrec.analysis.crossing import crossing
-from noisyrec.analysis.differences import Interval
-from noisyrec.analysis.search_steps import Point, next_values, smallest_enough
+from noisyrec.analysis.decision.crossing import crossing
+from noisyrec.analysis.decision.search_steps import Point, next_values, smallest_enough
+from noisyrec.analysis.statistics.differences import Interval
 from noisyrec.cli.searching import search_with
 from noisyrec.errors import UserError
-from noisyrec.models.private_ease import PrivateEASE
-from noisyrec.privacy.accounting import gaussian_epsilon, gaussian_mu
-from noisyrec.privacy.budget import Budget
+from noisyrec.models.linear.private_ease import PrivateEASE
+from noisyrec.privacy.budgets.accounting import gaussian_epsilon, gaussian_mu
+from noisyrec.privacy.budgets.budget import Budget
 
 STUDY = SHOP | {"models": ["EASE"], "mechanisms": ["central-user"], "epsilons": [10, 0.1]}
 

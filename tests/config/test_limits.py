@@ -7,8 +7,8 @@ import pytest
 from inprocess import run
 from samples import ROOT, orders
 
-from noisyrec.config.catalogue import model_named
 from noisyrec.config.check import check_config
+from noisyrec.config.lookup import model_named
 from noisyrec.config.names import MODELS
 from noisyrec.config.yaml_file import config_values, read_config
 from noisyrec.errors import UserError

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from noisyrec.data.features import KINDS, encode, suggest
+from noisyrec.data.items.features import KINDS, encode, suggest
 from noisyrec.errors import UserError
 
 
@@ -136,9 +136,10 @@ def test_it_suggests_public_columns_only():
 
 def test_planning_imports_nothing_heavy_and_scoring_only_numpy_and_scipy():
     code = (
-        "import sys, noisyrec.models.hybrid.scoring;"
+        "import sys, noisyrec.serving.hybrid;"
         "assert not {'pandas', 'pydantic'} & set(sys.modules);"
-        "import noisyrec.data.features, noisyrec.models.content, noisyrec.models.hybrid.plain;"
+        "import noisyrec.data.items.features, noisyrec.models.content;"
+        "import noisyrec.models.hybrid.plain;"
         "assert not {'torch', 'numba', 'sklearn'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

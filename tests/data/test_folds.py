@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from inprocess import plan, run
 from samples import orders, pair_set, random_rows, real_data
 
-from noisyrec.data.folds import item_folds, user_folds
 from noisyrec.data.matrix import lengths, pairs
-from noisyrec.data.split import TEST, TRAIN, VALID
+from noisyrec.data.splits.folds import item_folds, user_folds
+from noisyrec.data.splits.split import TEST, TRAIN, VALID
 from noisyrec.errors import UserError
 
 USER_FOLDS = {"folds": 5, "test_rows": 5, "valid": 0, "min_rows": 0, "test_users": None}

@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 from exports import advice_in, ratings, read, refusal, triples
 
-from noisyrec.data import json_table
+from noisyrec.data.reading.formats import json_table
 
 pytestmark = pytest.mark.usefixtures("folder")
 

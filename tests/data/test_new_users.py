@@ -7,8 +7,8 @@ from inprocess import run
 from samples import SHOP, matrix
 
 from noisyrec.data.matrix import pairs
-from noisyrec.data.new_users import new_users
-from noisyrec.data.split import PARTS
+from noisyrec.data.splits.new_users import new_users
+from noisyrec.data.splits.split import PARTS
 from noisyrec.errors import UserError
 
 STUDY = SHOP | {"protocols": ["new-users"], "new_users": {"valid": 0.2, "test": 0.3}}

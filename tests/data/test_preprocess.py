@@ -13,12 +13,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from samples import matrix, orders, real_data
 
-from noisyrec.data import archives
-from noisyrec.data.account import CAUSES
-from noisyrec.data.holdout import holdout
 from noisyrec.data.matrix import pairs
-from noisyrec.data.numbers import parse_numbers
-from noisyrec.data.split import TEST, TRAIN, UNUSED, VALID, Split
+from noisyrec.data.reading.formats import archives
+from noisyrec.data.reading.numbers import parse_numbers
+from noisyrec.data.splits.holdout import holdout
+from noisyrec.data.splits.row_counts import CAUSES
+from noisyrec.data.splits.split import TEST, TRAIN, UNUSED, VALID, Split
 from noisyrec.errors import UserError
 
 CLEAN = "user,item,rating\nann,007,5\nann,7,4.5\nann,NA,5\nann,żółć,1\nbob,007,5\nbob,7,1\n"

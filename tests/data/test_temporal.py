@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from samples import real_data
 
-from noisyrec.data.account import CAUSES
-from noisyrec.data.temporal import find_cuts
-from noisyrec.data.times import NO_TIME, parse_times
+from noisyrec.data.reading.times import NO_TIME, parse_times
+from noisyrec.data.splits.row_counts import CAUSES
+from noisyrec.data.splits.temporal import find_cuts
 from noisyrec.errors import UserError
 
 MOMENTS = pd.to_datetime(["2024-03-04 00:00", "2024-01-31 17:05", "1999-12-02 09:30"])

@@ -12,7 +12,7 @@ from recbole.data.utils import get_dataloader
 from recbole.utils import get_model
 from samples import ROOT, SHOP, all_scores, build_learner, matrix, random_rows
 
-from noisyrec.models import multvae
+from noisyrec.models.neural import multvae
 from noisyrec.models.recbole.scorer import score_users
 from noisyrec.models.recbole.setup import configure, datasets
 

@@ -12,7 +12,7 @@ import torch
 from inprocess import plan
 from samples import ROOT, examples, random_rows, two_tastes
 
-from noisyrec.config.catalogue import mechanism_named, model_named
+from noisyrec.config.lookup import mechanism_named, model_named
 from noisyrec.config.names import MECHANISMS, MODELS
 from noisyrec.cost import DataSize
 from noisyrec.data.matrix import from_pairs, pairs, with_values
@@ -21,7 +21,7 @@ from noisyrec.models.epochs import EpochModel
 from noisyrec.models.training import at_once, by_epochs
 from noisyrec.models.training.inputs import Training, ValidationRows
 from noisyrec.models.training.schedule import Schedule
-from noisyrec.privacy.mechanism import perturbed
+from noisyrec.privacy.mechanisms.mechanism import perturbed
 
 ROWS, VALID = two_tastes(n_users=24)
 # Defaults that are too large for 60 items, or for a quick test.

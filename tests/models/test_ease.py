@@ -16,8 +16,8 @@ from samples import (
 )
 
 from noisyrec.kernels.cpu import CpuKernels
-from noisyrec.models.debiased_ease import debiased_gram, noise_edge, true_chances
-from noisyrec.privacy.randomized_response import flip_chance, randomized_response
+from noisyrec.models.linear.debiased_ease import debiased_gram, noise_edge, true_chances
+from noisyrec.privacy.mechanisms.randomized_response import flip_chance, randomized_response
 
 
 def fitted(model, rows, **settings):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from samples import matrix
 
-from noisyrec.models.ease import EASE
+from noisyrec.models.linear.ease import EASE
 from noisyrec.models.ranking import HeadScorer, rank
 
 

@@ -12,8 +12,8 @@ from noisyrec.models.hybrid import blend, lifts, tastes
 from noisyrec.models.hybrid.denoising import likely_counts, likely_means
 from noisyrec.models.hybrid.plain import Hybrid
 from noisyrec.models.hybrid.private import PER_USER, PrivateHybrid
-from noisyrec.privacy.budget import Budget
-from noisyrec.privacy.replay import replay_check
+from noisyrec.privacy.budgets.budget import Budget
+from noisyrec.privacy.checks.replay import replay_check
 
 UNITS = pytest.mark.parametrize("unit", PrivateHybrid.units)
 ROWS = two_tastes(600, 30)[0]

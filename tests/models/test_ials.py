@@ -5,7 +5,7 @@ from samples import matrix, random_rows, score_everyone, two_tastes
 from scipy.sparse import csr_matrix
 from threadpoolctl import threadpool_limits
 
-from noisyrec.models.ials import IALS, LeastSquares
+from noisyrec.models.linear.ials import IALS, LeastSquares
 
 SETTINGS = {"embedding_size": 6, "confidence": 5.0, "reg_weight": 2.0}
 

@@ -10,12 +10,13 @@ from opacus import GradSampleModule
 from opacus.optimizers import DPOptimizer
 from samples import boolean_matrices, matrix, random_rows, score_everyone, two_tastes
 
-from noisyrec.models import private_als, private_multvae
-from noisyrec.models.private_als import PrivateALS
-from noisyrec.models.private_ease import SENSITIVITY, PrivateEASE, denoised, weighted_gram
-from noisyrec.models.private_multvae import PrivateMultVAE, clipped_gradient, split_profiles
-from noisyrec.privacy.budget import Budget
-from noisyrec.privacy.replay import replay_check
+from noisyrec.models.linear import private_als
+from noisyrec.models.linear.private_als import PrivateALS
+from noisyrec.models.linear.private_ease import SENSITIVITY, PrivateEASE, denoised, weighted_gram
+from noisyrec.models.neural import private_multvae
+from noisyrec.models.neural.private_multvae import PrivateMultVAE, clipped_gradient, split_profiles
+from noisyrec.privacy.budgets.budget import Budget
+from noisyrec.privacy.checks.replay import replay_check
 
 EACH = pytest.mark.parametrize(
     ("model", "unit"),

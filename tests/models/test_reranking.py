@@ -6,7 +6,7 @@ from inprocess import run
 from samples import matrix, orders, random_rows
 from scipy.spatial.distance import jensenshannon
 
-from noisyrec.data.item_classes import TAIL
+from noisyrec.data.items.item_classes import TAIL
 from noisyrec.models.reranking.calibrated import calibrated
 from noisyrec.models.reranking.greedy import Tastes, rerank
 from noisyrec.models.reranking.niche import calibrated_niche

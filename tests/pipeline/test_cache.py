@@ -12,8 +12,8 @@ from samples import SHOP, orders
 
 from noisyrec.errors import UserError
 from noisyrec.files import explain
-from noisyrec.pipeline.plan.execute import run_job
-from noisyrec.pipeline.plan.sources import ROOT
+from noisyrec.pipeline.cache.execute import run_job
+from noisyrec.pipeline.cache.source_files import ROOT
 
 STUDY = SHOP | {
     "models": ["ENMF"],
@@ -104,15 +104,15 @@ def test_a_setting_reruns_the_first_step_that_it_can_change_and_those_after(shop
 @pytest.mark.parametrize(
     ("file", "first"),
     [
-        ("data/holdout.py", "preprocess"),
-        ("privacy/one_bit.py", "perturb"),
-        ("models/enmf.py", "train"),
+        ("data/splits/holdout.py", "preprocess"),
+        ("privacy/mechanisms/one_bit.py", "perturb"),
+        ("models/neural/enmf.py", "train"),
         ("kernels/simd.py", "train"),
         ("models/ranking.py", "recommend"),
         ("analysis/metrics/popularity.py", "evaluate"),
         ("report/canvas.py", "report"),
         ("report/published_data/muellner2024.csv", "report"),
-        ("models/lightgcn.py", None),
+        ("models/neural/lightgcn.py", None),
     ],
 )
 def test_changed_code_reruns_its_own_step_and_those_after(shop, monkeypatch, file, first):

@@ -17,10 +17,10 @@ from samples import SHOP, orders
 
 from noisyrec.errors import UserError
 from noisyrec.files import explain
-from noisyrec.pipeline.plan import locking
-from noisyrec.pipeline.plan.cleanup import clean
-from noisyrec.pipeline.plan.execute import run_job
-from noisyrec.pipeline.plan.freshness import Freshness
+from noisyrec.pipeline.cache import locking
+from noisyrec.pipeline.cache.cleanup import clean
+from noisyrec.pipeline.cache.execute import run_job
+from noisyrec.pipeline.cache.freshness import Freshness
 from noisyrec.pipeline.runner.launch import claim_folder
 
 STUDY = SHOP | {

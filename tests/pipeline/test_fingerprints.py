@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from noisyrec.pipeline.plan import fingerprints
+from noisyrec.pipeline.cache import fingerprints
 from noisyrec.pipeline.plan.job import CACHE
 
 CONTENT = b"user,item\n"

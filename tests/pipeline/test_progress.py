@@ -20,7 +20,7 @@ from samples import ROOT, SHOP
 from snakemake.settings.types import OutputSettings
 from snakemake_interface_logger_plugins.common import LogEvent
 
-from noisyrec.pipeline.plan.sources import SourceFile
+from noisyrec.pipeline.cache.source_files import SourceFile
 from noisyrec.pipeline.runner.display import plain_line_is_due
 from noisyrec.pipeline.runner.forking import SERVER, job_server
 from noisyrec.pipeline.runner.launch import CLAIM
@@ -75,9 +75,9 @@ SHOW = """
 import os, time
 from types import SimpleNamespace
 from noisyrec.pipeline.runner.display import shown
-from noisyrec.pipeline.runner.tally import Tally
+from noisyrec.pipeline.runner.tally import JobCounts
 
-tally = Tally(1)
+tally = JobCounts(1)
 tally.note(SimpleNamespace(name="a", label="train [b]x[/b]", log="log"), "running")
 with shown(tally):
     os.system("echo from a job; printf unended >&2")
@@ -126,7 +126,7 @@ def module(tmp_path, monkeypatch):
     """The file that stands in for a job's work."""
     if sys.platform != "linux":
         pytest.skip("jobs are forked on Linux only")
-    module = tmp_path / "noisyrec" / "pipeline" / "plan" / "execute.py"
+    module = tmp_path / "noisyrec" / "pipeline" / "cache" / "execute.py"
     module.parent.mkdir(parents=True)
     for package in module.parents[:3]:
         (package / "__init__.py").touch()

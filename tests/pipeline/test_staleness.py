@@ -14,10 +14,10 @@ from samples import SHOP
 
 import noisyrec
 from noisyrec.errors import UserError
-from noisyrec.pipeline.plan import recipes
-from noisyrec.pipeline.plan.execute import run_job
-from noisyrec.pipeline.plan.freshness import Freshness
-from noisyrec.pipeline.plan.meaning import meaning_of
+from noisyrec.pipeline.cache import recipes
+from noisyrec.pipeline.cache.code_hash import meaning_of
+from noisyrec.pipeline.cache.execute import run_job
+from noisyrec.pipeline.cache.freshness import Freshness
 
 READER = """
 from pathlib import Path

@@ -10,10 +10,10 @@ from scipy import stats
 from scipy.sparse import vstack
 
 from noisyrec.data.matrix import from_pairs
-from noisyrec.privacy import one_bit
-from noisyrec.privacy import randomized_response as flips
-from noisyrec.privacy.audit import Audited, audit
-from noisyrec.privacy.mechanism import perturbed
+from noisyrec.privacy.checks.audit import Audited, audit
+from noisyrec.privacy.mechanisms import one_bit
+from noisyrec.privacy.mechanisms import randomized_response as flips
+from noisyrec.privacy.mechanisms.mechanism import perturbed
 
 RR = "randomized-response"
 SHOP = {
@@ -73,7 +73,7 @@ def test_the_audit_is_a_cached_step_that_reaches_the_summary(folder):
 
 
 HALF_IN_THE_CLEAR = """
-from noisyrec.privacy.randomized_response import randomized_response
+from noisyrec.privacy.mechanisms.randomized_response import randomized_response
 
 def half(rows, epsilon, random):
     output, middle = randomized_response(rows, epsilon, random).toarray(), rows.shape[1] // 2

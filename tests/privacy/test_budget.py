@@ -8,8 +8,8 @@ from scipy.sparse import csr_array
 from scipy.stats import kstest, norm
 
 from noisyrec.errors import UserError
-from noisyrec.privacy.accounting import Steps, epsilon_of, gaussian_epsilon, gaussian_mu
-from noisyrec.privacy.budget import ROUNDING, Budget
+from noisyrec.privacy.budgets.accounting import Steps, epsilon_of, gaussian_epsilon, gaussian_mu
+from noisyrec.privacy.budgets.budget import ROUNDING, Budget
 
 
 def budget(epsilon=1.0, delta=1e-5, unit="user"):

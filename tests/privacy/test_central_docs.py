@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from samples import ROOT, random_rows, score_everyone
 
-from noisyrec.privacy.budget import Budget
-from noisyrec.privacy.replay import replay_check
+from noisyrec.privacy.budgets.budget import Budget
+from noisyrec.privacy.checks.replay import replay_check
 
 [EXAMPLE] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/central-dp.md").read_text(), re.S)
 

@@ -9,12 +9,12 @@ from inprocess import plan, run
 from samples import SHOP, examples, matrix, two_tastes
 from scipy.stats import ks_2samp
 
-from noisyrec.config.catalogue import model_named
+from noisyrec.config.lookup import model_named
 from noisyrec.errors import UserError
 from noisyrec.models.building import build
-from noisyrec.privacy.budget import ROUNDING
-from noisyrec.privacy.replay import replay_check
-from noisyrec.privacy.skellam import SkellamBudget, centred
+from noisyrec.privacy.budgets.budget import ROUNDING
+from noisyrec.privacy.budgets.skellam import SkellamBudget, centred
+from noisyrec.privacy.checks.replay import replay_check
 
 
 def budget(epsilon=1, delta=1e-5, unit="user", random=None, users=600, honest=0.5):

@@ -9,10 +9,10 @@ from invented import Planted, guarantee_of
 from samples import SHOP, examples, orders
 from scipy.stats import norm
 
-from noisyrec.privacy.accounting import Steps, epsilon_of
-from noisyrec.privacy.guarantee import spelled_epsilon, spelled_share
-from noisyrec.privacy.kinds import as_row, from_row
-from noisyrec.privacy.risk import delta_for, max_tpr_of_steps
+from noisyrec.privacy.budgets.accounting import Steps, epsilon_of
+from noisyrec.privacy.guarantees.guarantee import spelled_epsilon, spelled_share
+from noisyrec.privacy.guarantees.kinds import as_row, from_row
+from noisyrec.privacy.guarantees.risk import delta_for, max_tpr_of_steps
 
 RR = "randomized-response"
 

@@ -11,12 +11,12 @@ from samples import ROOT, boolean_matrices, matrix, random_rows
 from noisyrec.config.names import MECHANISMS
 from noisyrec.data.index import Index
 from noisyrec.data.matrix import from_pairs, pairs
-from noisyrec.data.split import TEST, TRAIN, VALID, write_split
+from noisyrec.data.splits.split import TEST, TRAIN, VALID, write_split
 from noisyrec.pipeline.specs.privacy import Perturb, RowMechanism
 from noisyrec.pipeline.steps import perturb
 from noisyrec.pipeline.steps.task import Task
-from noisyrec.privacy.one_bit import one_bit
-from noisyrec.privacy.setting import Privacy
+from noisyrec.privacy.guarantees.setting import Privacy
+from noisyrec.privacy.mechanisms.one_bit import one_bit
 from noisyrec.streams import stream
 
 

@@ -12,10 +12,10 @@ from inprocess import plan, run
 from samples import matrix, orders, pair_set, random_rows
 from scipy.sparse import load_npz
 
-from noisyrec.data.split import Split, write_split
+from noisyrec.data.splits.split import Split, write_split
 from noisyrec.errors import UserError
-from noisyrec.pipeline.plan.execute import run_job
-from noisyrec.privacy import randomized_response as flips
+from noisyrec.pipeline.cache.execute import run_job
+from noisyrec.privacy.mechanisms import randomized_response as flips
 
 RR = "randomized-response"
 SHOP = {

@@ -7,8 +7,8 @@ from samples import random_rows
 
 from noisyrec.data.matrix import lengths
 from noisyrec.models.kept_items import unit_rows
-from noisyrec.privacy.accounting import gaussian_epsilon, gaussian_mu
-from noisyrec.privacy.replay import replay_check
+from noisyrec.privacy.budgets.accounting import gaussian_epsilon, gaussian_mu
+from noisyrec.privacy.checks.replay import replay_check
 
 ROWS, VALID = (random_rows(80, 25, np.linspace(0.6, 0.05, 25), seed) for seed in (0, 1))
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from samples import matrix, random_rows
 
-from noisyrec.privacy.targeted import stereotypicality, targeted
+from noisyrec.privacy.mechanisms.targeted import stereotypicality, targeted
 
 
 def test_stereotypicality_by_hand():

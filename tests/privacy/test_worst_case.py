@@ -7,12 +7,12 @@ import pytest
 from samples import matrix
 from scipy import stats
 
-from noisyrec.privacy.audit import audit
-from noisyrec.privacy.canaries import epsilon_shown
-from noisyrec.privacy.one_bit import analytic_epsilon, one_bit
-from noisyrec.privacy.randomized_response import randomized_response
-from noisyrec.privacy.targeted import targeted
-from noisyrec.privacy.worst_case import worst_case
+from noisyrec.privacy.checks.audit import audit
+from noisyrec.privacy.checks.canaries import epsilon_shown
+from noisyrec.privacy.checks.worst_case import worst_case
+from noisyrec.privacy.mechanisms.one_bit import analytic_epsilon, one_bit
+from noisyrec.privacy.mechanisms.randomized_response import randomized_response
+from noisyrec.privacy.mechanisms.targeted import targeted
 
 USERS, ITEMS = 200, 150
 PROFILES = np.outer(np.linspace(0.1, 1, USERS), np.linspace(0.6, 0.02, ITEMS))

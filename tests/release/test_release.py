@@ -20,12 +20,12 @@ from scipy.stats import kstest, norm
 
 import noisyrec
 from noisyrec import cli
-from noisyrec.config.catalogue import model_named
-from noisyrec.data.public_items import PublicItems
+from noisyrec.config.lookup import model_named
+from noisyrec.data.items.public_items import PublicItems
 from noisyrec.errors import UserError
-from noisyrec.privacy.replay import replay_check
+from noisyrec.privacy.checks.replay import replay_check
 from noisyrec.release import command, ledger
-from noisyrec.release.catalogue import MAX_VOTES, threshold
+from noisyrec.release.private_catalogue import MAX_VOTES, threshold
 from noisyrec.release.rankers import ranker_of
 from noisyrec.release.secure import SecureBudget, rho_for
 from noisyrec.release.training import fit

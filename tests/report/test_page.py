@@ -14,7 +14,7 @@ from samples import orders
 from selenium import webdriver
 from selenium.webdriver.support.select import Select
 
-from noisyrec.analysis.notice import Notice
+from noisyrec.analysis.results.notice import Notice
 from noisyrec.report.write import write_report
 
 # As mathematics in a figure, \x would raise.

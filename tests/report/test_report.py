@@ -7,11 +7,11 @@ import pandas as pd
 import pytest
 from invented import NUMBERS, USERS, Planted, both_kinds, results
 
-from noisyrec.analysis.cell import Cell, rows_of
-from noisyrec.analysis.differences import Interval
-from noisyrec.analysis.group import Group
-from noisyrec.analysis.spreadsheet import write_csv
-from noisyrec.analysis.study import Study
+from noisyrec.analysis.results.cell import Cell, rows_of
+from noisyrec.analysis.results.group import Group
+from noisyrec.analysis.results.spreadsheet import write_csv
+from noisyrec.analysis.results.study import Study
+from noisyrec.analysis.statistics.differences import Interval
 from noisyrec.report import markup
 from noisyrec.report.canvas import Drawing, view
 from noisyrec.report.choice import Choices
@@ -19,9 +19,9 @@ from noisyrec.report.questions import (
     accuracy,
     affected,
     attacker,
-    catalogue,
     data,
     extra_metrics,
+    items_shown,
     mitigation,
     overview,
     popularity,
@@ -109,7 +109,7 @@ def test_providers_are_shown_by_size():
     shares = {"big": 0.4, "NA": 0.1, "b": 0.15, "c": 0.1, "d": 0.1, "e": 0.1, "f": 0.05}
     rows = pd.DataFrame({"provider": list(shares), "interaction_share": shares.values()})
     rows = rows.assign(**CHOSEN._asdict(), items=2, coverage=0.5, exposure_share=np.arange(7) / 21)
-    sizes = catalogue.providers_by_size(rows).set_index("size")
+    sizes = items_shown.providers_by_size(rows).set_index("size")
     assert sizes["providers"].to_dict() == {"large": 1, "medium": 2, "small": 3}
     assert sizes.loc["small", ["exposure_share", "coverage"]].tolist() == pytest.approx(
         [15 / 21, 0.5]

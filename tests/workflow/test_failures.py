@@ -246,7 +246,7 @@ def test_code_edited_in_mid_run_is_not_stored_under_the_old_digest(tmp_path):
     space = Workspace(tmp_path / "work", copy_checkout(tmp_path / "checkout"))
     with space.running() as run:
         wait_until(lambda: space.cached("plans/*.pickle"), run)
-        with (space.checkout / "src/noisyrec/models/ease.py").open("a") as file:
+        with (space.checkout / "src/noisyrec/models/linear/ease.py").open("a") as file:
             file.write("CHANGED = 1\n")
         assert run.wait(300) != 0
     assert "ease.py changed after this run started" in space.output()

@@ -16,7 +16,7 @@ import pandas as pd
 import pytest
 from workspace import Workspace, copy_checkout, wait_until
 
-from noisyrec.pipeline.plan.freshness import Freshness
+from noisyrec.pipeline.cache.freshness import Freshness
 
 RESULTS_ONLY = {"aggregate": ["small"], "report": ["small"]}
 
@@ -66,7 +66,7 @@ def test_a_second_run_does_nothing_even_in_a_clone(clone, tmp_path):
     git("add", "*.py")
     git("commit", "--message=main")
     git("switch", "--create", "other")
-    for file in ("src/noisyrec/models/ease.py", "workflow/scripts/job.py"):
+    for file in ("src/noisyrec/models/linear/ease.py", "workflow/scripts/job.py"):
         (space.checkout / file).write_text("")
     git("commit", "--all", "--message=other")
     git("switch", "main")

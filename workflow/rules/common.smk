@@ -15,7 +15,7 @@ if workflow.is_main_process:
 from noisyrec.config.yaml_file import config_values
 from noisyrec.pipeline.plan.grid import STUDY_FILES
 from noisyrec.pipeline.plan.resources import demand, is_cheap
-from noisyrec.pipeline.plan.sources import ROOT
+from noisyrec.pipeline.cache.source_files import ROOT
 from noisyrec.pipeline.runner import launch
 from noisyrec.pipeline.runner import slurm
 from noisyrec.pipeline.runner.launch import or_exit

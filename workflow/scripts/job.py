@@ -70,7 +70,7 @@ def run_here(log, threads, parent):
     end_with(int(parent))
     # A conda environment holds the dependencies only, so it never has a stale copy of the package.
     sys.path.append(os.environ["NOISYREC_PACKAGE"])
-    from noisyrec.pipeline.plan.execute import main
+    from noisyrec.pipeline.cache.execute import main
 
     main(os.environ["NOISYREC_PLAN"], log, threads)
     sys.stdout.flush()

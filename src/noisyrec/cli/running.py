@@ -19,7 +19,7 @@ from noisyrec.pipeline.runner.caller import LIFELINE, Caller
 from noisyrec.workflow_folder import workflow_folder
 
 if TYPE_CHECKING:
-    from noisyrec.analysis.opened import Results
+    from noisyrec.analysis.results.results import Results
 
 
 def snakemake_command(arguments: Sequence[str]) -> list[str]:
@@ -97,7 +97,7 @@ def run_snakemake(arguments: Sequence[str]) -> "Results":
         raise UserError("the run ended before it had a plan. Does a plug-in end the process?")
     if last_line is not None:
         raise UserError(answer.get("error") or f"Snakemake stopped: {last_line}")
-    return load("noisyrec.analysis.opened:load")(answer["results"])
+    return load("noisyrec.analysis.results.results:load")(answer["results"])
 
 
 def _written(values: Mapping[str, Any], folder: Path) -> Path:

@@ -6,11 +6,11 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from noisyrec.analysis.decision import Wishes
-from noisyrec.analysis.opened import Results
-from noisyrec.analysis.search_steps import advanced, most_promising
-from noisyrec.analysis.searches import Search, read_searches, write_searches
-from noisyrec.analysis.study import Study
+from noisyrec.analysis.decision.rule import Wishes
+from noisyrec.analysis.decision.search_steps import advanced, most_promising
+from noisyrec.analysis.decision.searches import Search, read_searches, write_searches
+from noisyrec.analysis.results.results import Results
+from noisyrec.analysis.results.study import Study
 from noisyrec.cli.running import run
 from noisyrec.errors import UserError
 

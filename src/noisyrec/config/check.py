@@ -8,10 +8,10 @@ from typing import Any
 from noisyrec import loading
 from noisyrec.attacks.names import ATTACKS
 from noisyrec.config import presets
-from noisyrec.config.catalogue import attack_named, is_own, metric_named, model_named
 from noisyrec.config.datasets import DATASETS
 from noisyrec.config.limits import check_limits
 from noisyrec.config.locations import data_files
+from noisyrec.config.lookup import attack_named, is_own, metric_named, model_named
 from noisyrec.config.mechanisms import all_models, entries, privacy_settings
 from noisyrec.config.names import MECHANISMS, METRICS, MODELS, RERANKERS
 from noisyrec.config.protocols import PROTOCOLS

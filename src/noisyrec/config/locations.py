@@ -8,7 +8,7 @@ from typing import Any
 
 from noisyrec.config.datasets import DATASETS, FILM_FEATURES, BuiltIn, Download, Member
 from noisyrec.config.source import Source
-from noisyrec.data.archives import check_size, files_of, format_of, is_archive
+from noisyrec.data.reading.formats.archives import check_size, files_of, format_of, is_archive
 from noisyrec.errors import UserError, no_such_file
 
 DOWNLOADS = Path("results/_downloads")

@@ -6,13 +6,13 @@ from itertools import product
 from keyword import iskeyword
 from typing import Any
 
-from noisyrec.config.catalogue import MechanismEntry, mechanism_named
+from noisyrec.config.lookup import MechanismEntry, mechanism_named
 from noisyrec.config.schema import Config, MechanismScope
 from noisyrec.config.training_mechanisms import TRAINING_MECHANISMS
 from noisyrec.config.validate import validate
 from noisyrec.errors import UserError, unknown
-from noisyrec.privacy.local import Local
-from noisyrec.privacy.setting import Privacy
+from noisyrec.privacy.guarantees.local import Local
+from noisyrec.privacy.guarantees.setting import Privacy
 from noisyrec.values import Settings
 
 

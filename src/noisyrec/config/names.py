@@ -7,15 +7,15 @@ its neighbours.
 from noisyrec.models.recbole import settings as recbole
 
 MECHANISMS = {
-    "one-bit": "noisyrec.privacy.one_bit:one_bit",
-    "randomized-response": "noisyrec.privacy.randomized_response:randomized_response",
-    "targeted": "noisyrec.privacy.targeted:targeted",
+    "one-bit": "noisyrec.privacy.mechanisms.one_bit:one_bit",
+    "randomized-response": "noisyrec.privacy.mechanisms.randomized_response:randomized_response",
+    "targeted": "noisyrec.privacy.mechanisms.targeted:targeted",
 }
 
 MODELS = {
-    "ENMF": "noisyrec.models.enmf:ENMF",
-    "LightGCN": "noisyrec.models.lightgcn:LightGCN",
-    "MultVAE": "noisyrec.models.multvae:MultVAE",
+    "ENMF": "noisyrec.models.neural.enmf:ENMF",
+    "LightGCN": "noisyrec.models.neural.lightgcn:LightGCN",
+    "MultVAE": "noisyrec.models.neural.multvae:MultVAE",
     "Pop-B": "noisyrec.models.classic.baselines:Popular",
     "Pop-C": "noisyrec.models.classic.baselines:MostPlayed",
     "Mean-E": "noisyrec.models.classic.baselines:Mean",
@@ -29,10 +29,10 @@ MODELS = {
     "MF-E": "noisyrec.models.classic.funk_svd:RatingFunkSVD",
     "Content": "noisyrec.models.content:Content",
     "Hybrid": "noisyrec.models.hybrid.plain:Hybrid",
-    "iALS": "noisyrec.models.ials:IALS",
-    "EASE": "noisyrec.models.ease:EASE",
-    "EASE-debiased": "noisyrec.models.debiased_ease:DebiasedEASE",
-    "EASE-device": "noisyrec.models.debiased_ease:DeviceEASE",
+    "iALS": "noisyrec.models.linear.ials:IALS",
+    "EASE": "noisyrec.models.linear.ease:EASE",
+    "EASE-debiased": "noisyrec.models.linear.debiased_ease:DebiasedEASE",
+    "EASE-device": "noisyrec.models.linear.debiased_ease:DeviceEASE",
     **{
         recbole.PREFIX + name: f"noisyrec.models.recbole.learner:{name}"
         for name in recbole.RUNNABLE

@@ -93,13 +93,16 @@ class Protocol:
 
 
 PROTOCOLS = {
-    "holdout": Protocol("noisyrec.data.holdout:holdout", "holdout", positives_only=True),
+    "holdout": Protocol("noisyrec.data.splits.holdout:holdout", "holdout", positives_only=True),
     "temporal": Protocol(
-        "noisyrec.data.temporal:split_by_time", "temporal", positives_only=True, by_time=True
+        "noisyrec.data.splits.temporal:split_by_time", "temporal", positives_only=True, by_time=True
     ),
     "new-users": Protocol(
-        "noisyrec.data.new_users:new_users", "new_users", positives_only=True, holds_out_users=True
+        "noisyrec.data.splits.new_users:new_users",
+        "new_users",
+        positives_only=True,
+        holds_out_users=True,
     ),
-    "user-folds": Protocol("noisyrec.data.folds:user_folds", "user_folds"),
-    "item-folds": Protocol("noisyrec.data.folds:item_folds", "item_folds"),
+    "user-folds": Protocol("noisyrec.data.splits.folds:user_folds", "user_folds"),
+    "item-folds": Protocol("noisyrec.data.splits.folds:item_folds", "item_folds"),
 }

@@ -4,8 +4,8 @@ from itertools import product
 from typing import Any
 
 from noisyrec.config import presets
-from noisyrec.config.catalogue import model_named
 from noisyrec.config.datasets import DATASETS
+from noisyrec.config.lookup import model_named
 from noisyrec.config.protocols import PROTOCOLS
 from noisyrec.config.schema import Config
 from noisyrec.config.source import FILTERS

@@ -2,12 +2,13 @@
 
 import math
 import re
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, SkipValidation, model_validator
 
 from noisyrec.config.protocols import ProtocolSettings
+from noisyrec.config.release import ReleaseSettings
+from noisyrec.config.report import ReportSettings
 from noisyrec.config.source import Source
 from noisyrec.values import (
     AnyReal,
@@ -71,7 +72,7 @@ class MechanismScope(Settings):
     models: Names | None = None
 
 
-class Training(Settings):
+class TrainingSettings(Settings):
     epochs: Size = 5000
     patience: Count = 50
     checkpoint_seconds: Seconds = 120
@@ -79,21 +80,6 @@ class Training(Settings):
 
 class Audit(Settings):
     trials: Count = 100_000
-
-
-class Report(Settings):
-    epsilon_axis: Literal["nominal", "audited"] = "nominal"
-    tolerated_loss_pct: Annotated[Real, Field(ge=0, le=100)] = 10
-    max_epsilon: Annotated[Real, Field(ge=0)] = 10
-    trust_server: bool = True
-    min_group_size: Count = 30
-
-
-class Release(Settings):
-    # Left out, they are `report.max_epsilon`, and the study's `delta` or else 1e-5.
-    total_epsilon: Annotated[Real, Field(ge=0)] | None = None
-    delta: Share | None = None
-    ledger: Path = Path("ledger.json")
 
 
 class Config(ProtocolSettings):
@@ -115,9 +101,9 @@ class Config(ProtocolSettings):
     rerank_candidates: Size = 100
     attacks: Annotated[list[str], AfterValidator(_once_each)] = Field(default=[])
     audit: Audit = Audit()
-    report: Report = Report()
-    release: Release = Release()
-    training: Training = Training()
+    report: ReportSettings = ReportSettings()
+    release: ReleaseSettings = ReleaseSettings()
+    training: TrainingSettings = TrainingSettings()
     device: Literal["cpu", "cuda"] = "cpu"
     memory_gb: Rate | None = None
     # A model's name, or a dataset's name and then a model's. `check.py` checks the values.

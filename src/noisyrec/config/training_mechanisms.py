@@ -4,11 +4,11 @@ from typing import Annotated, NamedTuple
 
 from pydantic import Field
 
-from noisyrec.privacy.central import Central
-from noisyrec.privacy.distributed import Distributed
-from noisyrec.privacy.guarantee import Guarantee
-from noisyrec.privacy.setting import Unit
-from noisyrec.privacy.skellam import DEFAULT_HONEST
+from noisyrec.privacy.budgets.skellam import DEFAULT_HONEST
+from noisyrec.privacy.guarantees.central import Central
+from noisyrec.privacy.guarantees.distributed import Distributed
+from noisyrec.privacy.guarantees.guarantee import Guarantee
+from noisyrec.privacy.guarantees.setting import Unit
 from noisyrec.values import Real, Settings
 
 

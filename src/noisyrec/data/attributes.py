@@ -7,11 +7,11 @@ from typing import Any
 
 import pandas as pd
 
-from noisyrec.data.columns import find_column, listed, matches, plain_name
-from noisyrec.data.formats import open_table
 from noisyrec.data.groups import NA, groups_of
-from noisyrec.data.shapes import is_data
-from noisyrec.data.table import Table
+from noisyrec.data.reading.columns import find_column, listed, matches, plain_name
+from noisyrec.data.reading.formats.any_file import open_table
+from noisyrec.data.reading.formats.table import Table
+from noisyrec.data.reading.shapes import is_data
 from noisyrec.errors import UserError, naming, unknown
 
 Files = Sequence[Mapping[str, Any]]

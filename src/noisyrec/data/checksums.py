@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from noisyrec.data.archives import files_of
+from noisyrec.data.reading.formats.archives import files_of
 from noisyrec.errors import UserError
 from noisyrec.files import atomic
 

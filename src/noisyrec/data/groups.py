@@ -8,8 +8,8 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
-from noisyrec.data.columns import listed
-from noisyrec.data.numbers import advice, parse_numbers
+from noisyrec.data.reading.columns import listed
+from noisyrec.data.reading.numbers import advice, parse_numbers
 from noisyrec.errors import UserError
 
 log = logging.getLogger(__name__)

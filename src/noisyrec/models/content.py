@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from noisyrec.cost import FLOPS, Cost, DataSize
 from noisyrec.models.contract import Model
-from noisyrec.models.hybrid.scoring import cosines
+from noisyrec.serving.hybrid import cosines
 
 # Planning does not know how many features an item has. Text has about so many.
 USUAL_FEATURES = 50

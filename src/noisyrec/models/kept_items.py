@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 
 from noisyrec.data.matrix import lengths, with_values
 from noisyrec.models.contract import Model
-from noisyrec.privacy.budget import USER, Budget
+from noisyrec.privacy.budgets.budget import USER, Budget
 
 # It bounds the memory and the time.
 MAX_ITEMS = 6_000

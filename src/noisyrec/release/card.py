@@ -9,13 +9,13 @@ from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from noisyrec.privacy import renyi
-from noisyrec.privacy.guarantee import spelled_epsilon, spelled_share
-from noisyrec.privacy.risk import FALSE_ALARMS
+from noisyrec.privacy.budgets import renyi
+from noisyrec.privacy.guarantees.guarantee import spelled_epsilon, spelled_share
+from noisyrec.privacy.guarantees.risk import FALSE_ALARMS
 from noisyrec.release import ledger
-from noisyrec.release.folder import FORMAT_VERSION
-from noisyrec.release.source import Source
-from noisyrec.release.training import Trained
+from noisyrec.release.source import ReleaseData
+from noisyrec.release.training import TrainedRelease
+from noisyrec.serving.folder import FORMAT_VERSION
 
 _NOT_PROTECTED = [
     "The interactions themselves, which whoever holds or steals the source file can read.",
@@ -35,7 +35,11 @@ _BY_HAND = (
 
 
 def card_of(
-    entries: Sequence[ledger.Entry], limit: float, source: Source, trained: Trained, by_study: bool
+    entries: Sequence[ledger.Entry],
+    limit: float,
+    source: ReleaseData,
+    trained: TrainedRelease,
+    by_study: bool,
 ) -> dict[str, Any]:
     """The last of the `entries` is this release. It holds nothing that was not noised or public."""
     own = entries[-1]

@@ -13,21 +13,21 @@ from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from noisyrec.config import resolve
-from noisyrec.config.catalogue import model_named
+from noisyrec.config.lookup import model_named
 from noisyrec.config.schema import Config
 from noisyrec.errors import UserError
 from noisyrec.files import PARTIAL, publish
 from noisyrec.pipeline.plan.job import RESULTS
-from noisyrec.privacy.guarantee import spelled_epsilon
-from noisyrec.privacy.risk import MAX_DEFAULT_DELTA, safe_delta
+from noisyrec.privacy.guarantees.guarantee import spelled_epsilon
+from noisyrec.privacy.guarantees.risk import MAX_DEFAULT_DELTA, safe_delta
 from noisyrec.release import ledger
 from noisyrec.release.card import card_of, write_card
-from noisyrec.release.folder import write_model
 from noisyrec.release.rankers import ranker_of
 from noisyrec.release.request import Request
 from noisyrec.release.secure import rho_for
-from noisyrec.release.source import Source, read_source
+from noisyrec.release.source import ReleaseData, read_source
 from noisyrec.release.training import Spending, train_on_nobody, train_privately
+from noisyrec.serving.folder import write_model
 
 # Of delta, for each private choice of a catalogue. It bounds their number in one ledger.
 CATALOGUE_DELTA, MAX_RELEASES = 1e-3, 500
@@ -93,7 +93,7 @@ def _settings(config: Config, request: Request) -> dict[str, Any]:
 
 
 def _spending(
-    config: Config, request: Request, source: Source, limit: float, releases: int | None
+    config: Config, request: Request, source: ReleaseData, limit: float, releases: int | None
 ) -> Spending:
     delta, users = config.release.delta or config.delta or MAX_DEFAULT_DELTA, source.rows.shape[0]
     if request.epsilon == 0:

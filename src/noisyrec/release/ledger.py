@@ -10,7 +10,7 @@ from pathlib import Path
 
 from noisyrec.errors import UserError
 from noisyrec.files import atomic
-from noisyrec.privacy.renyi import zcdp_epsilon
+from noisyrec.privacy.budgets.renyi import zcdp_epsilon
 from noisyrec.release.secure import rho_for
 
 

@@ -5,10 +5,10 @@ import numpy as np
 from noisyrec.models.content import Content
 from noisyrec.models.contract import Model
 from noisyrec.models.hybrid.private import PrivateHybrid
-from noisyrec.models.private_als import PrivateALS
-from noisyrec.models.private_ease import PrivateEASE
-from noisyrec.release.folder import ContentRanker, Served
-from noisyrec.release.kept_ranker import AlsRanker, EaseRanker
+from noisyrec.models.linear.private_als import PrivateALS
+from noisyrec.models.linear.private_ease import PrivateEASE
+from noisyrec.serving.folder import ContentRanker, Served
+from noisyrec.serving.kept_ranker import AlsRanker, EaseRanker
 
 
 def ranker_of(model: Model) -> Served:

@@ -3,13 +3,13 @@
 import math
 from dataclasses import dataclass, field
 
-from noisyrec.analysis.decision import SHIP, Option
-from noisyrec.analysis.opened import load
-from noisyrec.analysis.study import Study
-from noisyrec.config.catalogue import model_named
+from noisyrec.analysis.decision.rule import SHIP, Option
+from noisyrec.analysis.results.results import load
+from noisyrec.analysis.results.study import Study
+from noisyrec.config.lookup import model_named
 from noisyrec.config.schema import Config
 from noisyrec.errors import UserError, unknown
-from noisyrec.pipeline.plan.freshness import Freshness
+from noisyrec.pipeline.cache.freshness import Freshness
 from noisyrec.pipeline.plan.grid import plan_study
 
 RELEASABLE = ("Hybrid", "Content", "EASE", "iALS")

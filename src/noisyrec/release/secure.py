@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from noisyrec.parallel import spans
-from noisyrec.privacy import renyi
-from noisyrec.privacy.accounting import largest
-from noisyrec.privacy.budget import USER
-from noisyrec.privacy.integer_budget import IntegerBudget
+from noisyrec.privacy.budgets import renyi
+from noisyrec.privacy.budgets.accounting import largest
+from noisyrec.privacy.budgets.budget import USER
+from noisyrec.privacy.budgets.integer_budget import IntegerBudget
 
 CELLS_AT_ONCE = 20_000
 # f(cells that are done, cells of this sum)

@@ -7,21 +7,21 @@ import pandas as pd
 from scipy.sparse import csr_array
 
 from noisyrec.config.schema import Config
-from noisyrec.data.features import encode
-from noisyrec.data.item_file import read_items
-from noisyrec.data.positives import select_positives
-from noisyrec.data.public_items import PublicItems
-from noisyrec.data.reading import read_interactions
-from noisyrec.data.row_filter import RowFilter
+from noisyrec.data.items.features import encode
+from noisyrec.data.items.item_file import read_items
+from noisyrec.data.items.public_items import PublicItems
+from noisyrec.data.reading.interaction_files import read_interactions
+from noisyrec.data.reading.row_filter import RowFilter
+from noisyrec.data.splits.positives import select_positives
 from noisyrec.errors import UserError, naming
-from noisyrec.pipeline.plan.execute import run_job
+from noisyrec.pipeline.cache.execute import run_job
 from noisyrec.pipeline.plan.plan import Planner
 from noisyrec.pipeline.plan.split_jobs import SplitJobs
 from noisyrec.pipeline.specs.reading import Filters, Preprocess
 
 
 @dataclass(frozen=True)
-class Source:
+class ReleaseData:
     # Private: users x items, and the id of each column.
     rows: csr_array
     item_ids: pd.Index
@@ -39,7 +39,7 @@ class Source:
         return moved.sorted_indices()
 
 
-def read_source(config: Config, dataset: str, protocol: str) -> Source:
+def read_source(config: Config, dataset: str, protocol: str) -> ReleaseData:
     jobs = SplitJobs(Planner(config.study), config, dataset, protocol)
     spec = jobs.split(0, validates=False).spec
     assert isinstance(spec, Preprocess)
@@ -68,7 +68,7 @@ def read_source(config: Config, dataset: str, protocol: str) -> Source:
                 )
             catalogue = PublicItems(table, encode(table, kinds))
     filters = replace(spec.filters, threshold="none") if data.feedback == "events" else spec.filters
-    return Source(chosen.matrix(), ids, catalogue, filters, data.warnings)
+    return ReleaseData(chosen.matrix(), ids, catalogue, filters, data.warnings)
 
 
 def _require_own_rows_only(filters: Filters, dataset: str, feedback: str) -> None:

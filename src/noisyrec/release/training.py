@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from noisyrec.data.public_items import PublicItems
+from noisyrec.data.items.public_items import PublicItems
 from noisyrec.errors import UserError
 from noisyrec.models.building import build
 from noisyrec.models.contract import Model
-from noisyrec.privacy.budget import Budget
-from noisyrec.release.catalogue import frequent_items
+from noisyrec.privacy.budgets.budget import Budget
+from noisyrec.release.private_catalogue import frequent_items
 from noisyrec.release.secure import Progress, SecureBudget
-from noisyrec.release.source import Source
+from noisyrec.release.source import ReleaseData
 
 # Of rho: for the number of users, and for a catalogue where the source has none.
 USERS_PART, CATALOGUE_PART = 0.003, 0.25
@@ -34,7 +34,7 @@ class Spending:
 
 
 @dataclass(frozen=True)
-class Trained:
+class TrainedRelease:
     model: Model
     item_ids: pd.Index
     # With noise.
@@ -44,10 +44,10 @@ class Trained:
 def train_privately(
     model: type[Model],
     settings: Mapping[str, Any],
-    source: Source,
+    source: ReleaseData,
     spending: Spending,
     progress: Progress,
-) -> Trained:
+) -> TrainedRelease:
     total = np.array([source.rows.shape[0]])
     users = max(round(spending.budget(USERS_PART).release(total, sensitivity=1, share=1)[0]), 1)
     left, public = 1 - USERS_PART, source.catalogue
@@ -65,17 +65,17 @@ def train_privately(
         public = PublicItems(pd.DataFrame(index=ids), csr_array((len(ids), 0), dtype=np.float32))
     budget = spending.budget(left, users=users, progress=progress)
     rows = source.rows_over(public.table.index)
-    return Trained(
+    return TrainedRelease(
         fit(model, settings, public, rows, budget, np.random.default_rng()),
         public.table.index,
         users,
     )
 
 
-def train_on_nobody(model: type[Model], public: PublicItems) -> Trained:
+def train_on_nobody(model: type[Model], public: PublicItems) -> TrainedRelease:
     """For a model that reads no other user's rows."""
     nobody = csr_array((1, len(public.table)), dtype=np.float32)
-    return Trained(
+    return TrainedRelease(
         fit(model, {}, public, nobody, None, np.random.default_rng()), public.table.index, None
     )
 

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from noisyrec.analysis.cell import Cell, rows_of
-from noisyrec.analysis.differences import Interval
-from noisyrec.analysis.group import ALL, HIGH, LOW, Group
-from noisyrec.analysis.study import INTERVAL, Study
+from noisyrec.analysis.results.cell import Cell, rows_of
+from noisyrec.analysis.results.group import ALL, HIGH, LOW, Group
+from noisyrec.analysis.results.study import INTERVAL, Study
+from noisyrec.analysis.statistics.differences import Interval
 from noisyrec.data.groups import NA
 from noisyrec.report.labels import with_ends
 from noisyrec.report.table import Heading

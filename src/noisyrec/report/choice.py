@@ -6,9 +6,9 @@ from functools import cached_property
 
 import pandas as pd
 
-from noisyrec.analysis.cell import CELL, Cell, Place
-from noisyrec.analysis.decision import Decision, Option, Wishes, decide, trusted
-from noisyrec.analysis.study import SERIES, Study, at
+from noisyrec.analysis.decision.rule import Decision, Option, Wishes, decide, trusted
+from noisyrec.analysis.results.cell import CELL, Cell, Place
+from noisyrec.analysis.results.study import SERIES, Study, at
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from noisyrec.analysis.cell import Cell, cells_of
-from noisyrec.analysis.group import ALL
-from noisyrec.analysis.study import BY_EPSILON, INTERVAL, SERIES, SPLIT, Study, at, of
+from noisyrec.analysis.results.cell import Cell, cells_of
+from noisyrec.analysis.results.group import ALL
+from noisyrec.analysis.results.study import BY_EPSILON, INTERVAL, SERIES, SPLIT, Study, at, of
 from noisyrec.report.canvas import RULE, Drawing, Look, looks, view
 from noisyrec.report.labels import epsilon_label, measure
 

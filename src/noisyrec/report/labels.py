@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from noisyrec.analysis.differences import Interval
-from noisyrec.analysis.group import ALL, BUCKETED, HIGH, LOW, Group
+from noisyrec.analysis.results.group import ALL, BUCKETED, HIGH, LOW, Group
+from noisyrec.analysis.statistics.differences import Interval
 from noisyrec.data.groups import NA
 
 

@@ -12,8 +12,8 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from PIL import Image
 
-from noisyrec.analysis.decision import SHIP, Wishes, ladder
-from noisyrec.analysis.study import Study
+from noisyrec.analysis.decision.rule import SHIP, Wishes, ladder
+from noisyrec.analysis.results.study import Study
 from noisyrec.report.canvas import Drawing, Look
 from noisyrec.report.choice import Choice, Choices, Region
 from noisyrec.report.questions import data, decision, provenance, studied

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from noisyrec.analysis.group import ALL, HIGH, LOW
+from noisyrec.analysis.results.group import ALL, HIGH, LOW
 
 _FILE = Path(__file__).parent / "published_data" / "muellner2024.csv"
 _POPLIFT_OF = {"poplift_low": LOW, "poplift_high": HIGH}

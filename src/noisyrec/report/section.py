@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from noisyrec.analysis.cell import Cell
+from noisyrec.analysis.results.cell import Cell
 from noisyrec.report.canvas import Drawing
 from noisyrec.report.table import ReportTable
 

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from noisyrec.analysis.differences import Interval
-from noisyrec.analysis.group import GROUP, Group
+from noisyrec.analysis.results.group import GROUP, Group
+from noisyrec.analysis.statistics.differences import Interval
 from noisyrec.report.labels import (
     epsilon_label,
     group_label,

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import matplotlib as mpl
 
-from noisyrec.analysis.spreadsheet import write_csv
-from noisyrec.analysis.study import Study
+from noisyrec.analysis.results.spreadsheet import write_csv
+from noisyrec.analysis.results.study import Study
 from noisyrec.report import font, page
 from noisyrec.report.canvas import STYLE, Drawing
 from noisyrec.report.choice import Choices
@@ -15,10 +15,10 @@ from noisyrec.report.questions import (
     accuracy,
     affected,
     attacker,
-    catalogue,
     data,
     decision,
     extra_metrics,
+    items_shown,
     mitigation,
     outlook,
     overview,
@@ -44,7 +44,7 @@ QUESTIONS = (
     mitigation.section,
     extra_metrics.section,
     served.section,
-    catalogue.section,
+    items_shown.section,
     data.section,
     provenance.section,
 )

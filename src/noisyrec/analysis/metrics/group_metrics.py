@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from noisyrec.analysis.jackknife import Tally
 from noisyrec.analysis.metrics.accuracy import ACCURACY
 from noisyrec.analysis.metrics.per_user import change_pct
-from noisyrec.data.item_classes import CLASSES
+from noisyrec.analysis.statistics.jackknife import Tally
+from noisyrec.data.items.item_classes import CLASSES
 
 _MEANS = (*ACCURACY, "arp", *(f"exposure_{name}" for name in CLASSES), "valid_recall")
 _SHARES = (*_MEANS, "recall_tail", "mrr_1r", "jaccard", "floor_jaccard", "coverage", "gini")

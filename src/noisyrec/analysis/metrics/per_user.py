@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from noisyrec.analysis.metrics.accuracy import ACCURACY, HeldOut, recall
 from noisyrec.analysis.metrics.popularity import Popularity, mean_over_rows
-from noisyrec.data.item_classes import CLASSES
+from noisyrec.data.items.item_classes import CLASSES
 from noisyrec.data.matrix import lengths
 
 # What a run is compared with its baseline on.

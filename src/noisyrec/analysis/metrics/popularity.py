@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.sparse import csr_array
 
-from noisyrec.analysis.group import HIGH, LOW, MIDDLE
-from noisyrec.data.item_classes import item_classes
+from noisyrec.analysis.results.group import HIGH, LOW, MIDDLE
+from noisyrec.data.items.item_classes import item_classes
 
 POPULAR_SHARE = 0.2
 GROUP_SHARE = 0.2

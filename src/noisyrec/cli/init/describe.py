@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 
-from noisyrec.data.account import ACCOUNT
-from noisyrec.data.columns import listed, shown
 from noisyrec.data.interactions import Interactions
-from noisyrec.data.positives import Selection
-from noisyrec.data.shapes import SCALE_STEPS
+from noisyrec.data.reading.columns import listed, shown
+from noisyrec.data.reading.shapes import SCALE_STEPS
+from noisyrec.data.splits.positives import Selection
+from noisyrec.data.splits.row_counts import ACCOUNT
 
 FIRST_ROWS, HEAVIEST, BAR = 3, 3, 30
 THRESHOLD_MEANS = {

@@ -64,7 +64,7 @@ def add_flags(init: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     given = {key: value for key, value in vars(arguments).items() if value is not None}
-    del given["command"]
+    del given["command"], given["run"]
     default = Path("config.yaml")
     named = Path(Path(arguments.path).absolute().name.partition(".")[0] + ".yaml")
     target = given.pop("output", named if default.exists() else default)

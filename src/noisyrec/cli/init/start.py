@@ -13,31 +13,39 @@ import pyarrow as pa
 
 from noisyrec.cli.init.describe import THRESHOLD_MEANS, describe_file, describe_selection
 from noisyrec.cli.init.flags import with_flags
-from noisyrec.cli.init.study import Study
+from noisyrec.cli.init.study import StudyProposal
 from noisyrec.config.datasets import DATASETS
-from noisyrec.config.idle import idle_settings
 from noisyrec.config.locations import DataFile, DataFiles, data_files
 from noisyrec.config.names import MODELS
 from noisyrec.config.protocols import Temporal
 from noisyrec.config.resolve import MIN_USER_INTERACTIONS
 from noisyrec.config.source import Source
+from noisyrec.config.unused_source_settings import idle_settings
 from noisyrec.config.validate import validate
 from noisyrec.cost import DataSize
-from noisyrec.data import suspicions
 from noisyrec.data.attributes import read_groups, read_providers
-from noisyrec.data.columns import listed, shown
-from noisyrec.data.features import encode, suggest
 from noisyrec.data.interactions import Interactions
-from noisyrec.data.item_file import read_items
-from noisyrec.data.lost_users import lost_users_warning
-from noisyrec.data.positives import Selection, counted, filtered, merged, reach, scores, selection
-from noisyrec.data.public_items import PublicItems, gaps_warning
-from noisyrec.data.reading import read_interactions
-from noisyrec.data.ready_made import parts_of, refuse_other_spellings, unseen_in_files
-from noisyrec.data.row_filter import RowFilter, setting
-from noisyrec.data.table import SAMPLE_ROWS
-from noisyrec.data.temporal import split_by_time
-from noisyrec.data.times import NO_TIME, parse_times
+from noisyrec.data.items.features import encode, suggest
+from noisyrec.data.items.item_file import read_items
+from noisyrec.data.items.public_items import PublicItems, gaps_warning
+from noisyrec.data.reading import warning_signs
+from noisyrec.data.reading.columns import listed, shown
+from noisyrec.data.reading.formats.table import SAMPLE_ROWS
+from noisyrec.data.reading.interaction_files import read_interactions
+from noisyrec.data.reading.row_filter import RowFilter, setting
+from noisyrec.data.reading.times import NO_TIME, parse_times
+from noisyrec.data.splits.lost_users import lost_users_warning
+from noisyrec.data.splits.positives import (
+    Selection,
+    counted,
+    filtered,
+    merged,
+    reach,
+    scores,
+    selection,
+)
+from noisyrec.data.splits.ready_made import parts_of, refuse_other_spellings, unseen_in_files
+from noisyrec.data.splits.temporal import split_by_time
 from noisyrec.errors import UserError, naming
 from noisyrec.pipeline.plan.capacity import memory_gigabytes
 
@@ -71,7 +79,7 @@ def start(given: dict[str, Any], target: Path) -> str:
             *describe_selection(data.feedback, chosen, minimum),
             *(_describe_cuts(data, threshold, minimum) if timed else _suggest_cuts(data)),
         ]
-        warnings = [*data.warnings, *suspicions.of_threshold(data, chosen.account["threshold"])]
+        warnings = [*data.warnings, *warning_signs.of_threshold(data, chosen.account["threshold"])]
         too_few = int((np.bincount(chosen.rows.users) < minimum).sum())
         warnings += lost_users_warning(chosen.account | {"users_unused": too_few})
         if source.train:
@@ -82,7 +90,7 @@ def start(given: dict[str, Any], target: Path) -> str:
     found = {} if source.layout == "lists" else data.understood.columns
     settings = given | {"columns": given["columns"] | found, "features": features}
     size = DataSize(*chosen.index.shape, len(chosen.rows))
-    study = Study(
+    study = StudyProposal(
         size, memory_gigabytes(None), bool(files.users), timed, bool(source.train), bool(features)
     )
     lines += study.notes()
@@ -211,7 +219,7 @@ def _config(
     feedback: str,
     threshold: str | float,
     minimum: int,
-    study: Study,
+    study: StudyProposal,
 ) -> str:
     def quoted(value: Any) -> str:
         return json.dumps(value, ensure_ascii=False)  # JSON is YAML.

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from itertools import count
 
 from noisyrec.cost import DataSize
-from noisyrec.privacy.mechanism import Traits
-from noisyrec.privacy.randomized_response import randomized_response
-from noisyrec.privacy.risk import MAX_DEFAULT_DELTA, safe_delta
+from noisyrec.privacy.guarantees.risk import MAX_DEFAULT_DELTA, safe_delta
+from noisyrec.privacy.mechanisms.mechanism import Traits
+from noisyrec.privacy.mechanisms.randomized_response import randomized_response
 
 # Ranking takes most of a large study's time, and more users narrow the intervals little.
 TEST_USERS = 5_000
@@ -23,7 +23,7 @@ MEMORY_SHARE, MAX_PERTURB_SECONDS = 1 / 3, 10
 
 
 @dataclass(frozen=True)
-class Study:
+class StudyProposal:
     """`size` is that of the positives."""
 
     size: DataSize

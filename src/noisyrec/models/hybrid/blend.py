@@ -11,9 +11,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from noisyrec.data.matrix import from_pairs, lengths, pairs, positions, without
-from noisyrec.models.hybrid.scoring import BLOCK_CELLS, Ranker, relative
 from noisyrec.models.hybrid.tastes import by_rarity
 from noisyrec.parallel import spans
+from noisyrec.serving.hybrid import BLOCK_CELLS, Ranker, relative
 
 # Only Hybrid without DP has the last signal.
 SIGNALS = ("popularity", "mainstream", "content", "commonness", "together", "neighbours")

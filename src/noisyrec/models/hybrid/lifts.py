@@ -10,10 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from noisyrec.models import private_ease
 from noisyrec.models.hybrid import tastes
 from noisyrec.models.hybrid.denoising import likely_means
-from noisyrec.privacy.budget import USER, Budget
+from noisyrec.models.linear import private_ease
+from noisyrec.privacy.budgets.budget import USER, Budget
 
 # They bound the size of the releases.
 MAX_GRAM_ITEMS, MAX_RANK = 2_000, 48

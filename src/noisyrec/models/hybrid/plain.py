@@ -12,8 +12,8 @@ from noisyrec.data.matrix import lengths, without
 from noisyrec.models.contract import Model
 from noisyrec.models.hybrid import blend
 from noisyrec.models.hybrid.private import PrivateHybrid
-from noisyrec.models.hybrid.scoring import BLOCK_CELLS, Profiles, Ranker, log_relative
 from noisyrec.parallel import spans
+from noisyrec.serving.hybrid import BLOCK_CELLS, Profiles, Ranker, log_relative
 from noisyrec.values import Width
 
 START = np.array([0, 0.2, 1.5, -1.0, 1.3, 0.6])

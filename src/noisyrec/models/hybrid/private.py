@@ -12,10 +12,10 @@ from noisyrec.models.content import USUAL_FEATURES
 from noisyrec.models.contract import Model
 from noisyrec.models.hybrid import blend, lifts, tastes
 from noisyrec.models.hybrid.denoising import likely_counts
-from noisyrec.models.hybrid.scoring import Profiles, Ranker
 from noisyrec.models.kept_items import MAX_ITEMS, count_share, release_counts
-from noisyrec.models.private_ease import MARGIN
-from noisyrec.privacy.budget import INTERACTION, USER, Budget
+from noisyrec.models.linear.private_ease import MARGIN
+from noisyrec.privacy.budgets.budget import INTERACTION, USER, Budget
+from noisyrec.serving.hybrid import Profiles, Ranker
 from noisyrec.values import Size
 
 # The sensitivity of a sum in which each user's part has a norm of at most 1, whatever their rows.

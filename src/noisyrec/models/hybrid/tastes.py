@@ -6,7 +6,7 @@ from scipy.sparse import csr_array
 
 from noisyrec.data.matrix import lengths, pairs, with_values
 from noisyrec.parallel import spans
-from noisyrec.privacy.budget import INTERACTION, USER, Budget
+from noisyrec.privacy.budgets.budget import INTERACTION, USER, Budget
 
 SENSITIVITY = {USER: 1.0, INTERACTION: 1.5}
 # The features' main directions, found among so many of the most frequent items.

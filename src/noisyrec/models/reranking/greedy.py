@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.sparse import csr_array
 
-from noisyrec.data.item_classes import CLASSES, item_classes
+from noisyrec.data.items.item_classes import CLASSES, item_classes
 from noisyrec.data.matrix import pairs
 
 # f(each class's share of the profiles, its count in the lists so far, `Tastes.typical`). The first

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from noisyrec.data.item_classes import CLASSES, TAIL
+from noisyrec.data.items.item_classes import CLASSES, TAIL
 
 _IS_TAIL = np.arange(len(CLASSES)) == TAIL
 # Head and mid together are the short head.

@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 
 from noisyrec.models.scores import Scorer
 from noisyrec.models.training.schedule import Schedule
-from noisyrec.privacy.setting import Privacy
+from noisyrec.privacy.guarantees.setting import Privacy
 
 # Validation is by Recall at this. Fixed, so that a study's `k` has no say in training.
 CUTOFF = 10

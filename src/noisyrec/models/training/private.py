@@ -14,9 +14,9 @@ from noisyrec.models.contract import Model
 from noisyrec.models.training.at_once import validation_recall
 from noisyrec.models.training.inputs import Epoch, Trained, Training
 from noisyrec.parallel import limit_libraries
-from noisyrec.privacy.budget import USER, Budget
-from noisyrec.privacy.risk import delta_for
-from noisyrec.privacy.setting import Privacy
+from noisyrec.privacy.budgets.budget import USER, Budget
+from noisyrec.privacy.guarantees.risk import delta_for
+from noisyrec.privacy.guarantees.setting import Privacy
 
 
 def train(given: Training) -> Trained:

@@ -3,15 +3,15 @@
 from collections.abc import Iterator, Sequence
 
 from noisyrec.attacks.names import AttackEntry, Sees
-from noisyrec.config.catalogue import attack_named
 from noisyrec.config.locations import WHOLE
+from noisyrec.config.lookup import attack_named
 from noisyrec.pipeline.plan.job import Job
 from noisyrec.pipeline.plan.model_jobs import Fold, ModelJobs
 from noisyrec.pipeline.plan.split_jobs import SplitJobs
 from noisyrec.pipeline.specs.attacks import Attack, QueriedModel, TopK
 from noisyrec.pipeline.specs.models import Recommend, Train
 from noisyrec.pipeline.specs.results import AttackRecord
-from noisyrec.privacy.setting import Privacy
+from noisyrec.privacy.guarantees.setting import Privacy
 
 
 def attacks_on(jobs: ModelJobs, privacies: Sequence[Privacy]) -> Iterator[AttackRecord]:

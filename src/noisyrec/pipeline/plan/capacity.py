@@ -37,7 +37,7 @@ def stated_cost(job: Job, size: DataSize) -> Cost:
         case Train() as training:
             return load(model_class)(training.model).cost(size, settings_of(training))
         case Perturb(mechanism=mechanism) | Audit(mechanism=mechanism) if mechanism:
-            traits = load("noisyrec.privacy.mechanism:Traits").of(load(mechanism.code))
+            traits = load("noisyrec.privacy.mechanisms.mechanism:Traits").of(load(mechanism.code))
             return traits.cost(size, mechanism.privacy.epsilon)
     if job.scores:
         return load(model_class)(job.scores.model).scoring_cost(size, settings_of(job.scores))

@@ -4,23 +4,23 @@ from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any
 
-from noisyrec.analysis.notice import Notice
-from noisyrec.analysis.searches import Search, read_searches
+from noisyrec.analysis.decision.searches import Search, read_searches
+from noisyrec.analysis.results.notice import Notice
 from noisyrec.config import resolve
-from noisyrec.config.catalogue import is_own, model_named
+from noisyrec.config.lookup import is_own, model_named
 from noisyrec.config.mechanisms import all_models, privacy_settings
 from noisyrec.config.schema import Config
 from noisyrec.errors import UserError, naming
 from noisyrec.models.building import reads_items
 from noisyrec.pipeline.plan.attack_jobs import attacks_on
 from noisyrec.pipeline.plan.capacity import require_room
-from noisyrec.pipeline.plan.idle_settings import idle_settings
 from noisyrec.pipeline.plan.job import REPORT_FILES, STAMP, Job
 from noisyrec.pipeline.plan.model_jobs import ModelJobs
 from noisyrec.pipeline.plan.plan import Plan, Planner
 from noisyrec.pipeline.plan.privacy_jobs import PrivacyJobs
 from noisyrec.pipeline.plan.split_jobs import SplitJobs
 from noisyrec.pipeline.plan.suitability import suitable
+from noisyrec.pipeline.plan.unused_settings import idle_settings
 from noisyrec.pipeline.specs.results import (
     Aggregate,
     AttackRecord,
@@ -31,9 +31,9 @@ from noisyrec.pipeline.specs.results import (
     RunRecord,
     SplitRecord,
 )
-from noisyrec.privacy.masking import mask_notice
-from noisyrec.privacy.own_rows import OwnRows
-from noisyrec.privacy.setting import Privacy
+from noisyrec.privacy.guarantees.own_rows import OwnRows
+from noisyrec.privacy.guarantees.setting import Privacy
+from noisyrec.privacy.mechanisms.masking import mask_notice
 
 STUDY_TABLES = (
     "summary per_seed significance datasets demographics runs learning_curves hyperparameters "

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from noisyrec.cost import DataSize
-from noisyrec.pipeline.plan.sources import SourceFile
+from noisyrec.pipeline.cache.source_files import SourceFile
 from noisyrec.pipeline.specs.base import Spec, recipe_of
 from noisyrec.pipeline.specs.models import Train
 

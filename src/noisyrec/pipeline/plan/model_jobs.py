@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
-from noisyrec.analysis.cell import Cell
+from noisyrec.analysis.results.cell import Cell
 from noisyrec.config import resolve
-from noisyrec.config.catalogue import metric_named, model_named
+from noisyrec.config.lookup import metric_named, model_named
 from noisyrec.config.names import NO_RERANKER, RERANKERS
 from noisyrec.models.building import model_class, reads_items
 from noisyrec.models.contract import Model
@@ -25,7 +25,7 @@ from noisyrec.pipeline.specs.models import (
     Tune,
 )
 from noisyrec.pipeline.specs.results import FoldRecord, ModelRecord, RunRecord
-from noisyrec.privacy.setting import Privacy
+from noisyrec.privacy.guarantees.setting import Privacy
 
 MIN_LIST_DEPTH = 100
 BY_EPOCHS, AT_ONCE = (

@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-from noisyrec.analysis.notice import Notice
+from noisyrec.analysis.results.notice import Notice
 from noisyrec.errors import UserError
 from noisyrec.files import atomic
+from noisyrec.pipeline.cache.source_files import Sources
 from noisyrec.pipeline.plan.job import (
     CACHE,
     FROZEN_PLANS,
@@ -20,7 +21,6 @@ from noisyrec.pipeline.plan.job import (
     MemoryLimit,
     digest,
 )
-from noisyrec.pipeline.plan.sources import Sources
 from noisyrec.pipeline.specs.base import Spec
 from noisyrec.pipeline.specs.models import Train
 

@@ -2,13 +2,13 @@
 
 from functools import cache
 
-from noisyrec.config.catalogue import mechanism_named
-from noisyrec.data.columns import plain_name
+from noisyrec.config.lookup import mechanism_named
+from noisyrec.data.reading.columns import plain_name
 from noisyrec.pipeline.plan.job import Job
 from noisyrec.pipeline.plan.split_jobs import SplitJobs
 from noisyrec.pipeline.specs.privacy import Audit, GroupAttribute, Perturb, RowMechanism
-from noisyrec.privacy.mechanism import Traits
-from noisyrec.privacy.setting import Privacy
+from noisyrec.privacy.guarantees.setting import Privacy
+from noisyrec.privacy.mechanisms.mechanism import Traits
 
 
 class PrivacyJobs:

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from noisyrec.cost import DataSize
-from noisyrec.data.archives import files_of
+from noisyrec.data.reading.formats.archives import files_of
 from noisyrec.loading import load
 from noisyrec.pipeline.plan.capacity import size_of, stated_cost
 from noisyrec.pipeline.plan.job import MODEL, Job

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 
-from noisyrec.analysis.notice import Notice
+from noisyrec.analysis.results.notice import Notice
 from noisyrec.config import resolve
 from noisyrec.config.datasets import DATASETS, Download
-from noisyrec.config.idle import idle_settings
 from noisyrec.config.locations import WHOLE, DataFile, data_files
 from noisyrec.config.protocols import PROTOCOLS
 from noisyrec.config.schema import Config
+from noisyrec.config.unused_source_settings import idle_settings
 from noisyrec.cost import DataSize
 from noisyrec.loading import load
-from noisyrec.pipeline.plan.fingerprints import identify
+from noisyrec.pipeline.cache.fingerprints import identify
 from noisyrec.pipeline.plan.job import Job, MemoryLimit
 from noisyrec.pipeline.plan.plan import Planner
 from noisyrec.pipeline.specs import reading
@@ -53,7 +53,7 @@ class SplitJobs:
         file = next(iter(self.files.rows.values()))
         columns = self.source.interaction_columns()
         # Loaded only now: reading needs libraries that would slow down every start.
-        return self.source.feedback or load("noisyrec.data.reading:feedback_of")(
+        return self.source.feedback or load("noisyrec.data.reading.interaction_files:feedback_of")(
             {"path": str(file.path), "layout": file.layout}, columns
         )
 

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 
-from noisyrec.config.catalogue import ModelEntry, mechanism_named, model_named
+from noisyrec.config.lookup import ModelEntry, mechanism_named, model_named
 from noisyrec.config.protocols import PROTOCOLS
 from noisyrec.models.building import asked_for
 from noisyrec.models.contract import Model
 from noisyrec.pipeline.plan.split_jobs import SplitJobs
-from noisyrec.privacy.setting import Privacy
+from noisyrec.privacy.guarantees.setting import Privacy
 
 _HOLDS = {"ratings": "ratings", "counts": "play counts", "events": "bare events"}
 

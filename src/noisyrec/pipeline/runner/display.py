@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from noisyrec.pipeline.plan.job import Job
-from noisyrec.pipeline.runner.tally import Tally, duration
+from noisyrec.pipeline.runner.tally import JobCounts, duration
 
 if TYPE_CHECKING:
     from rich.console import Console, RenderableType
@@ -18,7 +18,7 @@ JOBS_SHOWN = 8
 _END = b"\0end\n"
 
 
-def shown(tally: Tally) -> AbstractContextManager[None]:
+def shown(tally: JobCounts) -> AbstractContextManager[None]:
     return _in_place(tally) if os.isatty(2) and os.environ.get("TERM") != "dumb" else _plain(tally)
 
 
@@ -28,7 +28,7 @@ def plain_line_is_due(tenths_more: bool, since_last: float, since_start: float) 
 
 
 @contextmanager
-def _plain(tally: Tally) -> Iterator[None]:
+def _plain(tally: JobCounts) -> Iterator[None]:
     def report() -> None:
         tenths, last = 0, 0.0
         while not ended.wait(1):
@@ -46,7 +46,7 @@ def _plain(tally: Tally) -> Iterator[None]:
 
 
 @contextmanager
-def _in_place(tally: Tally) -> Iterator[None]:
+def _in_place(tally: JobCounts) -> Iterator[None]:
     from rich.console import Console  # Only a terminal needs it.
     from rich.live import Live
 
@@ -65,7 +65,7 @@ def _in_place(tally: Tally) -> Iterator[None]:
             yield
 
 
-def _picture(tally: Tally) -> "RenderableType":
+def _picture(tally: JobCounts) -> "RenderableType":
     from rich.console import Group
     from rich.progress_bar import ProgressBar
     from rich.table import Table

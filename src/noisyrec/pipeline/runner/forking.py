@@ -14,9 +14,9 @@ from pathlib import Path
 from uuid import uuid4
 
 from noisyrec.parallel import ONE_THREAD
+from noisyrec.pipeline.cache.recipes import read_recipe
+from noisyrec.pipeline.cache.source_files import PACKAGE, SourceFile
 from noisyrec.pipeline.plan.job import BENCHMARK, Job
-from noisyrec.pipeline.plan.recipes import read_recipe
-from noisyrec.pipeline.plan.sources import PACKAGE, SourceFile
 
 # Where workflow/scripts/job.py finds the server's address.
 SERVER = "NOISYREC_SERVER"
@@ -31,7 +31,7 @@ _ALWAYS = [
     "pyarrow.dataset",
     "pyarrow.parquet",
     "pandas.core.arrays.arrow.extension_types",
-    "noisyrec.pipeline.plan.execute",
+    "noisyrec.pipeline.cache.execute",
 ]
 # A study has many of these. The others, and RecBole, use libraries that may not survive a fork.
 _MANY = {"attack", "audit", "evaluate", "perturb", "recommend", "replay", "rerank", "train"}

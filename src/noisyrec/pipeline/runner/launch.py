@@ -13,12 +13,12 @@ from noisyrec.config.check import check_config
 from noisyrec.errors import UserError
 from noisyrec.files import explain
 from noisyrec.loading import search_in
-from noisyrec.pipeline.plan import fingerprints, locking, spares, submitted
-from noisyrec.pipeline.plan.freshness import Freshness
+from noisyrec.pipeline.cache import backup_links, fingerprints, locking, submitted
+from noisyrec.pipeline.cache.freshness import Freshness
+from noisyrec.pipeline.cache.status import Progress
 from noisyrec.pipeline.plan.grid import plan_study
 from noisyrec.pipeline.plan.job import ERROR, RECIPE
 from noisyrec.pipeline.plan.plan import Plan
-from noisyrec.pipeline.plan.status import Progress
 from noisyrec.pipeline.runner.caller import Caller, stop_when_caller_is_gone
 
 # Set for the jobs of a run, which a cluster starts by reading the Snakefile again.
@@ -65,7 +65,7 @@ def claim_folder(plan: Plan, forced: Collection[str]) -> set[str]:
     with locking.turn() as others:
         locking.Claim(uses, [study]).require_apart_from(others)
         submitted.require_none_left()
-        spares.settle(plan.jobs())
+        backup_links.settle(plan.jobs())
         freshness = Freshness(plan.jobs())
         pending = pending_jobs(freshness, forced)
         claim = locking.Claim(uses, [study, *pending])

@@ -99,7 +99,7 @@ class Server:
                 module = import_module(name)
                 if name == "numba":  # What it does before it loads its first kernel.
                     import_module("numba.core.registry").cpu_target.target_context.refresh()
-                if name == "noisyrec.pipeline.plan.execute":
+                if name == "noisyrec.pipeline.cache.execute":
                     module.warm_up(os.environ["NOISYREC_PLAN"])
         if not self._holds_planned_code():
             self._modules.clear()  # From now on, each job imports and checks the code itself.

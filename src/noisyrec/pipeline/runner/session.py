@@ -15,11 +15,11 @@ from snakemake.settings.types import DeploymentMethod
 from snakemake_interface_logger_plugins.common import LogEvent
 
 from noisyrec.errors import UserError
-from noisyrec.pipeline.plan import spares
+from noisyrec.pipeline.cache import backup_links
+from noisyrec.pipeline.cache.source_files import ROOT
+from noisyrec.pipeline.cache.status import failure_of
 from noisyrec.pipeline.plan.job import DECISION, ERROR, Job
 from noisyrec.pipeline.plan.plan import Plan
-from noisyrec.pipeline.plan.sources import ROOT
-from noisyrec.pipeline.plan.status import failure_of
 from noisyrec.pipeline.runner import forking, slurm
 from noisyrec.pipeline.runner.launch import claim_folder, report_failure
 from noisyrec.pipeline.runner.tally import State
@@ -64,8 +64,8 @@ class Session:
             self._open.enter_context(
                 slurm.supervised(scheduler._executor, limit, self._blame, self._stopping)
             )
-            os.environ[spares.WANTED] = "1"
-            self._open.callback(spares.settle, jobs.values())
+            os.environ[backup_links.WANTED] = "1"
+            self._open.callback(backup_links.settle, jobs.values())
         elif any(job.uses_gpu for job in jobs.values()):
             _require_gpu()
 
@@ -88,7 +88,7 @@ class Session:
         if event == LogEvent.JOB_INFO:
             Path(job.folder, ERROR).unlink(missing_ok=True)
             return "running"
-        if event == LogEvent.JOB_FINISHED or spares.exist(job):
+        if event == LogEvent.JOB_FINISHED or backup_links.exist(job):
             self.pending.discard(job.folder)
             if self._forks:
                 forking.correct_benchmark(job)
@@ -109,7 +109,7 @@ class Session:
         jobs = [self._jobs[one.jobid] for one in members if one.jobid in self._jobs]
         if "ended as FAILED" in reason and any(map(failure_of, jobs)):
             return
-        for job in (job for job in jobs if not spares.exist(job) and not failure_of(job)):
+        for job in (job for job in jobs if not backup_links.exist(job) and not failure_of(job)):
             _leave_message(job, reason)
 
     def log_hint(self) -> str:

@@ -20,7 +20,7 @@ import snakemake_executor_plugin_slurm_jobstep as node_plugin
 from snakemake.logging import logger
 
 from noisyrec.errors import UserError
-from noisyrec.pipeline.plan import submitted
+from noisyrec.pipeline.cache import submitted
 
 # The plugin waits at most 180 s between two looks at the queue.
 LEAST_MIN_JOB_AGE = 200

@@ -9,7 +9,7 @@ from noisyrec.pipeline.plan.job import Job
 State = Literal["waiting", "running", "done", "failed"]
 
 
-class Tally:
+class JobCounts:
     def __init__(self, total: int) -> None:
         self.total, self._began = total, time.monotonic()
         self._states: dict[str, tuple[State, Job, float]] = {}

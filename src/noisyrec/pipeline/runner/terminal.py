@@ -16,7 +16,7 @@ from snakemake_interface_logger_plugins.common import LogEvent
 
 from noisyrec.pipeline.plan.job import Job
 from noisyrec.pipeline.runner import display
-from noisyrec.pipeline.runner.tally import Tally
+from noisyrec.pipeline.runner.tally import JobCounts
 
 # About the run as a whole, which the display describes.
 _REPLACED = {
@@ -49,12 +49,12 @@ class Terminal(LogHandlerBase):
         quiet = {Quietness.ALL, Quietness.PROGRESS} & set(settings.quiet or ())
         self._shows_progress = self.is_brief and not quiet
         self._jobs: Mapping[int, Job | None] = {}
-        self._tally, self._open = Tally(0), ExitStack()
+        self._tally, self._open = JobCounts(0), ExitStack()
         self._seen: set[LogEvent | None] = set()
 
     def follow(self, jobs: Mapping[int, Job | None], heading: str) -> None:
         """`jobs` are ours that will run, by Snakemake's numbers. One without a command is None."""
-        self._jobs, self._tally = jobs, Tally(sum(map(bool, jobs.values())))
+        self._jobs, self._tally = jobs, JobCounts(sum(map(bool, jobs.values())))
         if self._tally.total and self._shows_progress and not self.common_settings.dryrun:
             print(heading, file=sys.stderr)
             self._open.callback(lambda: print(f"{self._tally.describe()}.", file=sys.stderr))

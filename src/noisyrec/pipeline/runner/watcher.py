@@ -11,7 +11,7 @@ from snakemake.logging import logger
 from snakemake.settings.enums import Quietness
 from snakemake_interface_logger_plugins.common import LogEvent
 
-from noisyrec.pipeline.plan.freshness import Freshness
+from noisyrec.pipeline.cache.freshness import Freshness
 from noisyrec.pipeline.plan.job import RECIPE, Job
 from noisyrec.pipeline.plan.plan import Plan
 from noisyrec.pipeline.runner import interrupts, launch

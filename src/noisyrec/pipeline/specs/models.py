@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from noisyrec.models.training.schedule import Schedule
 from noisyrec.pipeline.specs.base import Folder, Spec, frozen
-from noisyrec.privacy.setting import Privacy
+from noisyrec.privacy.guarantees.setting import Privacy
 
 _LISTS = (
     "recommendations.parquet",

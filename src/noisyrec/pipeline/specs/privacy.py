@@ -1,7 +1,7 @@
 """The steps that run a mechanism."""
 
 from noisyrec.pipeline.specs.base import Folder, Spec, frozen
-from noisyrec.privacy.setting import Privacy
+from noisyrec.privacy.guarantees.setting import Privacy
 
 
 @frozen

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from noisyrec.analysis.cell import Cell
-from noisyrec.analysis.notice import Notice
-from noisyrec.analysis.searches import Search
+from noisyrec.analysis.decision.searches import Search
+from noisyrec.analysis.results.cell import Cell
+from noisyrec.analysis.results.notice import Notice
 from noisyrec.pipeline.specs.base import Folder, Spec, frozen
 
 

@@ -8,14 +8,14 @@ from pathlib import Path
 
 import pandas as pd
 
-from noisyrec.analysis.decision import as_table
-from noisyrec.analysis.forecast import forecast_table
-from noisyrec.analysis.format import FORMAT_VERSION
-from noisyrec.analysis.notice import Notice
-from noisyrec.analysis.options import decision_tables
-from noisyrec.analysis.search_steps import search_table
-from noisyrec.analysis.spreadsheet import write_csv
-from noisyrec.analysis.study import Study
+from noisyrec.analysis.decision.forecast import forecast_table
+from noisyrec.analysis.decision.option_tables import decision_tables
+from noisyrec.analysis.decision.rule import as_table
+from noisyrec.analysis.decision.search_steps import search_table
+from noisyrec.analysis.results.format import FORMAT_VERSION
+from noisyrec.analysis.results.notice import Notice
+from noisyrec.analysis.results.spreadsheet import write_csv
+from noisyrec.analysis.results.study import Study
 from noisyrec.pipeline.specs.results import Aggregate
 from noisyrec.pipeline.steps.task import Task
 from noisyrec.pipeline.tables import records

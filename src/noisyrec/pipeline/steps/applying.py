@@ -9,11 +9,11 @@ import pyarrow.compute as pc
 from scipy.sparse import csr_array
 
 from noisyrec.data.index import read_table
-from noisyrec.data.split import Split
+from noisyrec.data.splits.split import Split
 from noisyrec.errors import UserError, unknown
 from noisyrec.loading import load
 from noisyrec.pipeline.specs.privacy import RowMechanism
-from noisyrec.privacy.mechanism import perturbed
+from noisyrec.privacy.mechanisms.mechanism import perturbed
 
 
 @dataclass(frozen=True)

@@ -5,16 +5,16 @@ from pathlib import Path
 import pandas as pd
 from scipy.sparse import csr_array
 
-from noisyrec.analysis.attack_measures import measure
-from noisyrec.analysis.lists import read_lists
 from noisyrec.analysis.metrics.popularity import Popularity
-from noisyrec.analysis.summary import members_of
-from noisyrec.analysis.user_groups import user_groups
+from noisyrec.analysis.results.lists import read_lists
+from noisyrec.analysis.results.user_groups import user_groups
+from noisyrec.analysis.statistics.attack_measures import measure
+from noisyrec.analysis.statistics.summary import members_of
 from noisyrec.attacks.checks import checked_results
 from noisyrec.attacks.contract import Truth
 from noisyrec.attacks.queries import Queries
 from noisyrec.data.matrix import from_pairs
-from noisyrec.data.split import Split
+from noisyrec.data.splits.split import Split
 from noisyrec.loading import load
 from noisyrec.models.stored import load_scorer
 from noisyrec.parallel import limit_libraries

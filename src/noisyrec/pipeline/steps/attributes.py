@@ -7,7 +7,7 @@ import pandas as pd
 
 from noisyrec.data.attributes import read_groups, read_providers
 from noisyrec.data.checksums import verified
-from noisyrec.data.split import Split
+from noisyrec.data.splits.split import Split
 from noisyrec.pipeline.specs.reading import Attributes
 from noisyrec.pipeline.steps.task import Task
 

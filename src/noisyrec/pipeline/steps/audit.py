@@ -9,14 +9,14 @@ import numpy as np
 import pandas as pd
 
 from noisyrec.data.matrix import lengths
-from noisyrec.data.split import Split
+from noisyrec.data.splits.split import Split
 from noisyrec.loading import load
 from noisyrec.pipeline.specs.privacy import Audit
 from noisyrec.pipeline.steps.applying import Perturbation
 from noisyrec.pipeline.steps.task import Task
-from noisyrec.privacy.audit import PROFILES, audit, user_at
-from noisyrec.privacy.mechanism import Traits
-from noisyrec.privacy.worst_case import worst_case
+from noisyrec.privacy.checks.audit import PROFILES, audit, user_at
+from noisyrec.privacy.checks.worst_case import worst_case
+from noisyrec.privacy.mechanisms.mechanism import Traits
 from noisyrec.streams import stream
 
 log = logging.getLogger(__name__)

@@ -6,15 +6,15 @@ import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
-from noisyrec.analysis.lists import read_lists, read_ranks
 from noisyrec.analysis.metrics.accuracy import HeldOut, recall
-from noisyrec.analysis.metrics.catalogue import spread
+from noisyrec.analysis.metrics.exposure import spread
 from noisyrec.analysis.metrics.per_user import Outcome, measure_fold, pool_folds
 from noisyrec.analysis.metrics.popularity import Popularity
+from noisyrec.analysis.results.lists import read_lists, read_ranks
 from noisyrec.data.index import Index
-from noisyrec.data.item_classes import TAIL
+from noisyrec.data.items.item_classes import TAIL
 from noisyrec.data.matrix import from_pairs
-from noisyrec.data.split import Split
+from noisyrec.data.splits.split import Split
 from noisyrec.pipeline.specs.models import Evaluate
 from noisyrec.pipeline.steps.extra_metrics import extra_columns
 from noisyrec.pipeline.steps.task import Task

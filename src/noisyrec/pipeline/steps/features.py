@@ -1,9 +1,9 @@
 """Turn the public columns of the items file into numbers. It reads no user's rows."""
 
 from noisyrec.data.checksums import verified
-from noisyrec.data.features import encode
-from noisyrec.data.item_file import read_items
-from noisyrec.data.public_items import PublicItems
+from noisyrec.data.items.features import encode
+from noisyrec.data.items.item_file import read_items
+from noisyrec.data.items.public_items import PublicItems
 from noisyrec.errors import naming
 from noisyrec.pipeline.specs.reading import Features
 from noisyrec.pipeline.steps.task import Task

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from noisyrec.data.matrix import without
-from noisyrec.data.split import Split, write_training_data
+from noisyrec.data.splits.split import Split, write_training_data
 from noisyrec.pipeline.specs.privacy import Perturb
 from noisyrec.pipeline.steps.applying import Perturbation
 from noisyrec.pipeline.steps.task import Task

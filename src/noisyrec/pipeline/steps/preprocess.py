@@ -8,17 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from noisyrec.data.account import describe_unseen
 from noisyrec.data.checksums import verified
-from noisyrec.data.holdout import with_validation
 from noisyrec.data.interactions import Interactions
-from noisyrec.data.lost_users import lost_users_warning
-from noisyrec.data.positives import Selection, select_positives
-from noisyrec.data.reading import read_interactions
-from noisyrec.data.ready_made import parts_of, refuse_other_spellings, unseen_in_files
-from noisyrec.data.row_filter import RowFilter
-from noisyrec.data.split import PARTS, TEST, UNUSED, write_split
-from noisyrec.data.suspicions import of_threshold
+from noisyrec.data.reading.interaction_files import read_interactions
+from noisyrec.data.reading.row_filter import RowFilter
+from noisyrec.data.reading.warning_signs import of_threshold
+from noisyrec.data.splits.holdout import with_validation
+from noisyrec.data.splits.lost_users import lost_users_warning
+from noisyrec.data.splits.positives import Selection, select_positives
+from noisyrec.data.splits.ready_made import parts_of, refuse_other_spellings, unseen_in_files
+from noisyrec.data.splits.row_counts import describe_unseen
+from noisyrec.data.splits.split import PARTS, TEST, UNUSED, write_split
 from noisyrec.errors import naming
 from noisyrec.loading import load
 from noisyrec.pipeline.specs.reading import Preprocess

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from noisyrec.data.split import Split
+from noisyrec.data.splits.split import Split
 from noisyrec.models.scores import Scorer
 from noisyrec.pipeline.specs.models import Recommend
 

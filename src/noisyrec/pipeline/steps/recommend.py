@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
-from noisyrec.analysis.lists import write_ranking
 from noisyrec.analysis.metrics.decoys import SampledDecoys
+from noisyrec.analysis.results.lists import write_ranking
 from noisyrec.data.matrix import lengths, union, without
-from noisyrec.data.split import Split
+from noisyrec.data.splits.split import Split
 from noisyrec.models.ranking import rank
 from noisyrec.models.stored import load_scorer
 from noisyrec.pipeline.specs.models import Recommend

@@ -8,19 +8,19 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from noisyrec.data.split import Split
+from noisyrec.data.splits.split import Split
 from noisyrec.models.building import build, model_class, with_tuning
 from noisyrec.models.contract import Model
 from noisyrec.models.scores import checked_scores
-from noisyrec.models.training.offered import offered
+from noisyrec.models.training.named_inputs import offered
 from noisyrec.models.training.private import budget_for
 from noisyrec.parallel import limit_libraries
 from noisyrec.pipeline.specs.models import Replay
 from noisyrec.pipeline.steps.task import Task
-from noisyrec.privacy.budget import Budget
-from noisyrec.privacy.probes import own_rows_check, unlike_rows
-from noisyrec.privacy.replay import replay_check
-from noisyrec.privacy.setting import Privacy
+from noisyrec.privacy.budgets.budget import Budget
+from noisyrec.privacy.checks.probes import own_rows_check, unlike_rows
+from noisyrec.privacy.checks.replay import replay_check
+from noisyrec.privacy.guarantees.setting import Privacy
 
 
 def run(task: Task, spec: Replay) -> None:

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from noisyrec.analysis.lists import FILES, read_lists, read_ranks
-from noisyrec.data.split import Split
+from noisyrec.analysis.results.lists import FILES, read_lists, read_ranks
+from noisyrec.data.splits.split import Split
 from noisyrec.errors import UserError
 from noisyrec.loading import load
 from noisyrec.models.reranking.greedy import Tastes, rerank

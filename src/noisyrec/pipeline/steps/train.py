@@ -8,13 +8,13 @@ from pathlib import Path
 import pandas as pd
 
 from noisyrec.data.matrix import from_pairs, pairs, without
-from noisyrec.data.split import Split
+from noisyrec.data.splits.split import Split
 from noisyrec.errors import Diverged
 from noisyrec.loading import load
 from noisyrec.models.building import model_class, with_tuning
 from noisyrec.models.stored import save_scorer
 from noisyrec.models.training.inputs import Epoch, Trained, Training, ValidationRows
-from noisyrec.models.training.offered import offered
+from noisyrec.models.training.named_inputs import offered
 from noisyrec.pipeline.specs.models import Train
 from noisyrec.pipeline.steps.task import Task
 from noisyrec.streams import stream

@@ -5,9 +5,9 @@ from functools import cache
 
 import pandas as pd
 
-from noisyrec.analysis.attack_summary import COLUMNS, summarise
-from noisyrec.analysis.cell import CELL
-from noisyrec.analysis.notice import Notice
+from noisyrec.analysis.results.cell import CELL
+from noisyrec.analysis.results.notice import Notice
+from noisyrec.analysis.statistics.attack_summary import COLUMNS, summarise
 from noisyrec.pipeline.specs.results import AttackRecord
 from noisyrec.pipeline.tables.stored import joined, keyed, read
 

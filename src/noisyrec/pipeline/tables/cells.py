@@ -12,16 +12,16 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from noisyrec.analysis import significance
-from noisyrec.analysis.cell import CELL, RUN
-from noisyrec.analysis.group import ALL
-from noisyrec.analysis.jackknife import Samples, Tally
 from noisyrec.analysis.metrics import providers
-from noisyrec.analysis.summary import by_seed, summarise
+from noisyrec.analysis.results.cell import CELL, RUN
+from noisyrec.analysis.results.group import ALL
+from noisyrec.analysis.statistics import significance
+from noisyrec.analysis.statistics.jackknife import Samples, Tally
+from noisyrec.analysis.statistics.summary import by_seed, summarise
 from noisyrec.pipeline.specs.results import Aggregate, RunRecord
 from noisyrec.pipeline.tables.groups import Groups
 from noisyrec.pipeline.tables.stored import joined, keyed, read
-from noisyrec.privacy.setting import NO_MECHANISM
+from noisyrec.privacy.guarantees.setting import NO_MECHANISM
 
 AUDITED = ["dataset", "protocol", "mechanism", "epsilon"]
 

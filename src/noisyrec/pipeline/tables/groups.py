@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from noisyrec.analysis.cell import Cell
-from noisyrec.analysis.user_groups import user_groups
-from noisyrec.data.split import Split
+from noisyrec.analysis.results.cell import Cell
+from noisyrec.analysis.results.user_groups import user_groups
+from noisyrec.data.splits.split import Split
 from noisyrec.pipeline.specs.results import SplitRecord
 
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import pandas as pd
 
-from noisyrec.analysis.cell import Cell
-from noisyrec.analysis.notice import Notice
+from noisyrec.analysis.results.cell import Cell
+from noisyrec.analysis.results.notice import Notice
 from noisyrec.pipeline.specs.results import Aggregate, PrivacyRecord
 from noisyrec.pipeline.tables.stored import read, read_json
-from noisyrec.privacy import kinds
-from noisyrec.privacy.guarantee import Evidence
+from noisyrec.privacy.guarantees import kinds
+from noisyrec.privacy.guarantees.guarantee import Evidence
 
 KEYS = ["dataset", "protocol", "model", "mechanism", "epsilon"]
 

@@ -9,18 +9,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from noisyrec.analysis.cell import CELL, RUN, Cell
 from noisyrec.analysis.metrics.popularity_floor import popularity_recall
-from noisyrec.analysis.notice import Notice
+from noisyrec.analysis.results.cell import CELL, RUN, Cell
+from noisyrec.analysis.results.notice import Notice
 from noisyrec.data.groups import NA
+from noisyrec.data.items.public_items import PublicItems, gaps_warning
 from noisyrec.data.matrix import lengths
-from noisyrec.data.public_items import PublicItems, gaps_warning
-from noisyrec.data.split import PARTS, Split
+from noisyrec.data.splits.split import PARTS, Split
 from noisyrec.pipeline.specs.results import Aggregate, AuditRecord, RunRecord, SplitRecord
 from noisyrec.pipeline.tables.cells import AUDITED
 from noisyrec.pipeline.tables.stored import joined, keyed, read, read_json
-from noisyrec.privacy.kinds import KINDS
-from noisyrec.privacy.masking import mask_notice
+from noisyrec.privacy.guarantees.kinds import KINDS
+from noisyrec.privacy.mechanisms.masking import mask_notice
 
 SPLIT = ["dataset", "protocol"]
 MODEL = [*SPLIT, "model"]

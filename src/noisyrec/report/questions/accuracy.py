@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from noisyrec.analysis.cell import Cell, cells_of
-from noisyrec.analysis.group import ALL, Group
-from noisyrec.analysis.study import BY_EPSILON, SPLIT, Study, at, main_metric, of
+from noisyrec.analysis.results.cell import Cell, cells_of
+from noisyrec.analysis.results.group import ALL, Group
+from noisyrec.analysis.results.study import BY_EPSILON, SPLIT, Study, at, main_metric, of
 from noisyrec.report.choice import Choices
 from noisyrec.report.curves import by_model
 from noisyrec.report.labels import MEASURES, verdict, with_ends

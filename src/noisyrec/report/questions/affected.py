@@ -5,8 +5,8 @@ from functools import partial
 
 import pandas as pd
 
-from noisyrec.analysis.cell import Cell
-from noisyrec.analysis.study import BY_EPSILON, SERIES, Study
+from noisyrec.analysis.results.cell import Cell
+from noisyrec.analysis.results.study import BY_EPSILON, SERIES, Study
 from noisyrec.report.choice import Choices
 from noisyrec.report.curves import by_model
 from noisyrec.report.labels import with_ends

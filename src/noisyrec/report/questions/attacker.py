@@ -7,10 +7,10 @@ from itertools import cycle
 import numpy as np
 import pandas as pd
 
-from noisyrec.analysis.cell import CELL, Cell, cells_of
-from noisyrec.analysis.differences import Interval
-from noisyrec.analysis.group import ALL, Group
-from noisyrec.analysis.study import INTERVAL, SPLIT, Study
+from noisyrec.analysis.results.cell import CELL, Cell, cells_of
+from noisyrec.analysis.results.group import ALL, Group
+from noisyrec.analysis.results.study import INTERVAL, SPLIT, Study
+from noisyrec.analysis.statistics.differences import Interval
 from noisyrec.data.groups import NA
 from noisyrec.report.attackers import AUC, Attacker, by_attacker, group_in, successes
 from noisyrec.report.canvas import COLOURS, MARKERS, RULE, Drawing, view

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from noisyrec.analysis.study import SPLIT, Study
-from noisyrec.data.account import ACCOUNT
+from noisyrec.analysis.results.study import SPLIT, Study
+from noisyrec.data.splits.row_counts import ACCOUNT
 from noisyrec.report.choice import Choices
 from noisyrec.report.section import Section
 from noisyrec.report.table import Heading, ReportTable

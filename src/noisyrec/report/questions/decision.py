@@ -4,10 +4,18 @@ import math
 import shlex
 from collections.abc import Iterator
 
-from noisyrec.analysis.decision import NO_PROOF, SHIP, Decision, Option, Wishes, ladder, trusted
-from noisyrec.analysis.differences import Interval
-from noisyrec.analysis.study import Study
-from noisyrec.privacy.guarantee import spelled_epsilon, spelled_share
+from noisyrec.analysis.decision.rule import (
+    NO_PROOF,
+    SHIP,
+    Decision,
+    Option,
+    Wishes,
+    ladder,
+    trusted,
+)
+from noisyrec.analysis.results.study import Study
+from noisyrec.analysis.statistics.differences import Interval
+from noisyrec.privacy.guarantees.guarantee import spelled_epsilon, spelled_share
 from noisyrec.report.choice import Choice, Choices
 from noisyrec.report.labels import opening, people, with_ends
 from noisyrec.report.questions import accuracy, leaks, outlook

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from functools import partial
 
-from noisyrec.analysis.cell import CELL, Cell
-from noisyrec.analysis.study import Study
+from noisyrec.analysis.results.cell import CELL, Cell
+from noisyrec.analysis.results.study import Study
 from noisyrec.report.choice import Choices
 from noisyrec.report.curves import by_model
 from noisyrec.report.labels import measure, verdict, with_ends

@@ -1,7 +1,7 @@
 """What an attacker can still learn under one setting, and from what, for the decision's card."""
 
-from noisyrec.analysis.cell import Cell
-from noisyrec.analysis.study import Study
+from noisyrec.analysis.results.cell import Cell
+from noisyrec.analysis.results.study import Study
 from noisyrec.report.attackers import overall
 
 # For each thing that an attacker sees, the attacks that say most about it come first.

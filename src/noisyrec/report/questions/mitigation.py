@@ -7,9 +7,9 @@ from itertools import cycle
 import numpy as np
 import pandas as pd
 
-from noisyrec.analysis.cell import CELL, Cell
-from noisyrec.analysis.group import ALL, Group
-from noisyrec.analysis.study import BY_EPSILON, Study
+from noisyrec.analysis.results.cell import CELL, Cell
+from noisyrec.analysis.results.group import ALL, Group
+from noisyrec.analysis.results.study import BY_EPSILON, Study
 from noisyrec.report.canvas import RULE, Drawing, looks, view
 from noisyrec.report.choice import Choices
 from noisyrec.report.labels import privacy_label, verdict, with_ends

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from noisyrec.analysis.cell import Place
-from noisyrec.analysis.forecast import MORE_THAN, forecast_series
-from noisyrec.analysis.options import reference, valid_loss
-from noisyrec.analysis.study import SERIES, Study, at
-from noisyrec.privacy.guarantee import spelled_epsilon
+from noisyrec.analysis.decision.forecast import MORE_THAN, forecast_series
+from noisyrec.analysis.decision.option_tables import reference, valid_loss
+from noisyrec.analysis.results.cell import Place
+from noisyrec.analysis.results.study import SERIES, Study, at
+from noisyrec.privacy.guarantees.guarantee import spelled_epsilon
 from noisyrec.report.canvas import RULE, Drawing, looks
 from noisyrec.report.choice import Choices
 from noisyrec.report.section import Section

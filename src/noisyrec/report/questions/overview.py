@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from noisyrec.analysis.cell import CELL, Cell
-from noisyrec.analysis.study import Study
-from noisyrec.privacy.guarantee import spelled_epsilon, spelled_share
+from noisyrec.analysis.results.cell import CELL, Cell
+from noisyrec.analysis.results.study import Study
+from noisyrec.privacy.guarantees.guarantee import spelled_epsilon, spelled_share
 from noisyrec.report.attackers import AUC, overall
 from noisyrec.report.canvas import COLOURS, MARKERS, RULE, Drawing, view
 from noisyrec.report.choice import Choice, Choices

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from functools import partial
 
-from noisyrec.analysis.cell import Cell, cells_of
-from noisyrec.analysis.group import HIGH, LOW
-from noisyrec.analysis.study import BY_EPSILON, Study, at, of
+from noisyrec.analysis.results.cell import Cell, cells_of
+from noisyrec.analysis.results.group import HIGH, LOW
+from noisyrec.analysis.results.study import BY_EPSILON, Study, at, of
 from noisyrec.report.choice import Choices
 from noisyrec.report.curves import by_model
 from noisyrec.report.labels import verdict, with_ends

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from noisyrec.analysis.cell import RUN, cells_of
-from noisyrec.analysis.group import HIGH, LOW
-from noisyrec.analysis.outliers import outlying_runs
-from noisyrec.analysis.study import SPLIT, Study
+from noisyrec.analysis.results.cell import RUN, cells_of
+from noisyrec.analysis.results.group import HIGH, LOW
+from noisyrec.analysis.results.study import SPLIT, Study
+from noisyrec.analysis.statistics.outliers import outlying_runs
 from noisyrec.report.choice import Choices
 from noisyrec.report.labels import MEASURES, listed
 from noisyrec.report.published import published

@@ -5,12 +5,12 @@ from typing import Any
 
 import pandas as pd
 
-from noisyrec.analysis.cell import Cell, Place
-from noisyrec.analysis.comparisons import Figures
-from noisyrec.analysis.differences import Extremes, Interval, combined
-from noisyrec.analysis.group import ALL, BUCKETED, GAP, GROUP, Group
-from noisyrec.analysis.jackknife import known_mean
-from noisyrec.analysis.study import BY_EPSILON, SPLIT, Study, at, main_metric, of
+from noisyrec.analysis.results.cell import Cell, Place
+from noisyrec.analysis.results.group import ALL, BUCKETED, GAP, GROUP, Group
+from noisyrec.analysis.results.study import BY_EPSILON, SPLIT, Study, at, main_metric, of
+from noisyrec.analysis.statistics.comparisons import Figures
+from noisyrec.analysis.statistics.differences import Extremes, Interval, combined
+from noisyrec.analysis.statistics.jackknife import known_mean
 from noisyrec.data.groups import NA
 from noisyrec.report.choice import Choices
 from noisyrec.report.group_plots import accuracy_by_group, group_shares

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from noisyrec.analysis.study import Study, main_metric
+from noisyrec.analysis.results.study import Study, main_metric
 from noisyrec.report.labels import listed
 
 _MECHANISMS = {

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from noisyrec.analysis.cell import CELL, Cell
-from noisyrec.analysis.comparisons import Figures
-from noisyrec.analysis.differences import Extremes, Interval
-from noisyrec.analysis.group import ALL, GROUP, HIGH, LOW, Group
-from noisyrec.analysis.study import BY_EPSILON, Study
+from noisyrec.analysis.results.cell import CELL, Cell
+from noisyrec.analysis.results.group import ALL, GROUP, HIGH, LOW, Group
+from noisyrec.analysis.results.study import BY_EPSILON, Study
+from noisyrec.analysis.statistics.comparisons import Figures
+from noisyrec.analysis.statistics.differences import Extremes, Interval
 from noisyrec.data.groups import NA
 from noisyrec.report.canvas import COLOURS, Drawing, file_name, looks, view
 from noisyrec.report.choice import Choice, Choices

@@ -1,0 +1,1 @@
+"""A study's stored results, and the keys that name their rows."""

@@ -1,0 +1,183 @@
+"""A study's stored results, as its tables, figures and report read them."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from noisyrec.analysis.results.cell import CELL, Cell, Place, cells_of
+from noisyrec.analysis.results.group import ALL
+from noisyrec.analysis.results.notice import Notice
+from noisyrec.analysis.statistics.comparisons import Comparisons
+from noisyrec.analysis.statistics.differences import Interval
+from noisyrec.privacy.guarantees.guarantee import Guarantee
+from noisyrec.privacy.guarantees.kinds import from_row
+
+SPLIT = ["dataset", "protocol"]
+# A line of a figure: a model under a mechanism, across the epsilons.
+SERIES = [*SPLIT, "model", "mechanism"]
+BY_EPSILON = [*SERIES, "epsilon"]
+INTERVAL = ["value", "ci_low", "ci_high"]
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    folder: Path
+    # For each model, the one whose published figures apply to it.
+    published_as: Mapping[str, str] = field(default_factory=dict)
+
+    def table(self, name: str) -> pd.DataFrame:
+        return pd.read_parquet(self.folder / f"{name}.parquet")
+
+    @cached_property
+    def provenance(self) -> dict[str, Any]:
+        return json.loads((self.folder / "provenance.json").read_text())
+
+    @property
+    def config(self) -> dict[str, Any]:
+        return self.provenance["config"]
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        return self.table("summary")
+
+    @cached_property
+    def plain(self) -> pd.DataFrame:
+        """The lists that were not re-ranked."""
+        return self.summary[self.summary["reranker"] == "none"]
+
+    @cached_property
+    def private(self) -> pd.DataFrame:
+        return self.plain[np.isfinite(self.plain["epsilon"])]
+
+    @cached_property
+    def without_dp(self) -> pd.DataFrame:
+        return self.plain[np.isinf(self.plain["epsilon"])]
+
+    @cached_property
+    def settings(self) -> list[Cell]:
+        return cells_of(of(self.summary, "recall"))
+
+    @cached_property
+    def places(self) -> dict[Place, str]:
+        """With their names."""
+        found = dict.fromkeys(setting.place for setting in self.settings)
+        several = len({protocol for _, protocol in found}) > 1
+        return {place: ", ".join(place) if several else place[0] for place in found}
+
+    @property
+    def models(self) -> list[str]:
+        return list(dict.fromkeys(setting.model for setting in self.settings))
+
+    @property
+    def attributes(self) -> list[str]:
+        return list(self.summary["attribute"].dropna().unique())
+
+    def figure(self, setting: Cell, metric: str, group: str = ALL) -> Interval:
+        """Of all users, or of those with niche or mainstream tastes."""
+        return self._figures.get((*setting, group, metric), Interval())
+
+    @cached_property
+    def _figures(self) -> dict[tuple[Any, ...], Interval]:
+        rows = self.summary.loc[self.summary["attribute"].isna(), [*CELL, "group", "metric"]]
+        figures = self.summary.loc[rows.index, INTERVAL].to_numpy().tolist()
+        return dict(zip(rows.itertuples(index=False), map(Interval._make, figures), strict=True))
+
+    def guarantee(self, setting: Cell) -> Guarantee:
+        return self.guarantees[setting]
+
+    @cached_property
+    def guarantees(self) -> dict[Cell, Guarantee]:
+        """Of each setting with a row in `privacy`. Only DP covers what a re-ranker reads."""
+        stated = {
+            Cell(*(row[key] for key in BY_EPSILON)): from_row(row)
+            for row in self.privacy.to_dict("records")
+        }
+        covered = (one for one in self.settings if one.private or one in stated)
+        return {one: stated[one.plain] for one in covered}
+
+    @cached_property
+    def shippable(self) -> list[Cell]:
+        """Those of `guarantees` that are no forecast, and no mere step of a search."""
+        steps = {
+            Cell(*keys)
+            for keys in self.privacy.loc[self.privacy["search_step"], BY_EPSILON].to_numpy()
+        }
+        return [
+            setting
+            for setting, given in self.guarantees.items()
+            if given.more_users == 1 and setting.plain not in steps
+        ]
+
+    @cached_property
+    def personalised(self) -> set[Cell]:
+        runs = self.table("runs")
+        return set(cells_of(runs[runs["personalised"]]))
+
+    @cached_property
+    def notices(self) -> list[Notice]:
+        rows = self.table("notices").astype(object)
+        return [Notice(**row) for row in rows.where(rows.notna(), None).to_dict("records")]
+
+    @cached_property
+    def privacy(self) -> pd.DataFrame:
+        """A row for each setting with DP, before re-ranking."""
+        return self.table("privacy")
+
+    @cached_property
+    def attacks(self) -> pd.DataFrame:
+        """With empty text where a key does not apply, so that it can be grouped by."""
+        return self.table("attacks").fillna({"attribute": "", "group_attribute": ""})
+
+    def popularity_recall(self, place: Place, metric: str = "recall") -> float:
+        """That of showing everyone the most popular items. Pop-B's, where it ran, so both agree."""
+        if (own := self.figure(Cell(*place, "Pop-B"), metric)).known:
+            return own.value
+        return at(self.table("datasets"), place)[f"popularity_{metric}"].item()
+
+    @cached_property
+    def comparisons(self) -> dict[Place, Comparisons]:
+        return {
+            place: Comparisons(self.folder / "per_user.parquet", at(self.without_dp, place))
+            for place in self.places
+        }
+
+    @property
+    def basis(self) -> str:
+        seeds = len(self.config["seeds"])
+        return f"Top {self.config['k']}; " + (
+            "one seed." if seeds == 1 else f"mean of {seeds} seeds."
+        )
+
+    @cached_property
+    def caveat(self) -> str:
+        """For whatever lists the epsilons of unlike guarantees together. Otherwise empty."""
+        kinds: dict[str, dict[str, None]] = {}
+        for setting, guarantee in self.guarantees.items():
+            if setting.private:
+                kinds.setdefault(guarantee.kind, {})[setting.mechanism] = None
+        each = "; ".join(f"{', '.join(names)}: {kind}" for kind, names in kinds.items())
+        return f" The mechanisms' ε are not alike ({each})." if len(kinds) > 1 else ""
+
+    def with_baselines(self, private: pd.DataFrame) -> pd.DataFrame:
+        """Some DP rows, and those without DP once for each mechanism that their model ran under."""
+        baselines = self.without_dp.drop(columns="mechanism")
+        return pd.concat([private[SERIES].drop_duplicates().merge(baselines), private])
+
+
+def of(rows: pd.DataFrame, metric: str, group: str = ALL) -> pd.DataFrame:
+    return rows[(rows["metric"] == metric) & (rows["group"] == group)]
+
+
+def at(rows: pd.DataFrame, place: Place) -> pd.DataFrame:
+    return rows[(rows["dataset"] == place[0]) & (rows["protocol"] == place[1])]
+
+
+def main_metric(protocol: str) -> str:
+    """What each paper judges accuracy by."""
+    return "mrr" if protocol in ("user-folds", "item-folds") else "recall"

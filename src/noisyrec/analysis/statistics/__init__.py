@@ -1,0 +1,1 @@
+"""Intervals, differences and tests, over users and seeds."""

@@ -1,0 +1,67 @@
+"""The settings of a source that have no effect on it. Each gets a notice."""
+
+from collections.abc import Callable, Iterator
+
+from noisyrec.config.locations import DataFiles
+from noisyrec.config.source import Source
+from noisyrec.data.reading.formats.archives import format_of, is_archive
+
+# The formats that each key acts on.
+_FORMATS = {
+    "quotes": {"text"},
+    "header": {"text", "a workbook", "a SciPy matrix"},
+    "layout": {"text", "a workbook"},
+    "encoding": {"text", "JSON"},
+    "decimal": {"text", "JSON", "a workbook"},
+    "sheet": {"a workbook"},
+}
+
+
+def idle_settings(
+    source: Source, files: DataFiles, timed: bool, feedback: Callable[[], str]
+) -> list[str]:
+    """`timed` says whether a protocol reads the times. `feedback` may have to open a file."""
+    given = source.model_dump(exclude_defaults=True)
+    keys = {*given, *(f"columns.{role}" for role in given.get("columns", ()))}
+    return [
+        f"`{key}` has no effect {reason}."
+        for key, reason in _reasons(source, files, timed, feedback)
+        if key in keys
+    ]
+
+
+def _reasons(
+    source: Source, files: DataFiles, timed: bool, feedback: Callable[[], str]
+) -> Iterator[tuple[str, str]]:
+    rows, attributes = list(files.rows.values()), [*files.users, *files.items]
+    for key, formats in _FORMATS.items():
+        reached = rows if key in ("header", "layout", "sheet") else rows + attributes
+        # Only a user's own files take settings, and an archive's format is not known from outside.
+        own = [file.path for file in reached if "member" not in file.layout and file.layout]
+        if not any(is_archive(path) or format_of(path) in formats for path in own):
+            yield key, f"on {format_of(own[0]) if own else 'a built-in dataset'}"
+    if not timed:
+        yield from (
+            (key, "without the protocol temporal")
+            for key in ("columns.time", "time_format", "zones")
+        )
+    elif "time_format" not in rows[0].layout:
+        yield "time_format", "on a built-in dataset"
+    if not source.users:
+        yield from ((key, "without `users`") for key in ("columns.user_key", "user_columns"))
+    if not source.items:
+        for key in ("columns.item_key", "columns.provider", "item_columns"):
+            yield key, "without `items`"
+    if source.groups == []:
+        yield "users", "with `groups: []`"
+    if source.groups is not None:
+        used = {name.casefold() for name in source.groups}
+        if unused := [name for name in source.bins if name.casefold() not in used]:
+            yield "bins", f"on {unused[0]!r}, which is not under `groups`"
+    if source.layout == "lists":
+        for key in ("header", "columns.user", "columns.item"):
+            yield key, "with `layout: lists`"
+    on_scores = {"unrated": source.unrated, "threshold": source.threshold not in (None, "none")}
+    for key, is_set in on_scores.items():
+        if is_set and not source.columns.named("rating", "count") and feedback() == "events":
+            yield key, "on bare events, where every pair is a positive"

@@ -1,0 +1,1 @@
+"""What is known about the items: their file, their features and their popularity."""

@@ -1,0 +1,1 @@
+"""Reading users' files of ratings, plays or events, whatever their format."""

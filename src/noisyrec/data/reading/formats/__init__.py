@@ -1,0 +1,1 @@
+"""Opening each format of file as a table of text."""

@@ -1,0 +1,113 @@
+"""A users x items matrix: in Matrix Market's text, or as SciPy saves it."""
+
+import zipfile
+import zlib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from uuid import uuid4
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from scipy.sparse import load_npz
+
+from noisyrec.data.reading.columns import shown
+from noisyrec.data.reading.formats.archives import check_size
+from noisyrec.data.reading.formats.parquet import ParquetTable
+from noisyrec.data.reading.formats.table import Column, Table
+from noisyrec.data.reading.formats.text import TextTable
+from noisyrec.data.reading.formats.text_layout import Layout, open_text
+from noisyrec.data.reading.numbers import parse_numbers
+from noisyrec.errors import UserError
+
+_BANNER = "%%matrixmarket"
+_HIGHEST_RATING = 10
+
+
+def _names(width: int, layout: Mapping[str, object]) -> list[str]:
+    if not layout.get("header", True):
+        return ["1", "2", "3"][:width]
+    return ["user", "item", str(layout.get("values", "rating"))][:width]
+
+
+def _doubts(table: Table, layout: Mapping[str, object]) -> list[str]:
+    if "values" in layout or "rating" not in table.names:
+        return []
+    values = parse_numbers(table.sample_of(2), ".", large=False)
+    if not (values > _HIGHEST_RATING).any():
+        return []
+    return [
+        f"The matrix has values such as {np.nanmax(values):g}, which are taken for ratings. "
+        "If they count plays or purchases, set `feedback: counts`; if not, set it to ratings."
+    ]
+
+
+def open_npz(path: Path, scratch: Path, layout: Mapping[str, object]) -> Table:
+    """The ids are the numbers of the rows and the columns, from 0."""
+    try:
+        with zipfile.ZipFile(path) as arrays:
+            check_size(sum(entry.file_size for entry in arrays.filelist), "unpacked, it")
+        matrix = load_npz(path)
+        if hasattr(matrix, "check_format"):  # SciPy would follow a damaged index out of its array.
+            matrix.check_format()
+        entries = matrix.tocoo()
+        entries.sum_duplicates()
+        entries.eliminate_zeros()
+        users, items = entries.coords
+        columns = [users, items]
+        if not (entries.data == 1).all() or not layout.get("header", True):
+            columns.append(entries.data.astype(float, casting="same_kind"))
+    except (zipfile.BadZipFile, zlib.error, ValueError, KeyError, TypeError, NotImplementedError):
+        raise UserError(
+            "this is no sparse matrix of SciPy's, or it is damaged. Write a users x items matrix "
+            "with scipy.sparse.save_npz."
+        ) from None
+    target = scratch / uuid4().hex
+    pq.write_table(pa.table(columns, names=_names(len(columns), layout)), target)
+    table = ParquetTable(target)
+    table.warnings = _doubts(table, layout)
+    return table
+
+
+def is_matrix_market(path: Path) -> bool:
+    with open_text(path) as file:
+        return file.read(100).lstrip().casefold().startswith(_BANNER)
+
+
+class MatrixMarketTable(TextTable):
+    """Read as any other text, so that a fault has its line and no value is rounded to its type."""
+
+    def __init__(self, path: Path, scratch: Path, layout: Mapping[str, object]) -> None:
+        with open_text(path) as file:
+            lines = ((number, line) for number, line in enumerate(file, 1) if line.strip())
+            banner = next(lines)[1].casefold().split()
+            skip, size = next(
+                ((number, line) for number, line in lines if not line.lstrip().startswith("%")),
+                (0, ""),
+            )
+            separator = "\t" if "\t" in next(lines, (0, ""))[1] else " "
+        if banner[2:3] != ["coordinate"] or banner[4:] != ["general"] or "complex" in banner:
+            raise UserError(
+                f"this Matrix Market file is {' '.join(banner[2:])!r}. Write a sparse users x "
+                "items matrix, which is 'coordinate real general'."
+            )
+        if len(sizes := size.split()) != 3 or not all(map(str.isdecimal, sizes)):
+            raise UserError(
+                f"after its comments it has {shown(size)}. That line should give the numbers of "
+                "rows, columns and entries."
+            )
+        self._entries = int(sizes[2])
+        names = _names(2 if "pattern" in banner else 3, layout)
+        super().__init__(path, scratch, Layout(separator, False, skip, names), ".", "line")
+        self.warnings = _doubts(self, layout)
+
+    def read(
+        self, positions: Sequence[int], threads: int = 1, others: Sequence[int] = ()
+    ) -> dict[int, Column]:
+        columns = super().read(positions, threads, others)
+        if (found := len(columns[positions[0]].codes)) != self._entries:
+            raise UserError(
+                f"it has {found:,} entries, where its size line says {self._entries:,}. "
+                "If it is cut off, fetch it again; if you edited it, mend that line."
+            )
+        return columns

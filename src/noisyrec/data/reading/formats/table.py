@@ -1,0 +1,135 @@
+"""What every format is read into: chosen columns as text, each distinct value held once."""
+
+import glob
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import duckdb
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from noisyrec.data.reading.formats.text_layout import Layout
+from noisyrec.errors import UserError
+
+BATCH_ROWS = 1 << 20
+SAMPLE_ROWS = 1000
+UNREADABLE = (duckdb.InvalidInputException, duckdb.IOException, OSError)
+
+
+@dataclass(frozen=True)
+class Column:
+    """Row r holds `texts[codes[r]]`, without the spaces around it. An empty cell is ''."""
+
+    texts: pa.Array
+    codes: np.ndarray
+
+    @classmethod
+    def joined(cls, chunks: Sequence[pa.DictionaryArray]) -> "Column":
+        texts = [pc.utf8_trim_whitespace(chunk.dictionary).fill_null("") for chunk in chunks]
+        distinct = pa.chunked_array(texts, pa.string()).combine_chunks().dictionary_encode()
+        starts = np.cumsum([0, *map(len, texts)])
+        numbers = distinct.indices.to_numpy()
+        codes = [numbers[at:][chunk.indices] for at, chunk in zip(starts, chunks, strict=False)]
+        return cls(distinct.dictionary, np.concatenate([numbers[:0], *codes]))
+
+    def encoded(self) -> pa.DictionaryArray:
+        return pa.DictionaryArray.from_arrays(self.codes, self.texts)
+
+    def holds(self, text: str) -> np.ndarray:
+        return self.codes == pc.index(self.texts, text).as_py()
+
+    def where(self, kept: np.ndarray | slice) -> "Column":
+        return Column(self.texts, self.codes[kept])
+
+    def text(self, row: int) -> str:
+        return self.texts[self.codes[row]].as_py()
+
+    def compact(self) -> "Column":
+        """Without the texts that no row holds."""
+        used = np.zeros(len(self.texts), bool)
+        used[self.codes] = True
+        if used.all():
+            return self
+        return Column(self.texts.filter(used), (np.cumsum(used, dtype=np.int32) - 1)[self.codes])
+
+    def counts(self) -> dict[str, int]:
+        """The rows that hold each text, most first."""
+        sizes = np.bincount(self.codes, minlength=len(self.texts))
+        order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
+        return dict(zip(self.texts.take(order).to_pylist(), sizes[order].tolist(), strict=True))
+
+
+class Table(ABC):
+    names: Sequence[str]
+    decimal: str | None = None
+    # How its lines are read, if it is text.
+    layout: Layout | None = None
+    warnings: Sequence[str] = ()
+    # What a message calls a row's place.
+    unit = "row"
+
+    @abstractmethod
+    def _columns(self, positions: Sequence[int], threads: int) -> list[Column]: ...
+
+    @abstractmethod
+    def _first_rows(self) -> list[list[str]]: ...
+
+    @cached_property
+    def sample(self) -> list[list[str]]:
+        """The first rows that are not empty, as far as they can be read. Widths may differ."""
+        rows = ([cell.strip() for cell in row] for row in self._first_rows())
+        return [row for row in rows if any(row)]
+
+    def sample_of(self, position: int) -> list[str]:
+        return [row[position] for row in self.sample if position < len(row)]
+
+    def read(
+        self, positions: Sequence[int], threads: int = 1, others: Sequence[int] = ()
+    ) -> dict[int, Column]:
+        """By position, the ids' first. A row that is empty in all `positions` is left out."""
+        wanted = list(dict.fromkeys([*positions, *others]))
+        columns = dict(zip(wanted, self._columns(wanted, threads), strict=True))
+        blank = np.logical_and.reduce([columns[at].holds("") for at in positions])
+        if blank.all():
+            raise UserError("the file has no rows. Check its path.")
+        return rows_of(columns, ~blank)
+
+    def place_of(self, cells: Mapping[int, str]) -> str:
+        """Where the first row with these texts in these positions is."""
+        columns = zip(self._columns(list(cells), 1), cells.values(), strict=True)
+        found = np.logical_and.reduce([column.holds(text) for column, text in columns])
+        return f"{self.unit} {found.argmax() + 1}"
+
+
+def rows_of(columns: dict[int, Column], kept: np.ndarray) -> dict[int, Column]:
+    return columns if kept.all() else {at: one.where(kept).compact() for at, one in columns.items()}
+
+
+@contextmanager
+def connected(threads: int = 1) -> Iterator[duckdb.DuckDBPyConnection]:
+    with duckdb.connect(config={"threads": threads}) as database:
+        database.execute("SET enable_progress_bar = false")  # Other jobs share the terminal.
+        database.execute("SET TimeZone = 'UTC'")
+        yield database
+
+
+def literal(text: str) -> str:
+    return str(duckdb.ConstantExpression(text))
+
+
+def file_literal(path: Path) -> str:
+    return literal(glob.escape(str(path.absolute())))
+
+
+def columns_of(relation: duckdb.DuckDBPyRelation, positions: Sequence[int]) -> list[Column]:
+    chunks: list[list[pa.DictionaryArray]] = [[] for _ in positions]
+    cells = ", ".join(f"#{at + 1}::VARCHAR" for at in positions)
+    for batch in relation.project(cells).to_arrow_reader(BATCH_ROWS):
+        for column, cell in zip(chunks, batch.columns, strict=True):
+            column.append(cell.dictionary_encode(null_encoding="encode"))
+    return [Column.joined(column) for column in chunks]

@@ -1,0 +1,167 @@
+"""From the rows of a file to the pairs that a study uses, as in Müllner et al. 2024."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from noisyrec.data.index import Index
+from noisyrec.data.interactions import Entries, Interactions
+from noisyrec.data.splits.row_counts import CAUSES
+from noisyrec.data.splits.split import TEST, TRAIN
+from noisyrec.errors import UserError
+
+# A rating that equals the mean passes, however the mean was rounded.
+TOLERANCE = 1e-12
+
+
+@dataclass(frozen=True)
+class Selection:
+    index: Index
+    # Each pair once, ordered by user and then by item.
+    rows: Entries
+    # Where every other row went.
+    account: dict[str, Any]
+
+    def matrix(self) -> csr_array:
+        starts = np.searchsorted(self.rows.users, np.arange(self.index.shape[0] + 1))
+        ones = np.ones(len(self.rows), np.float32)
+        return csr_array((ones, self.rows.items, starts.astype(np.int32)), shape=self.index.shape)
+
+    def unseen(self, parts: np.ndarray) -> dict[str, int]:
+        """How many users and items have test rows, and no training row."""
+        found = {}
+        for side, numbers in (("users", self.rows.users), ("items", self.rows.items)):
+            lacking = np.zeros(numbers.max() + 1, bool)
+            lacking[numbers[parts == TEST]] = True
+            lacking[numbers[parts == TRAIN]] = False
+            found[f"unseen_test_{side}"] = int(lacking.sum())
+        return found
+
+
+def select_positives(
+    data: Interactions,
+    threshold: str | float,
+    min_user_interactions: int,
+    min_item_interactions: int,
+    merge_last: bool = False,
+) -> Selection:
+    """Merge repeated pairs, prune, and keep the scores at or above the threshold.
+
+    A score is the rating, or the count scaled to 1..5 per user. The mean threshold is taken
+    before pruning. Pruning counts low scores too, and repeats until nothing changes.
+    """
+    rows, account = counted(data)
+    if not merge_last:
+        rows = merged(rows, data, account)
+    rows = filtered(
+        rows, data.feedback, threshold, min_user_interactions, min_item_interactions, account
+    )
+    return selection(data.index, merged(rows, data, account) if merge_last else rows, account)
+
+
+def counted(data: Interactions) -> tuple[Entries, dict[str, Any]]:
+    """The rows that say something, and the start of their account."""
+    rows = data.rows
+    account: dict[str, Any] = {"rows_read": len(rows) + sum(data.dropped.values())}
+    account |= dict.fromkeys(CAUSES, 0) | data.dropped
+    account["users_not_selected"] = data.users_not_selected
+    if data.feedback == "counts" and not rows.values.all():
+        account["rows_without_plays"] = int((rows.values == 0).sum())
+        rows = rows.where(rows.values > 0)
+        if not len(rows):
+            raise UserError("every count is 0. Name another column under `columns`.")
+    return rows, account
+
+
+def merged(rows: Entries, data: Interactions, account: dict[str, Any]) -> Entries:
+    """Counts add up, and ratings take their mean. A pair of several origins stays in the first."""
+    width = np.int64(data.index.shape[1])
+    cells = rows.users * width + rows.items
+    if not rows.origins.any() and (rows.values == 1).all():  # Counting needs no slow argsort.
+        cells, sizes = np.unique(cells, return_counts=True)
+        totals, origins = sizes.astype(float), np.zeros(len(cells), np.int8)
+    else:
+        cells, pair = np.unique(cells, return_inverse=True)
+        origins, values = np.full(len(cells), rows.origins.max()), rows.values
+        if rows.origins.any():
+            np.minimum.at(origins, pair, rows.origins)
+            in_first = rows.origins == origins[pair]
+            pair, values = pair[in_first], values[in_first]
+        totals, sizes = np.bincount(pair, values), np.bincount(pair)
+    account["rows_in_earlier_part"] = len(rows) - int(sizes.sum())
+    account["repeats_merged"] = int(sizes.sum()) - len(cells)
+    users, items = (numbers.astype(np.int32) for numbers in np.divmod(cells, width))
+    return Entries(users, items, totals / sizes if data.feedback == "ratings" else totals, origins)
+
+
+def filtered(
+    rows: Entries,
+    feedback: str,
+    threshold: str | float,
+    min_user_interactions: int,
+    min_item_interactions: int,
+    account: dict[str, Any],
+) -> Entries:
+    found = scores(rows, feedback, rows)
+    if feedback == "events":
+        threshold = "none"
+    elif threshold == "mean":
+        threshold = math.fsum(found) / len(found)  # Exact, so the same in any order.
+    kept = _unpruned(rows, {"user": min_user_interactions, "item": min_item_interactions}, account)
+    cut = None if threshold == "none" else float(threshold)
+    passes = reach(found, cut)
+    account |= {"threshold": cut, "rows_below_threshold": int((kept & ~passes).sum())}
+    before, unpruned, left = (
+        int(np.count_nonzero(np.bincount(rows.users, among)))
+        for among in (None, kept, kept & passes)
+    )
+    account |= {"users_before_filters": before, "users_pruned": before - unpruned}
+    account["users_without_positives"] = unpruned - left
+    if not left:
+        raise UserError(f"no rating reaches the threshold of {cut:g}. Lower `threshold`.")
+    return rows.where(kept & passes)
+
+
+def scores(rows: Entries, feedback: str, basis: Entries) -> np.ndarray:
+    """A count is scaled between its user's least and most in `basis`."""
+    if feedback != "counts":
+        return rows.values
+    least, most = np.full((2, basis.users.max() + 1), [[math.inf], [0]])
+    np.minimum.at(least, basis.users, basis.values)
+    np.maximum.at(most, basis.users, basis.values)
+    spread = np.where(most > least, most - least, 1)
+    return 1 + 4 * (rows.values - least[rows.users]) / spread[rows.users]
+
+
+def reach(found: np.ndarray, cut: float | None) -> np.ndarray:
+    return found >= (-math.inf if cut is None else cut - TOLERANCE * abs(cut))
+
+
+def selection(index: Index, rows: Entries, account: dict[str, Any]) -> Selection:
+    user_ids, users = _renumbered(index.users, rows.users)
+    item_ids, items = _renumbered(index.items, rows.items)
+    return Selection(Index(user_ids, item_ids), replace(rows, users=users, items=items), account)
+
+
+def _unpruned(rows: Entries, minimums: dict[str, int], account: dict[str, Any]) -> np.ndarray:
+    kept, pruned = np.ones(len(rows), bool), dict.fromkeys(minimums, 0)
+    before = None
+    while pruned != before:
+        before = dict(pruned)
+        for side, numbers in (("user", rows.users), ("item", rows.items)):
+            rare = kept & (np.bincount(numbers, kept) < minimums[side])[numbers]
+            pruned[side] += int(rare.sum())
+            kept &= ~rare
+            if not kept.any():
+                setting = f"min_{side}_interactions: {minimums[side]}"
+                raise UserError(f"`{setting}` leaves no rows. Lower it.")
+    account |= {f"rows_of_rare_{side}s": count for side, count in pruned.items()}
+    return kept
+
+
+def _renumbered(ids: Any, numbers: np.ndarray) -> tuple[Any, np.ndarray]:
+    present = np.bincount(numbers, minlength=len(ids)) > 0
+    return ids.filter(present), (np.cumsum(present, dtype=np.int32) - 1)[numbers]

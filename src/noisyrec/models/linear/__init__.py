@@ -1,0 +1,1 @@
+"""EASE and iALS, with and without differential privacy."""

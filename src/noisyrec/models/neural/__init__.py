@@ -1,0 +1,1 @@
+"""The neural models, which train by epochs on a CPU or a GPU."""

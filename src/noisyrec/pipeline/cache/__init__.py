@@ -1,0 +1,1 @@
+"""Keeping each job's results, and knowing when they are out of date."""

@@ -1,0 +1,79 @@
+"""The user's modules that a job imported, though no `import` statement led its digest to them.
+
+They are known only once it runs, so its recipe holds them, and counts for as long as they stay.
+"""
+
+import json
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from noisyrec.files import atomic
+from noisyrec.loading import own_code_from_source, own_sources
+from noisyrec.pipeline.cache.code_hash import meaning_of
+from noisyrec.pipeline.cache.source_files import PACKAGE
+from noisyrec.pipeline.plan.job import CHECKPOINT, Job
+
+# Those of an unfinished attempt, on which its checkpoint rests.
+_SO_FAR = "imports.json"
+
+
+@dataclass
+class Imports:
+    # By path.
+    hashes: dict[str, str] = field(default_factory=dict)
+    # Where the digest's own modules lay. From another place, they may import other files.
+    places: dict[str, str] = field(default_factory=dict)
+
+    def are_unchanged(self) -> bool:
+        for module, place in self.places.items():
+            file = getattr(sys.modules.get(module), "__file__", None)
+            if file and _portable(Path(file)) != place:
+                return False
+        try:
+            now = {path: meaning_of(Path(path).read_bytes()).hash for path in self.hashes}
+        except (OSError, SyntaxError):
+            return False
+        return now == self.hashes
+
+
+@contextmanager
+def watched(job: Job) -> Iterator[Imports]:
+    """Yield those of `job`, which grow as it runs."""
+    own = {
+        _portable(Path(file.root, file.name)): file
+        for file in job.code
+        if not (file.is_data or file.name.startswith(f"{PACKAGE}/"))
+    }
+    if not own:
+        yield Imports()
+        return
+    so_far = Path(job.folder, _SO_FAR)
+    found = Imports(**json.loads(so_far.read_bytes())) if so_far.exists() else Imports()
+    if not found.are_unchanged():
+        Path(job.folder, CHECKPOINT).unlink(missing_ok=True)
+        so_far.unlink()
+        found = Imports()
+
+    def note() -> None:
+        for path, source in own_sources.copy().items():
+            name, meaning = _portable(path), meaning_of(source).hash
+            if name not in found.hashes and not (name in own and own[name].hash == meaning):
+                found.hashes[name] = meaning
+                found.places = {file.module: place for place, file in own.items()}
+                with atomic(so_far) as partial:
+                    partial.write_text(json.dumps(asdict(found)))
+
+    note()
+    with own_code_from_source(note):
+        yield found
+    so_far.unlink(missing_ok=True)
+
+
+def _portable(path: Path) -> str:
+    """A copy of the working folder has its own copies of the files in it."""
+    whole = Path(os.path.normpath(path.absolute()))
+    return str(whole.relative_to(Path.cwd()) if whole.is_relative_to(Path.cwd()) else whole)

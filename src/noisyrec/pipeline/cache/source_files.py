@@ -1,0 +1,141 @@
+"""The source files that a step runs, found by following its imports."""
+
+import ast
+import hashlib
+import os
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from noisyrec.errors import UserError
+from noisyrec.loading import holds_libraries, load_module, note_own_module
+from noisyrec.pipeline.cache.code_hash import meaning_of
+
+PACKAGE = "noisyrec"
+ROOT = Path(__file__).parents[2]
+# They hold or check values that are digested themselves, estimate a cost, or word an error.
+_NOT_DIGESTED = tuple(
+    f"{PACKAGE}.{name}."
+    for name in ("pipeline.specs", "values", "models.recbole.settings", "cost", "errors")
+)
+
+
+@dataclass(frozen=True)
+class SourceFile:
+    # Its path from `root`, the folder that Python imports it from.
+    name: str
+    root: str
+    is_data: bool
+    hash: str
+    # Of its bytes, which is quicker to compare.
+    exact_hash: str
+
+    @classmethod
+    def of(cls, path: Path, root: Path, is_data: bool) -> "SourceFile":
+        exact = _hash_of(path, is_data)
+        meaning = exact if is_data else meaning_of(path.read_bytes()).hash
+        return cls(path.relative_to(root).as_posix(), str(root), is_data, meaning, exact)
+
+    @property
+    def module(self) -> str:
+        return self.name.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+
+    def require_unchanged(self) -> None:
+        path = Path(self.root, self.name)
+        try:
+            if _hash_of(path, self.is_data) == self.exact_hash or (
+                not self.is_data and meaning_of(path.read_bytes()).hash == self.hash
+            ):
+                return
+        except (FileNotFoundError, SyntaxError):
+            pass
+        raise UserError(f"{path} changed after this run started. Run again.")
+
+
+def _hash_of(path: Path, is_data: bool) -> str:
+    if is_data and path.is_relative_to(ROOT):  # A checkout's line endings do not count.
+        return hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest()[:16]
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+
+
+class Sources:
+    """The code as it is when one plan is made. Each file is read once."""
+
+    def __init__(self) -> None:
+        self.of = cache(self._of)
+        self._module = cache(self._read_module)
+
+    def _of(self, *modules: str) -> tuple[SourceFile, ...]:
+        """`modules`, the code of ours and of the user's that they import, and its data files."""
+        found: dict[str, SourceFile] = {}
+        waiting = [(name, _root_of(name)) for name in modules]
+        seen = set(waiting)
+        while waiting:
+            files, imported = self._module(*waiting.pop())
+            found |= {file.name: file for file in files}
+            waiting += imported - seen
+            seen |= imported
+        return tuple(found[name] for name in sorted(found))
+
+    def _read_module(self, name: str, root: Path) -> tuple[list[SourceFile], set[tuple[str, Path]]]:
+        files, imported = [], set()
+        for path in [] if f"{name}.".startswith(_NOT_DIGESTED) else _files_of(name, root):
+            try:
+                files.append(SourceFile.of(path, root, is_data=False))
+            except SyntaxError as error:
+                raise UserError(f"{path}, line {error.lineno}: {error.msg}.") from None
+            files += [SourceFile.of(data, root, is_data=True) for data in _data_of(path)]
+            imported |= set(_followed(path, root))
+            if not path.is_relative_to(ROOT):
+                note_own_module(name)
+        return files, imported
+
+
+def _root_of(name: str) -> Path:
+    if name.partition(".")[0] == PACKAGE:
+        return ROOT.parent
+    file = Path(load_module(name).__file__ or "").absolute()
+    return file.parents[name.count(".") + (file.name == "__init__.py")]
+
+
+def _files_of(name: str, root: Path) -> list[Path]:
+    """A module's file and, for a user's, the `__init__.py` files that Python runs on the way."""
+    place = root.joinpath(*name.split("."))
+    packages = [] if place.is_relative_to(ROOT) else [place, *place.parents[: name.count(".")]]
+    files = [place.with_suffix(".py"), *(package / "__init__.py" for package in packages)]
+    return [file for file in files if file.is_file()]
+
+
+def _data_of(module: Path) -> Iterator[Path]:
+    """A module's data lies in a folder of its name plus `_data`, at any depth."""
+    for owner in [module, module.parent] if module.name == "__init__.py" else [module]:
+        top = owner.parent / f"{owner.stem}_data"
+        for folder, folders, names in os.walk(top, followlinks=True):
+            folders[:] = set(folders) - {"__pycache__"}
+            yield from filter(Path.is_file, (Path(folder, name) for name in names))
+
+
+def _followed(path: Path, root: Path) -> list[tuple[str, Path]]:
+    names = []
+    for node in meaning_of(path.read_bytes()).imports:
+        if isinstance(node, ast.Import):
+            names += [alias.name for alias in node.names]
+        else:
+            parents = path.relative_to(root).parts[: -node.level] if node.level else ()
+            module = ".".join([*parents, *filter(None, [node.module])])
+            names += [module, *(f"{module}.{alias.name}" for alias in node.names)]
+    ours = [(name, ROOT.parent) for name in names if name.startswith(f"{PACKAGE}.")]
+    if path.is_relative_to(ROOT):
+        return ours
+    # An installed module's neighbours are libraries, but for its own package.
+    package = path.relative_to(root).parts[0]
+    folders = [Path(folder) for folder in sys.path if not holds_libraries(Path(folder))]
+    return ours + [
+        (name, folder)
+        for name in names
+        if name and name.partition(".")[0] not in (PACKAGE, *sys.stdlib_module_names)
+        for folder in ([root] if name.partition(".")[0] == package else map(Path.absolute, folders))
+    ]

@@ -1,0 +1,85 @@
+"""Which of a study's jobs are done, started, pending and failed."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from noisyrec.errors import UserError
+from noisyrec.files import atomic, shortened
+from noisyrec.pipeline.cache.freshness import Freshness
+from noisyrec.pipeline.plan.job import ERROR, RESULTS, JobFiles
+
+LAST_PLAN = ".plan.json"
+STATES = ("done", "started", "pending", "failed")
+_STORED = [field.name for field in fields(JobFiles)]
+
+
+@dataclass(frozen=True)
+class Progress:
+    study: str
+    jobs: Sequence[JobFiles]
+
+    def save(self) -> None:
+        jobs = [{name: getattr(job, name) for name in _STORED} for job in self.jobs]
+        with atomic(RESULTS / self.study / LAST_PLAN) as partial:
+            partial.write_text(json.dumps({"study": self.study, "jobs": jobs}))
+
+    @classmethod
+    def load(cls, path: Path) -> "Progress":
+        """Earlier releases stored more of each job."""
+        stored = read_record(path)
+        jobs = [JobFiles(*(job[name] for name in _STORED)) for job in stored["jobs"]]
+        return cls(stored["study"], jobs)
+
+    @cached_property
+    def _pending(self) -> set[str]:
+        return Freshness(self.jobs).pending()
+
+    def state(self, job: JobFiles) -> str:
+        """`started` is running, or was stopped from outside."""
+        if failure_of(job) and job.folder in self._pending:
+            return "failed"
+        if job.is_done():
+            return "pending" if job.folder in self._pending else "done"
+        return "started" if Path(job.log).exists() else "pending"
+
+    def is_complete(self) -> bool:
+        return not self._pending
+
+    def failures(self) -> list[str]:
+        return [failure_of(job) for job in self.jobs if self.state(job) == "failed"]
+
+    def describe(self) -> str:
+        counts = Counter((job.rule, self.state(job)) for job in self.jobs)
+        lines = [f"Study {self.study}", " " * 12 + "".join(f"{name:>9}" for name in STATES)]
+        for rule in dict.fromkeys(job.rule for job in self.jobs):
+            lines.append(f"  {rule:<10}" + "".join(f"{counts[rule, name]:>9}" for name in STATES))
+        for job in self.jobs:
+            if job.rule == "train" and self.state(job) == "started":
+                last_line = Path(job.log).read_text(encoding="utf-8").splitlines()[-1:]
+                lines.append(f"{job.label}: {shortened(''.join(last_line)) or 'starting'}")
+        return "\n".join([*lines, *self.failures()])
+
+
+def failure_of(job: JobFiles) -> str:
+    """Empty if it has left no message."""
+    file = Path(job.folder, ERROR)
+    message = file.read_text(encoding="utf-8", errors="replace") if file.exists() else ""
+    return message and f"{job.label} failed: {message}"
+
+
+def read_record(path: Path) -> dict[str, Any]:
+    """A JSON file in a study's folder."""
+    try:
+        return json.loads(path.read_bytes())
+    except ValueError:
+        raise UserError(f"{path} is damaged. Run that study again, which mends it.") from None
+
+
+def last_started() -> list[Progress]:
+    """Each study in this folder, as it was last started."""
+    return [Progress.load(path) for path in sorted(RESULTS.glob(f"*/{LAST_PLAN}"))]

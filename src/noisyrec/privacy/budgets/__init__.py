@@ -1,0 +1,1 @@
+"""Adding noise to a training's sums, and counting the privacy that it spends."""

@@ -1,0 +1,1 @@
+"""Testing whether a mechanism or a private model keeps its promise."""

@@ -1,0 +1,1 @@
+"""What each kind of privacy promises, and to whom."""

@@ -1,0 +1,120 @@
+"""Central DP: a trusted server trains on the true rows, and adds noise to the sums it uses."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Self
+
+from noisyrec.privacy.budgets.accounting import gaussian_epsilon, gaussian_mu
+from noisyrec.privacy.guarantees.guarantee import UNCHECKED, Evidence, Guarantee
+from noisyrec.privacy.guarantees.risk import Risk, safe_delta
+
+
+@dataclass(frozen=True, kw_only=True)
+class Central(Guarantee):
+    trust = "central"
+    trusts_server = True
+    budget = "noisyrec.privacy.budgets.budget:Budget"
+    covered = "the model"
+    stored = "the true rows"
+    check_name = "replay of the training"
+
+    @classmethod
+    def established(cls, evidence: Evidence) -> tuple[Self, list[str]]:
+        """The accountant's epsilon rests on stated sensitivities, which the replay check tests."""
+
+        def largest(key: str) -> Any:
+            return max(training[key] for training in evidence.trainings)
+
+        guaranteed, delta, notices = _spent(evidence), largest("delta"), []
+        audited = evidence.check["epsilon"] if evidence.check else math.nan
+        if fault := _fault(evidence, audited, largest("epsilon")):
+            guaranteed, notices = math.inf, [fault]
+        found = cls(
+            epsilon=evidence.epsilon,
+            unit=evidence.unit,
+            delta=delta,
+            guaranteed_epsilon=guaranteed,
+            worst_audited_epsilon=audited,
+            no_finite_epsilon=math.isinf(audited),
+            user_delta=delta,
+            profile_items=evidence.profile_items,
+            protected_units=largest("protected"),
+            covers_model=not largest("chose_on_validation"),
+            more_users=largest("more_users"),
+        )
+        if not found.delta_is_safe:
+            notices.append(_large_delta(found))
+        if evidence.unit == "user" and guaranteed == largest("whole_epsilon"):
+            return found.with_risk(Risk(guaranteed, largest("max_tpr"))), notices
+        if not found.proven:
+            return found, notices
+        mu = gaussian_mu(guaranteed, delta) if guaranteed else 0.0
+        if evidence.unit != "user":
+            mu *= evidence.profile_items ** (largest("group_exponent") if evidence.proven else 1)
+        return found.with_risk(Risk.of_mu(mu, delta)), notices
+
+    def nominal_epsilon_for(self, user_epsilon: float) -> float:
+        if self.unit == "user":
+            return user_epsilon
+        wanted, now, own = (
+            gaussian_mu(one, self.delta)
+            for one in (user_epsilon, self.user_epsilon, self.guaranteed_epsilon)
+        )
+        return gaussian_epsilon(wanted * own / now, self.delta)
+
+    @property
+    def reliance(self) -> str:
+        return "The server holds the true rows, and has to be trusted."
+
+    @property
+    def refuted(self) -> bool:
+        # A forecast's guarantee lies above its nominal epsilon.
+        proven = self.guaranteed_epsilon if math.isfinite(self.guaranteed_epsilon) else 0
+        return self.worst_audited_epsilon > max(self.epsilon, proven)
+
+    @property
+    def summary(self) -> str:
+        if self.covers_model or not self.proven:
+            return super().summary
+        return f"{super().summary}; the proof does not cover its tuning, which read true rows"
+
+    @property
+    def exclusions(self) -> str:
+        return (
+            "The proof starts at the training rows. It does not cover preprocessing, the "
+            "catalogue, choosing a setting from these results, or noise whose seed is known. A "
+            "list is made from its user's true profile, so only that user may see it."
+        )
+
+
+def _spent(evidence: Evidence) -> float:
+    """Less than the budget counts only where no run and no probe of the check spent otherwise.
+
+    What a run spent may have followed from its releases, and then only the whole budget is proven.
+    """
+    whole = max(training["whole_epsilon"] for training in evidence.trainings)
+    probes = evidence.check["spent"] if evidence.check else [whole]
+    spent = [*probes, *(training["epsilon"] for training in evidence.trainings)]
+    is_fixed = math.isclose(min(spent), max(spent), rel_tol=1e-6)
+    return max(spent) if is_fixed and max(spent) < 0.99 * whole else whole
+
+
+def _fault(evidence: Evidence, audited: float, spent: float) -> str | None:
+    if audited > spent:
+        cause = "understates a sensitivity"
+        if math.isinf(audited):
+            cause = "reads rows outside its budget"
+        assert evidence.check
+        return f"it {cause}, so it has no guarantee. See {evidence.check['log']}."
+    if not (evidence.proven or evidence.check):
+        return UNCHECKED
+    return None
+
+
+def _large_delta(found: Guarantee) -> str:
+    units = "users" if found.unit == "user" else "rows"
+    return (
+        f"a delta of {found.delta:g} is above one over the {found.protected_units:,} training "
+        f"{units}, which allows for a few of them to be published whole. Remove `delta`, or set "
+        f"it to {safe_delta(found.protected_units):g} or less."
+    )

@@ -1,0 +1,174 @@
+"""What a setting promises, to whom, and what its check found.
+
+Each kind of guarantee is a subclass in a file of its own, and a line of `kinds.py`.
+"""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any, ClassVar, Self
+
+from noisyrec.privacy.guarantees.risk import Risk
+
+UNPROVEN = "no proven guarantee"
+UNCHECKED = "it has no guarantee until the replay check has run. Set `audit.trials` above 0."
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evidence:
+    """What a study knows of a setting once its jobs have run."""
+
+    epsilon: float
+    unit: str
+    # The config's, if it sets one.
+    delta: float | None
+    # The code is ours, and we have proven it.
+    proven: bool
+    # What the audit or the replay check stored, unless they are off.
+    check: Mapping[str, Any] | None
+    # What each of its trainings stored as `released.json`.
+    trainings: Sequence[Mapping[str, Any]]
+    users: int
+    # The 95th percentile of the users' numbers of training rows.
+    profile_items: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Guarantee(ABC):
+    """Its fields are the columns of privacy.parquet."""
+
+    trust: ClassVar[str]
+    trusts_server: ClassVar[bool]
+    # Either the rows are noised before training, or training adds noise through this `Budget`.
+    perturbs_rows: ClassVar[bool] = False
+    budget: ClassVar[str | None] = None
+    # Its budget rounds each user's part of a sum.
+    needs_parts: ClassVar[bool] = False
+    # In sentences: what the proof is about, and what the server holds.
+    covered: ClassVar[str]
+    stored: ClassVar[str]
+    check_name: ClassVar[str]
+
+    epsilon: float
+    unit: str
+    delta: float = 0.0
+    guaranteed_epsilon: float = math.inf
+    worst_audited_epsilon: float = math.nan
+    no_finite_epsilon: bool = False
+    user_epsilon: float = math.inf
+    user_delta: float = math.nan
+    max_tpr_at_1pct: float = 1.0
+    profile_items: int = 0
+    protected_units: int = 0
+    # False if the model was stopped or tuned on true validation rows.
+    covers_model: bool = True
+    # Above 1, its recall is a forecast for so many times the users. Its figures here are today's.
+    more_users: float = 1.0
+
+    @classmethod
+    @abstractmethod
+    def established(cls, evidence: Evidence) -> tuple[Self, list[str]]:
+        """Return the guarantee that the evidence supports, and what its user should be told."""
+
+    @property
+    @abstractmethod
+    def refuted(self) -> bool:
+        """Whether its check found more than the proof allows."""
+
+    @property
+    @abstractmethod
+    def exclusions(self) -> str:
+        """What it does not cover."""
+
+    @property
+    @abstractmethod
+    def reliance(self) -> str:
+        """Whom one has to trust."""
+
+    def nominal_epsilon_for(self, user_epsilon: float) -> float:
+        """Return the epsilon at which this mechanism has that one for a whole user."""
+        return user_epsilon
+
+    def with_risk(self, risk: Risk) -> Self:
+        return replace(self, **asdict(risk)) if self.proven else self
+
+    @property
+    def audited(self) -> bool:
+        return not math.isnan(self.worst_audited_epsilon)
+
+    @property
+    def proven(self) -> bool:
+        return math.isfinite(self.guaranteed_epsilon) and not self.refuted
+
+    @property
+    def ruled_out(self) -> bool:
+        """A proof outranks an audit that saw no wrong guess: a large epsilon makes those rare."""
+        return self.refuted or (self.no_finite_epsilon and not self.proven)
+
+    @property
+    def delta_is_safe(self) -> bool:
+        """A larger one would allow for publishing a few of the protected units whole."""
+        return self.delta * self.protected_units <= 1 + 1e-9
+
+    @property
+    def kind(self) -> str:
+        """Epsilons of different kinds promise different things."""
+        if not self.proven:
+            return UNPROVEN
+        return f"{self.trust} DP for {'a whole user' if self.unit == 'user' else 'one interaction'}"
+
+    @property
+    def summary(self) -> str:
+        if self.proven:
+            delta = f" and δ = {self.delta:g}" if self.delta > 0 else ""
+            return f"{self.kind}, with a proven ε = {self.guaranteed_epsilon:.6g}{delta}"
+        found = f"{self.worst_audited_epsilon:.2f} or more"
+        if self.refuted:
+            return f"{UNPROVEN}, and the audit refutes its proof (it shows {found})"
+        if self.ruled_out:
+            return f"{UNPROVEN}, and the audit found no finite ε (its trials show {found})"
+        if self.audited:
+            return f"{UNPROVEN}, and the audit puts its ε at {found}"
+        return f"{UNPROVEN}, and not audited"
+
+    @property
+    def promise(self) -> str:
+        if not self.proven:
+            return "Its nominal ε only sets the noise, and promises nothing."
+        if self.unit == "user":
+            return self.reliance
+        return (
+            f"For a whole user with {self.profile_items:,} items, that is ε = "
+            f"{spelled_epsilon(self.user_epsilon)}, and more for the 1 user in 20 who may have "
+            f"more. {self.reliance}"
+        )
+
+    @property
+    def attacker_limit(self) -> str:
+        """The most that an attacker can achieve, as a sentence without its full stop."""
+        if not self.proven:
+            return "Nothing proven limits what an attacker learns, as without DP"
+        attacker = (
+            f"From {self.covered}, an attacker who knows everyone else's rows, and wrongly "
+            "accuses 1 in 100 outsiders,"
+        )
+        if self.max_tpr_at_1pct > 0.995:
+            return f"{attacker} may find nearly all of the people in the data, as without DP"
+        return (
+            f"{attacker} finds at most {spelled_share(self.max_tpr_at_1pct)} of the people in "
+            "the data, against up to all of them without DP"
+        )
+
+
+def spelled_epsilon(epsilon: float) -> str:
+    """Rounded up to three digits, so that it is never understated."""
+    if not 0 < epsilon < math.inf:
+        return "∞" if epsilon else "0"
+    step = 10.0 ** min(math.floor(math.log10(epsilon)) - 2, 0)
+    return f"{math.ceil(round(epsilon / step, 3)) * step:,.12g}"
+
+
+def spelled_share(share: float) -> str:
+    """In percent, and rounded up."""
+    return f"{math.ceil(round(1000 * share, 3)) / 10:g}%"

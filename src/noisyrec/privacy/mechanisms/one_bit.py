@@ -1,0 +1,51 @@
+"""The one-bit mechanism (Ding et al. 2017), as Müllner et al. 2024 apply it to implicit data."""
+
+import math
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from noisyrec.data.matrix import lengths, with_values
+from noisyrec.privacy.mechanisms.mechanism import Traits
+from noisyrec.privacy.mechanisms.sampling import distinct_draws
+
+
+def analytic_epsilon(epsilon: float, profile_size: int, catalogue_size: int) -> float:
+    """What one item's presence in the output reveals: about `epsilon + ln((I - n) / n)`.
+
+    The output's size reveals more, so this is a lower bound on the loss.
+    """
+    others = profile_size - 1
+    drawn = min(others / (catalogue_size - others), 1)
+    # Kept with probability p, against added with probability drawn (1 - p).
+    return epsilon - math.log(drawn) if drawn else math.inf
+
+
+@Traits(analytic=analytic_epsilon, spares_validation_rows=True)
+def one_bit(rows: csr_array, epsilon: float, random: np.random.Generator) -> csr_array:
+    """Keep each positive with probability `p = e^eps / (e^eps + 1)`, and add fake ones.
+
+    A user with `n` positives draws `min(n, available)` distinct items that they lack, from the
+    items that anyone has, and each is added with probability `1 - p`. A user may end with no
+    rows. Only one absent item is drawn per positive, so epsilon is nominal, not a guarantee.
+    """
+    keep_chance = 1 / (1 + math.exp(-epsilon))
+    kept = with_values(rows, random.random(rows.nnz) < keep_chance)
+
+    in_use = np.zeros(rows.shape[1], bool)
+    in_use[rows.indices] = True
+    catalogue, sizes = np.flatnonzero(in_use), lengths(rows)
+    available = len(catalogue) - sizes
+    # Thinning a uniform sample leaves a uniform sample of binomial size.
+    n_added = random.binomial(np.minimum(sizes, available), 1 - keep_chance)
+    lacking = distinct_draws(available, n_added, random)
+
+    # With all users' catalogues laid end to end, the r-th cell that is lacking lies r places in,
+    # plus one for each row before it.
+    lacking_before = np.repeat(np.arange(len(sizes)) * len(catalogue), sizes)
+    lacking_before += (np.cumsum(in_use) - 1)[rows.indices]
+    lacking_before -= np.arange(rows.nnz)
+    items = catalogue[(lacking + lacking_before.searchsorted(lacking, "right")) % len(catalogue)]
+    starts = np.append(0, np.cumsum(n_added))
+    output = kept + csr_array((np.ones(len(items), bool), items, starts), shape=rows.shape)
+    return with_values(output, np.ones(output.nnz, np.float32))

@@ -1,0 +1,116 @@
+"""Which items get shown?"""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from noisyrec.analysis.results.cell import CELL, Cell, rows_of
+from noisyrec.analysis.results.study import BY_EPSILON, Study
+from noisyrec.data.groups import NA
+from noisyrec.report.choice import Choices
+from noisyrec.report.labels import with_ends
+from noisyrec.report.section import Section
+from noisyrec.report.table import Heading, ReportTable, measure_table
+
+PROVIDERS_SHOWN = 8
+SIZES = ("large", "medium", "small")
+_SHARES = {
+    "items": Heading("Items", ","),
+    "interaction_share": Heading("Rows", ".4f"),
+    "exposure_share": Heading("Exposure", ".4f"),
+    "coverage": Heading("Coverage", ".4f"),
+}
+
+
+def section(study: Study, choices: Choices) -> Section:
+    catalogue = measure_table(
+        "catalogue",
+        "How exposure spreads over the catalogue",
+        "The share of items that anyone is shown, the Gini index of exposure, and the share of "
+        "exposure of the items that hold 20% (head), 60% (mid) and 20% (tail) of the rows. "
+        f"{study.basis}{study.caveat}",
+        study.plain,
+        ["coverage", "gini", "exposure_head", "exposure_mid", "exposure_tail", "recall_tail"],
+        BY_EPSILON,
+    )
+    by_size = pd.DataFrame(columns=[*CELL, "size"])
+    if len(providers := study.table("providers")):
+        by_size = providers_by_size(providers)
+    return Section(
+        "catalogue",
+        "Which items get shown?",
+        "Coverage is the share of items that are in anyone's list. The tail is the rarest items, "
+        "which together hold a fifth of the interactions. The Gini index is 0 if all items are "
+        "shown equally often.",
+        partial(_answer, study, choices, by_size),
+        exhibits=[catalogue, _sizes(study, by_size), _providers(study)],
+    )
+
+
+def _answer(study: Study, choices: Choices, by_size: pd.DataFrame, setting: Cell) -> Iterator[str]:
+    base = setting.baseline if setting.private else choices[setting.place].reference
+
+    def shares(of: Cell) -> str:
+        coverage, tail = (
+            with_ends(study.figure(of, name), ".3f") for name in ("coverage", "exposure_tail")
+        )
+        return f"{coverage}, and the tail's share of exposure {tail}"
+
+    if study.figure(setting, "exposure_tail").known:
+        yield f"Coverage is {shares(setting)}. With {base}, coverage is {shares(base)}."
+    if (tail := study.figure(setting, "recall_tail")).known:
+        yield (
+            f"Among tail items, recall is {with_ends(tail, '.4f')}, against "
+            f"{study.figure(base, 'recall_tail').value:.4f} with {base}."
+        )
+    small = by_size[by_size["size"] == SIZES[-1]]
+    for now, before in zip(
+        *(rows_of(small, one).itertuples() for one in (setting, base)), strict=True
+    ):
+        yield (
+            f"The {now.providers:,} small providers hold {now.interaction_share:.1%} of the "
+            f"interactions. They get {now.exposure_share:.1%} of the exposure, against "
+            f"{before.exposure_share:.1%} with {base}. These shares have no interval."
+        )
+
+
+def providers_by_size(providers: pd.DataFrame) -> pd.DataFrame:
+    """From the largest provider down, each size takes a third of the known providers' rows."""
+    rows = providers[providers["provider"] != NA]
+    rows = rows.sort_values("interaction_share", ascending=False, kind="stable")
+    shares = rows.groupby(CELL)["interaction_share"]
+    above = (shares.cumsum() - rows["interaction_share"]) / shares.transform("sum")
+    thirds = (len(SIZES) * above + 1e-9).clip(upper=len(SIZES) - 1).astype(int)
+    rows = rows.assign(size=thirds, providers=1, shown=rows["coverage"] * rows["items"])
+    sums = ["providers", "items", "interaction_share", "exposure_share", "shown"]
+    totals = rows.groupby([*CELL, "size"], as_index=False)[sums].sum()
+    totals = providers[CELL].drop_duplicates().merge(totals)
+    return totals.assign(
+        size=np.take(SIZES, totals["size"]), coverage=totals["shown"] / totals["items"]
+    )
+
+
+def _sizes(study: Study, by_size: pd.DataFrame) -> ReportTable:
+    return ReportTable(
+        "providers_by_size",
+        "The share of the rows and of exposure, for large, medium and small providers",
+        f"Each size holds about a third of the rows. {study.basis}{study.caveat}",
+        by_size,
+        [*CELL, "size"],
+        {"providers": Heading("Providers", ","), **_SHARES},
+    )
+
+
+def _providers(study: Study) -> ReportTable:
+    rows = study.table("providers").query("reranker == 'none'")
+    largest = rows.sort_values("interaction_share", ascending=False, kind="stable")
+    return ReportTable(
+        "providers",
+        f"The share of the rows and of exposure, for up to {PROVIDERS_SHOWN} leading providers",
+        study.basis + study.caveat,
+        largest.groupby(BY_EPSILON).head(PROVIDERS_SHOWN).sort_index(),
+        [*BY_EPSILON, "provider"],
+        _SHARES,
+    )

@@ -1,0 +1,1 @@
+"""Scoring a trained model and serving a release, with NumPy, SciPy and pyarrow only."""
