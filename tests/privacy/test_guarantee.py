@@ -78,7 +78,7 @@ def test_the_default_delta_is_at_most_one_over_the_protected_units(units, delta)
 def test_a_risk_is_never_rounded_down():
     epsilons = [spelled_epsilon(one) for one in (0.25, 10, 14.431, 1234.2)]
     assert epsilons == ["0.25", "10", "14.5", "1,235"]
-    assert [spelled_share(one) for one in (0.0198, 0.37221, 1)] == ["2%", "37.3%", "100%"]
+    assert [spelled_share(one) for one in (0.0198, 0.37221, 1)] == ["2.0%", "37.3%", "100%"]
 
 
 def test_only_a_model_that_chose_nothing_on_true_rows_is_covered(shop):

@@ -16,6 +16,7 @@ class Central(Guarantee):
     budget = "noisyrec.privacy.budgets.budget:Budget"
     covered = "the model"
     stored = "the true rows"
+    breach_shows = "everyone's true history"
     check_name = "replay of the training"
 
     @classmethod

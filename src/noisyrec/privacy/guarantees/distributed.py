@@ -17,6 +17,7 @@ class Distributed(Central):
     needs_parts = True
     covered = "the model and all that the server sees"
     stored = "noised sums only"
+    breach_shows = "who takes part, and totals with noise in them"
 
     honest: float = 1.0
     # For each user and training: the bytes of all rounds, and the most bits that a number takes.

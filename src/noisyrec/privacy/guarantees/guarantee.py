@@ -12,6 +12,11 @@ from typing import Any, ClassVar, Self
 from noisyrec.privacy.guarantees.risk import Risk
 
 UNPROVEN = "no proven guarantee"
+NOTHING_PROVEN = (
+    "Nothing proven keeps an attacker from finding out whose history was used, or what is in it."
+)
+# A bound on an attacker that is above this protects nobody.
+NEARLY_ALL = 0.995
 UNCHECKED = "it has no guarantee until the replay check has run. Set `audit.trials` above 0."
 
 
@@ -48,6 +53,7 @@ class Guarantee(ABC):
     # In sentences: what the proof is about, and what the server holds.
     covered: ClassVar[str]
     stored: ClassVar[str]
+    breach_shows: ClassVar[str]
     check_name: ClassVar[str]
 
     epsilon: float
@@ -107,6 +113,11 @@ class Guarantee(ABC):
         return self.refuted or (self.no_finite_epsilon and not self.proven)
 
     @property
+    def protects_nobody(self) -> bool:
+        """Whether an attacker may find nearly everyone, for all that the proof says."""
+        return not self.proven or self.max_tpr_at_1pct > NEARLY_ALL
+
+    @property
     def delta_is_safe(self) -> bool:
         """A larger one would allow for publishing a few of the protected units whole."""
         return self.delta * self.protected_units <= 1 + 1e-9
@@ -145,6 +156,35 @@ class Guarantee(ABC):
         )
 
     @property
+    def what_leaks(self) -> list[str]:
+        """Two sentences for a reader who is no engineer. A release's card has the same two."""
+        if not self.proven:
+            return [NOTHING_PROVEN, self.what_still_shows(self.breach_shows)]
+        people = "those people"
+        if self.unit != "user" and self.user_epsilon:
+            people += f" who have up to {self.profile_items:,} items"
+        return self.leaks_at(self.max_tpr_at_1pct, people)
+
+    @classmethod
+    def leaks_at(cls, max_tpr: float, people: str = "those people") -> list[str]:
+        """Return the two sentences for a proof that lets an attacker find at most that share."""
+        found = f"spots at most {spelled_share(max_tpr)}"
+        if max_tpr > NEARLY_ALL:
+            found = "may spot nearly all"
+        return [
+            f"An attacker who studies {cls.covered} to find out whose history was used {found} of "
+            f"{people}, while wrongly naming 1 in 100 others (a blind guess spots 1%).",
+            cls.what_still_shows(cls.breach_shows),
+        ]
+
+    @staticmethod
+    def what_still_shows(breach_shows: str) -> str:
+        return (
+            "A person's own recommendations still show their tastes, and whoever breaks into the "
+            f"server finds {breach_shows}."
+        )
+
+    @property
     def attacker_limit(self) -> str:
         """The most that an attacker can achieve, as a sentence without its full stop."""
         if not self.proven:
@@ -153,7 +193,7 @@ class Guarantee(ABC):
             f"From {self.covered}, an attacker who knows everyone else's rows, and wrongly "
             "accuses 1 in 100 outsiders,"
         )
-        if self.max_tpr_at_1pct > 0.995:
+        if self.protects_nobody:
             return f"{attacker} may find nearly all of the people in the data, as without DP"
         return (
             f"{attacker} finds at most {spelled_share(self.max_tpr_at_1pct)} of the people in "
@@ -170,5 +210,5 @@ def spelled_epsilon(epsilon: float) -> str:
 
 
 def spelled_share(share: float) -> str:
-    """In percent, and rounded up."""
-    return f"{math.ceil(round(1000 * share, 3)) / 10:g}%"
+    """Write a share in percent, rounded up to one decimal."""
+    return f"{math.ceil(round(1000 * share, 3)) / 10:.1f}%".replace("100.0", "100")

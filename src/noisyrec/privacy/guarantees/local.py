@@ -17,8 +17,9 @@ class Local(Guarantee):
     trust = "local"
     trusts_server = False
     perturbs_rows = True
-    covered = "the uploaded rows"
+    covered = "what the devices upload"
     stored = "the noised rows"
+    breach_shows = "each person's history with noise in it"
     check_name = "attack: a lower bound"
 
     @classmethod

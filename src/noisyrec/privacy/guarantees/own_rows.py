@@ -14,6 +14,7 @@ class OwnRows(Guarantee):
     trusts_server = False
     covered = "other users' lists"
     stored = "no rows, if they stay on the devices"
+    breach_shows = "the true histories, unless those stay on people's devices"
     check_name = "replay on other users' rows"
 
     @classmethod
@@ -47,6 +48,14 @@ class OwnRows(Guarantee):
     @property
     def kind(self) -> str:
         return "no use of other users' rows" if self.proven else super().kind
+
+    @classmethod
+    def leaks_at(cls, max_tpr: float, people: str = "") -> list[str]:
+        return [
+            "The model is made without anyone's history, so an attacker who studies it finds out "
+            "nothing about who is in the data.",
+            cls.what_still_shows(cls.breach_shows),
+        ]
 
     @property
     def attacker_limit(self) -> str:
