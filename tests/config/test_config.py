@@ -8,7 +8,7 @@ from samples import ROOT
 
 from noisyrec.config.check import check_config
 from noisyrec.config.resolve import hyperparameters
-from noisyrec.config.schema import Config
+from noisyrec.config.schema import Config, display_name
 from noisyrec.config.yaml_file import read_config
 from noisyrec.errors import UserError
 
@@ -53,6 +53,16 @@ def check(folder, tmp_path):
         ("", "a config is made of `key: value` lines"),
         ("k: 0", "k: should be greater than or equal to 1, not 0."),
         ("k: 2.5", "k: should be a valid integer"),
+        ("k: []", "k: should not be empty."),
+        ("k: [10, 0]", "k: should be greater than or equal to 1, not 0."),
+        ("k: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11]", "k: list at most 10 lengths, not 11."),
+        ("lengths: [5]", "unknown key 'lengths'"),
+        ("display_names: {ml100k: Films}", "unknown name 'ml100k'. Did you mean 'ml-100k'?"),
+        ("display_names: {ENMF: ' '}", "display_names.ENMF: should not be empty."),
+        (
+            "models: [ENMF, EASE]\ndisplay_names: {ENMF: EASE}",
+            "ENMF and EASE would both be shown as 'EASE'",
+        ),
         ("k: 1\nk: 2", "line 2: 'k' is given twice"),
         ("holdout: {valid: 0.5, test: 0.5}", "valid + test should be below 1"),
         ("study: ../up", "'../up' cannot name a folder"),
@@ -98,6 +108,19 @@ def test_a_mistake_gets_one_short_message(check, text, message):
         check(text)
     assert "mine.yaml" in str(raised.value)
     assert "\n" not in str(raised.value)
+
+
+def test_k_is_one_length_or_several_of_which_the_first_leads(check):
+    assert check("k: 5").lengths == check("k: [5]").lengths == [5]
+    several = check("k: [20, 10, 20]")
+    assert (several.k, several.lengths) == (20, [20, 10])
+
+
+def test_a_display_name_keeps_a_mechanisms_parameters_unless_it_names_them():
+    names = {"targeted": "Ours", "targeted(beta=0.6)": "Ours, strong"}
+    assert display_name(names, "targeted(beta=0.3)") == "Ours (beta=0.3)"
+    assert display_name(names, "targeted(beta=0.6)") == "Ours, strong"
+    assert display_name(names, "one-bit") == "one-bit"
 
 
 def test_three_keys_are_enough(check):

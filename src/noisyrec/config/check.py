@@ -15,7 +15,7 @@ from noisyrec.config.lookup import attack_named, is_own, metric_named, model_nam
 from noisyrec.config.mechanisms import all_models, entries, privacy_settings
 from noisyrec.config.names import MECHANISMS, METRICS, MODELS, RERANKERS
 from noisyrec.config.protocols import PROTOCOLS
-from noisyrec.config.schema import Config
+from noisyrec.config.schema import Config, display_name
 from noisyrec.config.training_mechanisms import TRAINING_MECHANISMS
 from noisyrec.config.validate import validate
 from noisyrec.errors import UserError, naming, nearest, unknown
@@ -46,7 +46,9 @@ def check_config(
         _check_hyperparameters(config)
         _check_tuning(config)
         check_limits(config)
-        privacy_settings(config)
+        _check_display_names(
+            config, [one.label for one in privacy_settings(config) if one.guarantee]
+        )
         for dataset in config.datasets:
             data_files(dataset, config.source(dataset))
     return config
@@ -87,6 +89,25 @@ def _check_names(config: Config) -> None:
         metric_named(metric)
     for attack in config.attacks:
         attack_named(attack)
+
+
+def _check_display_names(config: Config, mechanisms: list[str]) -> None:
+    """Refuse a misspelt name, and two things of a kind that a table could not tell apart."""
+    shown = config.display_names
+    known = [*_datasets(config), *MODELS, *MECHANISMS, *TRAINING_MECHANISMS, *mechanisms]
+    known += [*RERANKERS, *METRICS, *ATTACKS]
+    # A name that this study lacks is no mistake, since `--config` may have narrowed the study.
+    ours = (name for name in shown if not is_own(name) and name.partition("(")[0] not in known)
+    _require("display_names", "name", ours, known)
+    for names in (config.datasets, all_models(config), mechanisms, config.rerankers):
+        taken: dict[str, str] = {}
+        for name in names:
+            text = display_name(shown, name)
+            if taken.setdefault(text, name) != name:
+                raise UserError(
+                    f"display_names: {taken[text]} and {name} would both be shown as {text!r}. "
+                    "Give one of them another name."
+                )
 
 
 def _models(config: Config) -> list[str]:

@@ -12,6 +12,8 @@ from noisyrec.errors import UserError
 # The largest shipped study has 360.
 MAX_RUNS = 50_000
 MAX_FOLDS = 1_000
+# Each adds a copy of every metric to the tables.
+MAX_LENGTHS = 10
 # About 8 hours for one audit.
 MAX_TRIALS = 10**8
 # Tables hold seeds as 64-bit integers.
@@ -30,6 +32,8 @@ def check_limits(config: Config) -> None:
             f"study: the name takes {len(config.study.encode())} bytes in UTF-8, and a folder's "
             f"may take {MAX_NAME_BYTES}. Shorten it."
         )
+    if len(config.lengths) > MAX_LENGTHS:
+        raise UserError(f"k: list at most {MAX_LENGTHS} lengths, not {len(config.lengths)}.")
     _at_most("seeds", max(config.seeds), MAX_SEED)
     _at_most("audit.trials", config.audit.trials, MAX_TRIALS)
     own_epsilons = (epsilon for _, scope, _ in entries(config) for epsilon in scope.epsilons or ())

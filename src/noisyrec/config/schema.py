@@ -2,9 +2,17 @@
 
 import math
 import re
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, SkipValidation, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    SkipValidation,
+    StringConstraints,
+    model_validator,
+)
 
 from noisyrec.config.protocols import ProtocolSettings
 from noisyrec.config.release import ReleaseSettings
@@ -24,6 +32,10 @@ from noisyrec.values import (
 
 def _once_each(values: list[Any]) -> list[Any]:
     return list(dict.fromkeys(values))
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]
 
 
 def _ascending(values: list[Any]) -> list[Any]:
@@ -62,7 +74,19 @@ NamedMechanism = Annotated[
 Names = Annotated[list[str], Field(min_length=1), AfterValidator(_once_each)]
 Seeds = Annotated[list[Count], Field(min_length=1), AfterValidator(_ascending)]
 Epsilons = Annotated[list[Annotated[AnyReal, Field(ge=0)]], AfterValidator(_from_weak_to_strong)]
+Lengths = Annotated[
+    list[Size], Field(min_length=1), BeforeValidator(_as_list), AfterValidator(_once_each)
+]
+DisplayName = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=80)]
 RerankerWeights = Annotated[list[Annotated[Real, Field(ge=0, le=1)]], AfterValidator(_ascending)]
+
+
+def display_name(names: Mapping[str, str], name: str) -> str:
+    """Return what `display_names` calls `name`. A mechanism keeps its parameters behind it."""
+    plain, bracket, parameters = name.partition("(")
+    if name in names or plain not in names:
+        return names.get(name, name)
+    return f"{names[plain]} {bracket}{parameters}"
 
 
 class MechanismScope(Settings):
@@ -93,13 +117,15 @@ class Config(ProtocolSettings):
     # Left out, `check.py` gives a study with a model that trains by epochs fewer.
     seeds: Seeds = Field(default=[0, 1, 2, 3, 4])
     split_seed: Count = 0
-    k: Size = 10
+    # The lengths of the lists that are measured. A config calls them `k`, and may give just one.
+    lengths: Lengths = Field(default=[10], alias="k")
     mask: Literal["perturbed", "original"] = "original"
     decoys: Count = 0
     metrics: Annotated[list[str], AfterValidator(_once_each)] = Field(default=[])
     rerankers: dict[str, RerankerWeights] = Field(default={})
     rerank_candidates: Size = 100
     attacks: Annotated[list[str], AfterValidator(_once_each)] = Field(default=[])
+    display_names: dict[str, DisplayName] = Field(default={})
     audit: Audit = Audit()
     report: ReportSettings = ReportSettings()
     release: ReleaseSettings = ReleaseSettings()
@@ -116,6 +142,11 @@ class Config(ProtocolSettings):
         if self.report.epsilon_axis == "audited" and not self.audit.trials:
             raise ValueError("`epsilon_axis: audited` needs the audit. Set `audit.trials` above 0")
         return self
+
+    @property
+    def k(self) -> int:
+        """The first length, which is that of `recall` and of the decision."""
+        return self.lengths[0]
 
     def source(self, dataset: str) -> Source:
         return self.sources.get(dataset, Source())

@@ -30,8 +30,10 @@ def validate(
         problem = f"{error['ctx']['error']}."
     elif error["type"] == "list_type":
         problem = f"should be a list, such as [{'' if value is None else value}]."
-    elif error["type"] == "too_short":
+    elif error["type"] in ("too_short", "string_too_short"):
         problem = "should not be empty."
+    elif error["type"] == "string_too_long":
+        problem = f"should have at most {error['ctx']['max_length']} characters."
     elif error["type"] in ("model_type", "dict_type"):
         problem = f"should hold `key: value` pairs, not {reprlib.repr(value)}."
     else:
@@ -44,4 +46,4 @@ def _keys_at(schema: Any, location: Sequence[str | int]) -> list[str]:
     for step in location:
         is_settings = hasattr(schema, "model_fields")
         schema = schema.model_fields[step].annotation if is_settings else get_args(schema)[-1]
-    return list(schema.model_fields)
+    return [field.alias or name for name, field in schema.model_fields.items()]

@@ -15,6 +15,7 @@ from noisyrec.analysis.results.group import ALL
 from noisyrec.analysis.results.notice import Notice
 from noisyrec.analysis.statistics.comparisons import Comparisons
 from noisyrec.analysis.statistics.differences import Interval
+from noisyrec.config.schema import display_name
 from noisyrec.privacy.guarantees.guarantee import Guarantee
 from noisyrec.privacy.guarantees.kinds import from_row
 
@@ -22,6 +23,8 @@ SPLIT = ["dataset", "protocol"]
 # A line of a figure: a model under a mechanism, across the epsilons.
 SERIES = [*SPLIT, "model", "mechanism"]
 BY_EPSILON = [*SERIES, "epsilon"]
+# The keys that can have a display name.
+NAMED = ["dataset", "model", "mechanism", "reranker"]
 INTERVAL = ["value", "ci_low", "ci_high"]
 
 
@@ -41,6 +44,14 @@ class Study:
     @property
     def config(self) -> dict[str, Any]:
         return self.provenance["config"]
+
+    def display(self, name: str) -> str:
+        """Return what a reader is shown for a dataset, model, mechanism, re-ranker or plug-in."""
+        return display_name(self.config.get("display_names", {}), name)
+
+    def shown(self, setting: Cell) -> Cell:
+        """Return the setting under its display names. It is for printing, and looks nothing up."""
+        return setting._replace(**{key: self.display(getattr(setting, key)) for key in NAMED})
 
     @cached_property
     def summary(self) -> pd.DataFrame:
@@ -65,10 +76,13 @@ class Study:
 
     @cached_property
     def places(self) -> dict[Place, str]:
-        """With their names."""
+        """Each pair of a dataset and a protocol, with the name that a reader is shown."""
         found = dict.fromkeys(setting.place for setting in self.settings)
         several = len({protocol for _, protocol in found}) > 1
-        return {place: ", ".join(place) if several else place[0] for place in found}
+        return {
+            (dataset, protocol): self.display(dataset) + (f", {protocol}" if several else "")
+            for dataset, protocol in found
+        }
 
     @property
     def models(self) -> list[str]:
@@ -160,7 +174,7 @@ class Study:
         kinds: dict[str, dict[str, None]] = {}
         for setting, guarantee in self.guarantees.items():
             if setting.private:
-                kinds.setdefault(guarantee.kind, {})[setting.mechanism] = None
+                kinds.setdefault(guarantee.kind, {})[self.display(setting.mechanism)] = None
         each = "; ".join(f"{', '.join(names)}: {kind}" for kind, names in kinds.items())
         return f" The mechanisms' ε are not alike ({each})." if len(kinds) > 1 else ""
 

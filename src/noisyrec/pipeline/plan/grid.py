@@ -214,6 +214,7 @@ def _resolved(config: Config) -> dict[str, Any]:
         return given | {"protocols": by_protocol}
 
     return config.model_dump(mode="json", exclude={"release"}) | {
+        "k": config.k,
         "hyperparameters": {
             name: {model: resolve.untuned(config, name, model) for model in all_models(config)}
             for name in config.datasets
