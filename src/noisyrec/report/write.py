@@ -7,7 +7,7 @@ import matplotlib as mpl
 
 from noisyrec.analysis.results.spreadsheet import write_csv
 from noisyrec.analysis.results.study import Study
-from noisyrec.report import font, page
+from noisyrec.report import page
 from noisyrec.report.canvas import STYLE, Drawing
 from noisyrec.report.choice import Choices
 from noisyrec.report.markup import latex, markdown
@@ -60,7 +60,7 @@ def write_report(results: Path, out: Path, published_as: Mapping[str, str]) -> N
         return [_write(one, out) for one in exhibits if not one.empty]
 
     sections = []
-    with mpl.rc_context(STYLE | {"font.family": font.families()}):
+    with mpl.rc_context(STYLE):
         for question in QUESTIONS:
             if section := question(study, choices):
                 exhibits, more = written(section.exhibits), written(section.more)
