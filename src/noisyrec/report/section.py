@@ -25,3 +25,5 @@ class Section:
     # Other measures, which start folded under this title.
     more: Sequence[Exhibit] = ()
     more_title: str = "The measures of Müllner et al. 2024"
+    # A study with nothing to ship ends with the sentences of the sections that name a topic here.
+    finding: str = ""

@@ -1,7 +1,7 @@
 """A table for people, and how it is laid out as rows of text."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import groupby
@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from noisyrec.analysis.results.group import GROUP, Group
+from noisyrec.analysis.results.study import NAMED
 from noisyrec.analysis.statistics.differences import Interval
 from noisyrec.report.labels import (
     epsilon_label,
@@ -19,7 +20,13 @@ from noisyrec.report.labels import (
     privacy_label,
 )
 
-_KEY_LABELS = {"mechanism": "Privacy", "epsilon": "ε", "metric": "Measure", "reranker": "Re-ranker"}
+_KEY_LABELS = {
+    "mechanism": "Privacy",
+    "other": "Against",
+    "epsilon": "ε",
+    "metric": "Measure",
+    "reranker": "Re-ranker",
+}
 # These are written together with the key before them.
 _MERGED = {"epsilon": "mechanism", "reranker_weight": "reranker"}
 # More models than this, side by side, would not fit a page.
@@ -40,7 +47,8 @@ class ReportTable:
     name: str
     title: str
     note: str
-    # One row per combination of keys. A column may have its interval in `<name>_ci_low` and so on.
+    # One row per combination of keys. A column may have its interval in `<name>_ci_low` and
+    # `<name>_ci_high`, a test in `<name>_p_value`, and whether to mark it in `<name>_holds`.
     data: pd.DataFrame
     keys: Sequence[str]
     columns: Mapping[str, Heading]
@@ -62,7 +70,7 @@ class ReportTable:
         return f"{self.title}. {self.note}".strip()
 
     def unrounded(self) -> pd.DataFrame:
-        ends = [f"{name}_{end}" for name in self.columns for end in ENDS]
+        ends = [f"{name}_{end}" for name in self.columns for end in (*ENDS, "p_value", "holds")]
         names = [
             *self.keys,
             *self.also_stored,
@@ -113,6 +121,8 @@ def with_sizes(table: ReportTable, summary: pd.DataFrame) -> ReportTable:
 class Entry(NamedTuple):
     value: str
     interval: str = ""
+    # A difference that holds is shown in bold, with a star.
+    marked: bool = False
 
     @classmethod
     def of(cls, figure: Interval, style: str) -> "Entry":
@@ -130,7 +140,7 @@ class Entry(NamedTuple):
         return cls(format(value, style), f"[{low:{style}}, {high:{style}}]")
 
     def __str__(self) -> str:
-        return f"{self.value} {self.interval}" if self.interval else self.value
+        return f"{self.value}{'*' * self.marked} {self.interval}".rstrip()
 
 
 @dataclass(frozen=True)
@@ -175,8 +185,10 @@ class Sheet:
         return lines
 
 
-def lay_out(table: ReportTable) -> Sheet:
-    data = table.data
+def lay_out(table: ReportTable, display: Callable[[str], str] = str) -> Sheet:
+    """Turn a table into rows of text. `display` gives the name that a reader is shown."""
+    named = [key for key in (*NAMED, "other") if key in table.keys]
+    data = table.data.assign(**{key: table.data[key].map(display) for key in named})
     keys = [key for key in table.keys if _MERGED.get(key) not in table.keys]
     if "protocol" in keys and data["protocol"].nunique() == 1:
         keys.remove("protocol")
@@ -194,7 +206,9 @@ def lay_out(table: ReportTable) -> Sheet:
         texts = tuple(_key_text(row, key) for key in keys)
         _, by_span = entries.setdefault(texts if across else (at,), (texts, {}))
         by_span[row["model"] if across else ""] = [
-            Entry.of(_interval(row, name), row.get(heading.style, heading.style))
+            Entry.of(_interval(row, name), row.get(heading.style, heading.style))._replace(
+                marked=row.get(f"{name}_holds") is True
+            )
             for name, heading in table.columns.items()
         ]
     missing = [Entry(BLANK)] * len(table.columns)

@@ -57,7 +57,7 @@ def write_report(results: Path, out: Path, published_as: Mapping[str, str]) -> N
         (out / folder).mkdir()
 
     def written(exhibits: Sequence[Exhibit]) -> list[page.Shown]:
-        return [_write(one, out) for one in exhibits if not one.empty]
+        return [_write(study, one, out) for one in exhibits if not one.empty]
 
     sections = []
     with mpl.rc_context(STYLE):
@@ -70,10 +70,10 @@ def write_report(results: Path, out: Path, published_as: Mapping[str, str]) -> N
     (out / "decision.txt").write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
 
 
-def _write(exhibit: Exhibit, out: Path) -> page.Shown:
+def _write(study: Study, exhibit: Exhibit, out: Path) -> page.Shown:
     if isinstance(exhibit, Drawing):
         return page.figure(exhibit, exhibit.save(out / "figures"))
-    file, sheet = out / "tables" / exhibit.name, lay_out(exhibit)
+    file, sheet = out / "tables" / exhibit.name, lay_out(exhibit, study.display)
     write_csv(exhibit.unrounded(), file.with_suffix(".csv"))
     file.with_suffix(".md").write_text(markdown(exhibit, sheet), encoding="utf-8")
     file.with_suffix(".tex").write_text(latex(exhibit, sheet), encoding="utf-8")
