@@ -117,16 +117,8 @@ class Study:
 
     @cached_property
     def shippable(self) -> list[Cell]:
-        """Those of `guarantees` that are no forecast, and no mere step of a search."""
-        steps = {
-            Cell(*keys)
-            for keys in self.privacy.loc[self.privacy["search_step"], BY_EPSILON].to_numpy()
-        }
-        return [
-            setting
-            for setting, given in self.guarantees.items()
-            if given.more_users == 1 and setting.plain not in steps
-        ]
+        """The settings that were measured, which are those of `guarantees` but the forecasts."""
+        return [setting for setting, given in self.guarantees.items() if given.more_users == 1]
 
     @cached_property
     def personalised(self) -> set[Cell]:

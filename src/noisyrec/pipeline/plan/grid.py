@@ -213,7 +213,7 @@ def _resolved(config: Config) -> dict[str, Any]:
         given = config.source(name).model_dump(mode="json", exclude_defaults=True)
         return given | {"protocols": by_protocol}
 
-    return config.model_dump(mode="json", exclude={"release"}) | {
+    return config.model_dump(mode="json", exclude={"release": {"ledger", "public_catalogue"}}) | {
         "k": config.k,
         "hyperparameters": {
             name: {model: resolve.untuned(config, name, model) for model in all_models(config)}
