@@ -14,7 +14,7 @@ from noisyrec.config.names import MECHANISMS, METRICS, MODELS
 from noisyrec.config.signatures import schema_of
 from noisyrec.errors import UserError, unknown
 from noisyrec.loading import load, load_module, parameters_of
-from noisyrec.models.building import ITEM_INPUTS, model_class
+from noisyrec.models.building import ITEM_INPUTS, TIME_INPUTS, asked_for, model_class
 from noisyrec.models.contract import Model
 from noisyrec.models.epochs import EpochModel
 from noisyrec.privacy.mechanisms.mechanism import Traits
@@ -76,20 +76,20 @@ def _model_entry(name: str, code: str, found: Any) -> ModelEntry:
         raise UserError(
             f"{name}: `feedback` should be 'ratings' or 'counts', not {model.feedback!r}."
         )
-    offered = ["epsilon", *ITEM_INPUTS]
+    inputs = ["epsilon", *ITEM_INPUTS, *TIME_INPUTS]
     if issubclass(model, EpochModel):
-        offered += ["device", "kernels"]
+        inputs += ["device", "kernels"]
     if model.units:
-        offered.append("budget")
+        inputs.append("budget")
     parameters = parameters_of(found, 2).values()
     if len(inspect.signature(found).parameters) < 2 or any(
-        one.default is one.empty and one.name not in offered for one in parameters
+        one.default is one.empty and one.name not in inputs for one in parameters
     ):
         raise UserError(
             f"{name} should be built as (rows, random, ...), with a default for each further "
             f"parameter. {_SEE}"
         )
-    settings = [one for one in parameters if one.default is not one.empty]
+    settings = [one for one in parameters if one.name not in asked_for(model)]
     private = (
         _private_entry(name, str(model.private)) if model.private and not model.units else None
     )

@@ -1,5 +1,6 @@
 """From a model's `module:Class` to an object of it."""
 
+import copy
 import inspect
 import json
 from collections.abc import Iterator, Mapping
@@ -12,9 +13,12 @@ from scipy.sparse import csr_array
 
 from noisyrec.loading import load, parameters_of
 from noisyrec.models.contract import Model, Scorer
+from noisyrec.serving.histories import Histories
 
 # What a constructor may ask to know of the items.
-ITEM_INPUTS = ("items", "features")
+ITEM_INPUTS = ("items", "features", "feature_columns")
+# What it may ask to know of the rows' times. With a default of None, it can do without.
+TIME_INPUTS = ("ages", "histories")
 Built = TypeVar("Built", bound=Model)
 
 
@@ -48,18 +52,34 @@ def build(
     rows: csr_array,
     random: np.random.Generator,
     hyperparameters: Mapping[str, Any],
-    **offered: Any,
+    histories: Histories | None = None,
+    **inputs: Any,
 ) -> Built:
-    """The model gets those of `offered` that it asks for, and copies of the data to keep."""
-    asked = {name: offered[name] for name in asked_for(model)}
+    """Construct a model with those `inputs` that it asks for, and copies of the data to keep."""
+    inputs |= {"histories": histories, "ages": histories.ages if histories else None}
+    asked = {name: inputs[name] for name in asked_for(model)}
     asked |= {name: asked[name].copy() for name in ITEM_INPUTS if name in asked}
+    asked |= {name: copy.deepcopy(asked[name]) for name in TIME_INPUTS if name in asked}
     constructor: Any = model
     return constructor(rows.copy(), random, **hyperparameters, **asked)
 
 
 def asked_for(model: type[Model]) -> list[str]:
-    """Return the constructor's further parameters that have no default."""
-    return [name for name, one in parameters_of(model, 2).items() if one.default is one.empty]
+    """Return the constructor's parameters that we fill in, as against its hyperparameters."""
+    return [
+        name
+        for name, one in parameters_of(model, 2).items()
+        if one.default is one.empty or (name in TIME_INPUTS and one.default is None)
+    ]
+
+
+def reads_ages(model: type[Model]) -> bool:
+    return not set(TIME_INPUTS).isdisjoint(asked_for(model))
+
+
+def needs_ages(model: type[Model]) -> bool:
+    parameters = parameters_of(model, 2).values()
+    return any(one.name in TIME_INPUTS and one.default is one.empty for one in parameters)
 
 
 def reads_items(model: type[Model]) -> bool:
