@@ -148,7 +148,7 @@ class ModelJobs:
             training_data=rows.folder,
             training=training.folder,
             depth=max(
-                MIN_LIST_DEPTH, config.k, config.rerank_candidates if config.rerankers else 0
+                MIN_LIST_DEPTH, *config.lengths, config.rerank_candidates if config.rerankers else 0
             ),
             # Where the rows stay as they are, the two masks are one.
             mask=config.mask if privacy.perturbs_rows else "original",
@@ -256,9 +256,9 @@ class ModelJobs:
             lists=jobs.lists.folder,
             reranker=RERANKERS[reranker],
             weight=weight,
-            k=self.config.k,
+            k=max(self.config.lengths),
             has_decoys=bool(self.config.decoys),
-            candidates=max(self.config.rerank_candidates, self.config.k),
+            candidates=max(self.config.rerank_candidates, *self.config.lengths),
             released=private.folder if private else None,
         )
         needs = [jobs.split, jobs.training_data, jobs.lists, private]
@@ -282,7 +282,12 @@ class ModelJobs:
         ]
         lists = [jobs.lists for run in (folds, baseline, retrained) for jobs in run or ()]
         return self._add(
-            Evaluate(folds=compared, k=self.config.k, metrics=self._metrics),
+            Evaluate(
+                folds=compared,
+                k=self.config.k,
+                further_lengths=self.config.lengths[1:],
+                metrics=self._metrics,
+            ),
             self.data.words(*words),
             needs=[*(jobs.split for jobs in folds), *lists],
             code=[code for _, code in self._metrics],

@@ -119,5 +119,6 @@ class Evaluate(Spec):
 
     folds: Sequence[Compared]
     k: int
+    further_lengths: Sequence[int]
     # Beyond those of every study: each name, with its `module:function`.
     metrics: Sequence[tuple[str, str]]
