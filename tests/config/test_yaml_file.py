@@ -34,7 +34,7 @@ def config_with(request, folder):
 
 
 @pytest.mark.parametrize(
-    "name", ["1.10", "010", "007", "1_000", "0x1F", "1e5", "1.0e+5", "+1", "12:30", "2024-01-31"]
+    "name", "1.10 010 007 1_000 0x1F 1e5 1.0e+5 +1 12:30 2024-01-31 NO on".split()
 )
 def test_a_name_that_looks_like_a_number_or_a_date_stays_as_typed(config_with, name):
     assert config_with("study", name).study == name
@@ -44,6 +44,11 @@ def test_so_do_the_names_of_datasets_and_columns(config_with):
     written("", "orders.csv")
     config = config_with("sources", "{2024.10: {path: orders.csv, columns: {user: 01}}}")
     assert config.sources["2024.10"].columns.user == "01"
+
+
+@pytest.mark.parametrize("text", ["false", "False", "no", "off"])
+def test_a_flag_is_set_by_any_usual_word(config_with, text):
+    assert config_with("report", f"{{trust_server: {text}}}").report.trust_server is False
 
 
 def test_a_number_is_the_decimal_one_that_was_typed(config_with):
@@ -85,6 +90,7 @@ REFUSED = {
     "a Python tag": ("k: !!python/name:os.getcwd", "line 1: this is not valid YAML"),
     "a control character": ("k: 1\nstudy: a\x00", "line 2: this is not valid YAML"),
     "a list as a key": ("[ENMF, EASE]: 1", "a key should be one name"),
+    "a key twice beside a merge": ("a: &a {k: 1}\nb: {<<: *a, c: 1, c: 2}", "'c' is given twice"),
     "a key twice in a list": ("mechanisms:\n- {a: 1,\n   a: 2}", "line 3: 'a' is given twice"),
 }
 
@@ -142,4 +148,5 @@ def test_later_files_win_and_overrides_win_over_them(folder):
 
 def test_the_shipped_configs_read_as_in_plain_yaml():
     for file in [ROOT / "config.yaml", *ROOT.glob("studies/*.yaml")]:
-        assert read_config(file) == yaml.safe_load(file.read_bytes())
+        plain = file.read_text(encoding="utf-8").replace("1e-5", "1.0e-5")  # PyYAML needs the dot.
+        assert read_config(file) == yaml.safe_load(plain)

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import yaml
+from ruamel.yaml import YAML
 
 from noisyrec.config.yaml_file import config_values
 from noisyrec.errors import UserError
@@ -111,8 +111,7 @@ def _written(values: Mapping[str, Any], folder: Path) -> Path:
             return list(value)
         raise UserError(f"a config cannot hold {value!r}. Name your own code as 'module:Name'.")
 
-    text = yaml.safe_dump(json.loads(json.dumps(values, default=plain)), sort_keys=False)
-    (folder / "study.yaml").write_text(text)
+    YAML(pure=True).dump(json.loads(json.dumps(values, default=plain)), folder / "study.yaml")
     return folder / "study.yaml"
 
 
