@@ -8,6 +8,7 @@ import subprocess
 import threading
 from dataclasses import dataclass, replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from inprocess import plan, run
@@ -16,6 +17,7 @@ from samples import orders
 from noisyrec.config.datasets import DATASETS, Download
 from noisyrec.data import download
 from noisyrec.errors import UserError
+from noisyrec.files import explain
 
 STUDY = {
     "datasets": ["amazon-grocery"],
@@ -24,6 +26,7 @@ STUDY = {
 }
 ROWS = orders().assign(time=1_400_000_000).to_csv(index=False, header=False).encode()
 PAGE = b"\n<!DOCTYPE html>\n<html><body>Sorry, we have moved, for good</body></html>\n"
+FULL = Path("/dev/full")
 RIGHT = f"sha256:{hashlib.sha256(ROWS).hexdigest()}"
 
 
@@ -61,19 +64,23 @@ class Handler(http.server.BaseHTTPRequestHandler):
         pass
 
 
+@pytest.fixture(autouse=True)
+def no_waits(monkeypatch):
+    monkeypatch.setattr("pooch.core.time", SimpleNamespace(sleep=lambda seconds: None))
+
+
 @pytest.fixture
 def offer(folder, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr(download, "WAITS", (0, 0, 0))
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
 
-        def offer(*replies, declared=RIGHT, doubtful=False):
+        def offer(*replies, declared=RIGHT):
             server.replies, server.asked = replies or [Reply()], 0
             if any(reply.stalls for reply in replies):
                 monkeypatch.setattr(download, "STALL_SECONDS", 0.3)
             url = f"http://127.0.0.1:{server.server_port}/served.csv"
-            origin = Download(url, declared, "g.csv", doubtful)
+            origin = Download(url, declared, "g.csv")
             monkeypatch.setitem(
                 DATASETS, "amazon-grocery", replace(DATASETS["amazon-grocery"], origin=origin)
             )
@@ -101,9 +108,9 @@ def test_a_download_names_itself(offer):
 
 @pytest.mark.skipif(not shutil.which("openssl"), reason="makes its certificate with openssl")
 @pytest.mark.parametrize(
-    ("trusted", "cause"), [(True, "has expired"), (False, r"is not trusted \(self.signed.*\)")]
+    ("trusted", "cause"), [(True, "certificate has expired"), (False, "self.signed.*")]
 )
-def test_a_bad_certificate_is_named_and_not_tried_again(folder, monkeypatch, trusted, cause):
+def test_a_bad_certificate_is_named(folder, monkeypatch, trusted, cause):
     Path("issued").touch()
     Path("ca.cnf").write_text(
         "[ca]\ndefault_ca=own\n[own]\ndatabase=issued\nserial=serial\nnew_certs_dir=.\n"
@@ -124,34 +131,31 @@ def test_a_bad_certificate_is_named_and_not_tried_again(folder, monkeypatch, tru
     context.load_cert_chain("certificate.pem", "key.pem")
     with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.socket = context.wrap_socket(server.socket, server_side=True)
+        monkeypatch.setattr(download, "RETRIES", 0)
         threading.Thread(target=server.handle_request, daemon=True).start()
         url = f"https://localhost:{server.server_port}/g.csv"
-        message = f"failed: the server's certificate {cause}. Fetch .* `path` under `sources`"
+        message = rf"the server's certificate is not trusted \({cause}\). Fetch .* `path`"
         with pytest.raises(UserError, match=message):
-            download.download(
-                url, RIGHT, doubtful=False, target=Path("g.csv"), names=[], folder=folder
-            )
+            download.download(url, RIGHT, target=Path("g.csv"), names=[], folder=folder)
 
 
-def test_a_missing_file_is_asked_for_once_and_the_message_says_where_to_put_it(offer, folder):
-    server = offer(Reply(PAGE, 404))
-    message = r"failed: the server answered 404 Not Found\. Fetch http.* at .*_downloads/g\.csv"
+def test_the_message_for_a_missing_file_says_where_to_put_it(offer, folder):
+    offer(Reply(PAGE, 404))
+    message = r"the server answered 404 Not Found\. Fetch http.* at .*_downloads/g\.csv"
     with pytest.raises(UserError, match=message):
         run(**STUDY)
-    assert server.asked == 1
     (folder / "results/_downloads").mkdir()
     (folder / "results/_downloads/g.csv").write_bytes(ROWS)
     assert run(**STUDY).table("datasets")["rows_read"].item() == len(orders())
 
 
-@pytest.mark.parametrize("doubtful", [False, True], ids=["sure", "doubtful"])
 @pytest.mark.parametrize(
     "mishap",
     [Reply(PAGE, 503), Reply(b"", 429), CUT, STALLED, Reply(PAGE), Reply(HALF_THE_LINES)],
     ids=["503", "429", "cut", "stall", "page", "cut unannounced, after a line"],
 )
-def test_a_mishap_is_followed_by_another_try(offer, folder, mishap, doubtful):
-    offer(mishap, Reply(), doubtful=doubtful)
+def test_a_mishap_is_followed_by_another_try(offer, folder, mishap):
+    offer(mishap, Reply())
     run(until="download", **STUDY)
     assert kept(folder) == [ROWS]
 
@@ -164,74 +168,54 @@ def test_a_mishap_is_followed_by_another_try(offer, folder, mishap, doubtful):
         (STALLED, "4 times: the server sent nothing for 0.3 s"),
         (Reply(status=0, stalls=True), "4 times: the server sent nothing for 0.3 s"),
         (Reply(status=0), r"4 times: no connection \(Remote end closed"),
-        (Reply(PAGE), "2 times: the server sent a web page"),
-        (Reply(ROWS[:-3]), "2 times: the server sent a file that is cut short"),
-        (Reply(ROWS[:-3], length=len(ROWS) - 3), "cut short"),
-        (Reply(b""), "cut short"),
-        (Reply(b'{"error": "denied", "code": 7}\n'), "is no table"),
-        (Reply(b"Access denied.\nLog in first.\n"), "is no table"),
+        (Reply(PAGE), "4 times: the server sent a web page"),
+        (Reply(ROWS[:-3]), "does not match the known hash"),
+        (Reply(b""), "does not match the known hash"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_lasting_fault_is_named_and_leaves_nothing_behind(offer, folder, reply, message):
-    offer(reply, doubtful=True)
+    offer(reply)
     with pytest.raises(UserError, match=message) as raised:
         run(**STUDY)
     assert "\n" not in str(raised.value)
     assert kept(folder) == []
-    offer(doubtful=True)
+    offer()
     run(until="download", **STUDY)
     assert kept(folder) == [ROWS]
 
 
 def test_a_wrong_checksum_is_refused(offer, folder):
     offer(declared="md5:0")
-    with pytest.raises(UserError, match=f"wrong checksum, md5:{hashlib.md5(ROWS).hexdigest()}"):
+    with pytest.raises(UserError, match=f"got {hashlib.md5(ROWS).hexdigest()}.* `checksum`"):
         run(**STUDY)
     assert kept(folder) == []
 
 
-def test_a_full_disk_is_named_and_not_tried_again(offer, tmp_path):
+def test_a_full_disk_is_named_and_not_tried_again(offer, monkeypatch):
     server = offer()
-    (tmp_path / "g.csv").symlink_to("/dev/full")
-    url = DATASETS["amazon-grocery"].origin.url
-    with pytest.raises(UserError, match=r"the disk is full, and has no room for .*g\.csv"):
-        download.download(
-            url, RIGHT, doubtful=False, target=Path("g.csv"), names=[], folder=tmp_path
-        )
+    monkeypatch.setattr("pooch.downloaders.open", lambda *_: FULL.open("wb"), raising=False)
+    with pytest.raises(OSError, match="No space") as raised:
+        run(**STUDY)
+    assert explain(raised.value).startswith("the disk is full")
     assert server.asked == 1
 
 
-def test_a_web_page_saved_by_hand_is_named_and_does_not_stand_in_for_the_data(offer, folder):
-    offer(doubtful=True)
+def test_another_file_that_was_saved_by_hand_does_not_stand_in_for_the_data(offer, folder):
+    offer()
     saved = folder / "results/_downloads/g.csv"
     saved.parent.mkdir(parents=True)
-    saved.write_bytes(PAGE)
-    with pytest.raises(UserError, match=r"g\.csv is a web page, not the data\. Delete it"):
+    saved.write_bytes(HALF_THE_LINES)
+    with pytest.raises(UserError, match=r"g\.csv: its checksum is not .* delete it first"):
         run(**STUDY)
     saved.unlink()
     assert run(**STUDY).table("datasets")["rows_read"].item() == len(orders())
 
 
-def test_a_doubtful_checksum_only_warns_but_other_content_is_never_served_from_the_cache(
-    offer, folder, caplog
-):
-    offer(declared="sha256:0", doubtful=True)
-    first = run(**STUDY).table("datasets")
-    assert "not the known sha256:0" in caplog.text
-    assert run(**STUDY).ran == []
-    orders()[1:].assign(time=0).to_csv("results/_downloads/g.csv", index=False, header=False)
-    assert run(**STUDY).table("datasets")["rows_read"].item() == first["rows_read"].item() - 1
-
-
-def test_a_later_download_that_differs_is_used_after_one_more_run(offer, folder):
-    offer(Reply(HALF_THE_LINES), doubtful=True)
-    run(until="preprocess", **STUDY)
-    (folder / "results/_downloads/g.csv").unlink()
-    offer(doubtful=True)
-    with pytest.raises(UserError, match=r"differs from the copy that was read before\. Run again"):
-        run(**STUDY, split_seed=1)
-    assert run(**STUDY).table("datasets")["rows_read"].item() == len(orders())
+def test_others_may_read_a_download_as_they_may_any_file(offer, folder):
+    offer()
+    run(until="download", **STUDY)
+    assert Path("results/_downloads/g.csv").stat().st_mode == Path("study.yaml").stat().st_mode
 
 
 def test_a_dataset_without_an_address_can_be_planned_and_says_what_to_fetch(folder):

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from noisyrec.config.locations import DataFile
-from noisyrec.data.checksums import OR_STAND_IN, checksum, is_web_page
+from noisyrec.data.checksums import checksum
 from noisyrec.data.reading.formats.archives import files_of
 from noisyrec.errors import UserError
 from noisyrec.files import atomic
@@ -17,23 +17,19 @@ SETTLED_SECONDS = 2
 remembers = True
 
 
-def identify(file: DataFile) -> tuple[str, dict[str, str]]:
-    """The checksum that stands for the file in a recipe, and where a job finds the file.
+def checksum_of(file: DataFile) -> str:
+    """Return the checksum that stands for a data file in a job's recipe.
 
     A download has its declared checksum, so that the plan is the same before and after it.
     """
-    location, download = {"path": str(file.path)}, file.download
-    if download and download.checksum and not download.doubtful:
-        return download.checksum, location
+    if file.download and file.download.checksum:
+        return file.download.checksum
     # A file that has to be fetched by hand is missing, and its download job will say so.
-    actual = remembered_checksum(file.path) if file.path.exists() else "missing:"
-    if download and download.checksum:
-        if file.path.exists() and is_web_page(file.path):
-            raise UserError(f"{file.path} is a web page, not the data. Delete it, and run again.")
-        note = CACHE / "checksums" / digest(download.checksum)
-        if not file.path.exists() or not note.exists() or note.read_bytes() == actual.encode():
-            return download.checksum + OR_STAND_IN, location | {"stand_in": str(note)}
-    return actual, location
+    return remembered_checksum(file.path) if file.path.exists() else "missing:"
+
+
+def identify(file: DataFile) -> tuple[str, dict[str, str]]:
+    return checksum_of(file), {"path": str(file.path)}
 
 
 def remembered_checksum(path: Path) -> str:

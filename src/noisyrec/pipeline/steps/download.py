@@ -8,11 +8,4 @@ from noisyrec.pipeline.steps.task import Task
 
 
 def run(task: Task, spec: Download) -> None:
-    download(
-        spec.url,
-        spec.checksum,
-        doubtful=spec.doubtful,
-        target=Path(spec.path),
-        names=list(spec.names),
-        folder=task.out,
-    )
+    download(spec.url, spec.checksum, target=Path(spec.path), names=spec.names, folder=task.out)
