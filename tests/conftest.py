@@ -5,6 +5,7 @@ import pytest
 import torch
 from hypothesis import settings
 from samples import orders
+from stand_in_card import stand_in_card
 
 from noisyrec.kernels.cpu import CpuKernels
 from noisyrec.kernels.portable import Kernels
@@ -26,9 +27,17 @@ def pytest_collection_modifyitems(items):
     gc.freeze()  # Each full collection would walk all of torch's and pandas's objects again.
 
 
-def pytest_runtest_setup(item):
-    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
-        pytest.skip("no CUDA card")
+@pytest.fixture(autouse=True)
+def card(request):
+    """A test that is marked `gpu` runs on the machine's card, or else on a stand-in."""
+    mark = request.node.get_closest_marker("gpu")
+    if not mark or torch.cuda.is_available():
+        yield
+    elif mark.kwargs.get("real"):
+        pytest.skip("needs a real CUDA card")
+    else:
+        with stand_in_card():
+            yield
 
 
 @pytest.fixture

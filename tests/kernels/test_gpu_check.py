@@ -124,11 +124,11 @@ def test_no_kernel_sums_in_an_order_that_a_card_chooses():
             ), file
 
 
-@pytest.mark.gpu
+@pytest.mark.gpu(real=True)
 def test_a_real_cards_generator_comes_back_on_the_cpu():
     assert torch.rand(1, generator=Frozen(torch.Generator("cuda")).model).is_cpu
 
 
 @pytest.mark.gpu
-def test_a_real_card_passes():
+def test_a_working_card_passes():
     assert kernels_for("cuda").empty(1).is_cuda
