@@ -15,7 +15,7 @@ _STARTED_WITH_ONE = ONE_THREAD.items() <= os.environ.items()
 
 
 def limit_libraries() -> None:
-    """A BLAS that threads by itself sums in an order that follows its thread count."""
+    """Keep BLAS to one thread, since the order of its sums follows its number of threads."""
     # Looking for the libraries takes a tenth of a small job's time, and most jobs have one thread.
     # A forked job loads some of them under its server's environment, and others under its own.
     if not (_STARTED_WITH_ONE and ONE_THREAD.items() <= os.environ.items()):
@@ -23,6 +23,7 @@ def limit_libraries() -> None:
 
 
 def spans(length: int, size: int) -> list[slice]:
+    """Cut the numbers below `length` into slices of `size`."""
     return [slice(start, min(start + size, length)) for start in range(0, length, size)]
 
 

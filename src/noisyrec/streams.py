@@ -6,8 +6,9 @@ import numpy as np
 
 
 def stream(purpose: int, seed: int, epsilon: float = math.inf, *more: int) -> np.random.Generator:
-    """`purpose` is a `*_STREAM` constant of the module that draws; a test keeps them distinct.
+    """Return the random generator of one purpose, seed and epsilon.
 
+    `purpose` is a `*_STREAM` constant of the module that draws, and a test keeps those distinct.
     Epsilon is part of the seed, so a DP run shares no training noise with its baseline.
     """
     epsilon_bits = int(np.float64(epsilon).view(np.uint64))

@@ -16,7 +16,10 @@ def _not_a_flag(value: Any) -> Any:
 
 
 def within(least: float, most: float) -> AfterValidator:
-    """Bounds that only a slip reaches. Pydantic's own message would spell out all their digits."""
+    """Refuse a value outside bounds that only a typing slip reaches.
+
+    Pydantic's own message would spell out all the digits of the bounds.
+    """
 
     def check(value: float) -> float:
         if value < least:

@@ -15,7 +15,7 @@ from sklearn.metrics import roc_auc_score
 from noisyrec.analysis.results.group import Group
 from noisyrec.analysis.statistics.attack_measures import measure
 from noisyrec.analysis.statistics.attack_summary import summarise
-from noisyrec.attacks import Guesses, Successes, Truth, attribute, interaction, relink, user
+from noisyrec.attacks import Guesses, Successes, Truth, attribute, membership, relink
 from noisyrec.attacks.checks import checked_results
 from noisyrec.attacks.queries import Queries
 from noisyrec.errors import UserError
@@ -151,7 +151,7 @@ def test_unknown_and_rare_values_are_not_guessed_and_one_value_alone_gives_nothi
 def test_under_randomized_response_a_rows_rates_are_the_formulas(epsilon):
     truth, q = study(), flip_chance(epsilon)
     rows = randomized_response(truth.train, epsilon, rng(2))
-    found = figures(interaction.from_rows(rows, truth, rng())).loc["all"]
+    found = figures(membership.row_from_rows(rows, truth, rng())).loc["all"]
     for metric, expected in (("tpr", 1 - q), ("fpr", q), ("auc", 1 - q)):
         assert covers(found.loc[metric], expected)
         assert found.loc[metric, "ci_high"] - found.loc[metric, "ci_low"] < 0.04
@@ -160,10 +160,10 @@ def test_under_randomized_response_a_rows_rates_are_the_formulas(epsilon):
 def test_a_model_that_overfits_gives_away_rows_and_users():
     truth = study()
     model = queries(overfitted(truth.train), truth)
-    assert overall(interaction.from_model(model, truth, rng()))["ci_low"] > 0.7
+    assert overall(membership.row_from_model(model, truth, rng()))["ci_low"] > 0.7
     truth = with_new_users(truth)
     model = queries(overfitted(truth.train), truth)
-    found = figures(user.from_model(model, truth, rng())).loc["all"]
+    found = figures(membership.user_from_model(model, truth, rng())).loc["all"]
     assert found.loc["auc", "ci_low"] > 0.9
     assert found.loc["fpr", "value"] <= 0.05 < 0.8 < found.loc["tpr", "ci_low"]
 
@@ -177,9 +177,9 @@ def test_a_model_that_ignores_its_data_gives_away_nothing(kind):
         "constant": np.zeros((ITEMS, ITEMS)),
     }[kind]
     truth = study()
-    assert covers(overall(interaction.from_model(queries(weights, truth), truth, rng())), 0.5)
+    assert covers(overall(membership.row_from_model(queries(weights, truth), truth, rng())), 0.5)
     truth = with_new_users(truth)
-    assert covers(overall(user.from_model(queries(weights, truth), truth, rng())), 0.5)
+    assert covers(overall(membership.user_from_model(queries(weights, truth), truth, rng())), 0.5)
 
 
 def test_whose_row_it_is_says_nothing_even_where_the_split_differs_by_user():
@@ -188,7 +188,7 @@ def test_whose_row_it_is_says_nothing_even_where_the_split_differs_by_user():
         study(), train=matrix(draws < share), test=matrix((draws >= share) & (draws < 0.2))
     )
     full_for_some = matrix(np.broadcast_to(share > 0.1, draws.shape))
-    assert overall(interaction.from_rows(full_for_some, truth, rng()))["value"] == 0.5
+    assert overall(membership.row_from_rows(full_for_some, truth, rng()))["value"] == 0.5
 
 
 def test_an_item_without_a_score_counts_as_the_lowest():

@@ -9,8 +9,7 @@ import torch
 from samples import ROOT
 
 from noisyrec.errors import UserError
-from noisyrec.kernels.gpu import PINNED_TORCH
-from noisyrec.kernels.select import kernels_for, require_gpu
+from noisyrec.kernels.select import PINNED_TORCH, kernels_for, require_gpu
 from noisyrec.models.epochs import Frozen
 
 ARCHITECTURES = {

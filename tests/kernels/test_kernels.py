@@ -10,8 +10,8 @@ from samples import boolean_matrices, matrix, random_rows
 
 from noisyrec.kernels import cpu
 from noisyrec.kernels.rows import Rows
-from noisyrec.models.neural.negatives import NegativeSampler
-from noisyrec.models.neural.parameters import Parameters
+from noisyrec.models.neural.base import Parameters
+from noisyrec.models.neural.lightgcn import NegativeSampler
 
 
 def normal(kernels, *shape):

@@ -7,10 +7,8 @@ from samples import matrix, orders, random_rows
 from scipy.spatial.distance import jensenshannon
 
 from noisyrec.data.items.item_classes import TAIL
-from noisyrec.models.reranking.calibrated import calibrated
+from noisyrec.models.reranking.bonuses import calibrated, calibrated_niche, xquad, xquad_product
 from noisyrec.models.reranking.greedy import Tastes, rerank
-from noisyrec.models.reranking.niche import calibrated_niche
-from noisyrec.models.reranking.xquad import xquad, xquad_product
 
 
 def calibration(shares, classes):

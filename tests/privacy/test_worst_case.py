@@ -7,8 +7,7 @@ import pytest
 from samples import matrix
 from scipy import stats
 
-from noisyrec.privacy.checks.audit import audit
-from noisyrec.privacy.checks.canaries import epsilon_shown
+from noisyrec.privacy.checks.audit import audit, epsilon_shown
 from noisyrec.privacy.checks.worst_case import worst_case
 from noisyrec.privacy.mechanisms.one_bit import analytic_epsilon, one_bit
 from noisyrec.privacy.mechanisms.randomized_response import randomized_response

@@ -8,14 +8,68 @@ from dataclasses import replace
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import logit
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold
 
 from noisyrec.attacks.contract import Guesses, Truth
-from noisyrec.attacks.stereotypes import Folds, Stereotypes
 from noisyrec.data.groups import NA
 from noisyrec.data.matrix import lengths, with_values
+
+BANDS = 12
+# An item's share of the group is pulled toward the overall share, as if by this many users.
+PRIOR_USERS = 10
+# For each fold, the users who teach and those who are guessed.
+Folds = list[tuple[np.ndarray, np.ndarray]]
+
+
+class Stereotypes:
+    """Guesses a group by knowing, from other users' true rows, which items are typical of it.
+
+    `targeted` thins a user's typical items and spares the atypical ones. That levels their sum, but
+    leaves a shape over the scale of typicality, which trees can learn.
+    """
+
+    def __init__(self, seen: csr_array, true: csr_array) -> None:
+        self.seen, self.true = seen, true
+        self.true_and_seen = seen.multiply(true).tocsc()
+
+    def log_odds(self, users: np.ndarray, in_group: np.ndarray, folds: Folds) -> np.ndarray:
+        found = np.zeros(len(users))
+        for teachers, guessed in folds:
+            counts = self._by_band(users[teachers], in_group[teachers])[users]
+            sizes = counts.sum(axis=1, keepdims=True)
+            shares = counts / np.maximum(sizes, 1)
+            shapes = np.hstack([sizes, shares, shares.cumsum(axis=1)])
+            trees = HistGradientBoostingClassifier(
+                max_iter=30, learning_rate=0.2, max_depth=3, max_bins=32, early_stopping=False
+            )
+            trees.fit(shapes[teachers], in_group[teachers])
+            found[guessed] = trees.decision_function(shapes[guessed])
+        return found
+
+    def _by_band(self, teachers: np.ndarray, in_group: np.ndarray) -> np.ndarray:
+        """Count each user's seen items in bands of typicality that hold equally many true rows."""
+        teaches, belongs = np.zeros((2, self.true.shape[0]))
+        teaches[teachers], belongs[teachers] = 1, in_group
+        having, of_group = teaches @ self.true, belongs @ self.true
+        of_group += PRIOR_USERS * of_group.sum() / having.sum()
+        typicality = of_group / (having + PRIOR_USERS)
+        cuts = np.linspace(0, 1, BANDS + 1)[1:-1]
+        edges = np.quantile(typicality, cuts, weights=having, method="inverted_cdf")
+        bands, one_hot = np.digitize(typicality, edges), np.eye(BANDS, dtype=np.float32)
+        counts = self.seen @ one_hot[bands]
+
+        # A teacher's own rows must not make their items look typical, since a target's do not.
+        for belonging in (0, 1):
+            users = teachers[in_group == belonging]
+            by_others = (of_group - belonging) / (having + PRIOR_USERS - 1)
+            changes = one_hot[np.digitize(by_others, edges)] - one_hot[bands]
+            moved = np.flatnonzero(changes.any(axis=1))
+            counts[users] += (self.true_and_seen[:, moved] @ changes[moved])[users]
+        return counts
+
 
 FOLDS = 5
 MIN_USERS = 2 * FOLDS
@@ -33,7 +87,10 @@ PENALTY = {"alpha": LENGTH**2} if _HAS_ALPHA else {"C": LENGTH**-2}
 
 
 def from_rows(rows: csr_array, truth: Truth, random: np.random.Generator) -> Iterator[Guesses]:
-    """A mechanism can cancel what a linear classifier sees, so a second one joins it."""
+    """Guess each attribute from the stored rows.
+
+    A mechanism can cancel what a linear classifier sees, so `Stereotypes` joins it.
+    """
     stereotypes = Stereotypes(rows, truth.train)
     for guesses, folds in _linear(rows, lengths(truth.train) > 0, truth, random):
         more = stereotypes.log_odds(guesses.users, guesses.right_answers, folds)
@@ -41,11 +98,12 @@ def from_rows(rows: csr_array, truth: Truth, random: np.random.Generator) -> Ite
 
 
 def from_lists(lists: csr_array, truth: Truth, random: np.random.Generator) -> Iterator[Guesses]:
+    """Guess each attribute from the list that the user is shown."""
     return (_guessed(*one) for one in _linear(lists, lengths(truth.test) > 0, truth, random))
 
 
 def _guessed(guesses: Guesses, folds: Folds) -> Guesses:
-    """Without the users who only taught."""
+    """Leave out the users who only taught the classifier, and were never guessed."""
     at = np.sort(np.concatenate([guessed for _, guessed in folds]))
     users, answers, scores = guesses.users[at], guesses.right_answers[at], guesses.scores[at]
     return replace(guesses, users=users, right_answers=answers, scores=scores)
@@ -54,9 +112,10 @@ def _guessed(guesses: Guesses, folds: Folds) -> Guesses:
 def _linear(
     seen: csr_array, targets: np.ndarray, truth: Truth, random: np.random.Generator
 ) -> Iterator[tuple[Guesses, Folds]]:
-    """The classifier learns from other users' outputs of the same setting, so it knows the noise.
+    """Yield a linear classifier's log odds for each value of each attribute.
 
-    Its scores are log odds. Users whose value is unknown or too rare to learn are left out.
+    It learns from other users' outputs of the same setting, so it knows the noise. Users whose
+    value is unknown or too rare to learn are left out.
     """
     vectors = _equally_long(seen)
     for attribute, values in truth.attributes.items():

@@ -17,36 +17,60 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Truth:
-    """For setting questions and marking answers. The matrices are users x items, and 0/1."""
+    """Holds the true data, with which an attack sets its questions and marks its answers.
 
-    # Before any mechanism.
+    Args:
+        train: The training rows before any mechanism, as a users x items matrix of 0 and 1.
+        test: The test rows, in the same form.
+        profiles: All of each user's rows, whatever their part.
+        attributes: A categorical column for each attribute, by user number. "NA" is unknown.
+    """
+
     train: csr_array
     test: csr_array
-    # All of each user's rows, whatever their part.
     profiles: csr_array
-    # By user number, a categorical column for each attribute. An unknown value is "NA".
     attributes: pd.DataFrame
 
 
 @dataclass(frozen=True)
 class Guesses:
-    """Answers to yes-or-no questions, one per element. They give an `auc`, `tpr` and `fpr`."""
+    """Holds an attack's answers to yes-or-no questions. They give an `auc`, `tpr` and `fpr`.
 
-    # Whom each question is about.
+    Args:
+        users: The number of the user whom each question is about.
+        right_answers: The true answer to each question.
+        scores: The attack's answers, as True and False or as numbers that are higher for yes.
+        attribute: Set for the question "is the user's attribute this value?", which gives an
+            `auc` for each attribute.
+        value: The value that the question asks about.
+        cross_validated: Whether the users took turns at teaching the attack and being guessed.
+
+    Example:
+        >>> Guesses(users=[0, 0, 1], right_answers=[True, False, True], scores=[3, 1, 2]).scores
+        [3, 1, 2]
+    """
+
     users: np.ndarray
     right_answers: np.ndarray
-    # True and False, or numbers that are higher for yes.
     scores: np.ndarray
-    # For the question "is the user's attribute this value?". Those give an `auc` per attribute.
     attribute: str | None = None
     value: str | None = None
-    # The users took turns at teaching the attack and at being guessed.
     cross_validated: bool = False
 
 
 @dataclass(frozen=True)
 class Successes:
-    """For each attempt on a user, the chance that it succeeds. They give `<name>_pct`."""
+    """Holds the chance that each attempt on a user succeeds. They give the metric `<name>_pct`.
+
+    Args:
+        name: What a success is called, such as `linked`.
+        users: The number of the user whom each attempt is aimed at.
+        chances: The chance of each attempt, from 0 to 1.
+
+    Example:
+        >>> Successes("linked", users=[0, 1], chances=[1, 0.5]).name
+        'linked'
+    """
 
     name: str
     users: np.ndarray

@@ -27,11 +27,13 @@ ATTACKS = {
     ),
     "interaction": AttackEntry(
         {
-            "rows": "noisyrec.attacks.interaction:from_rows",
-            "model": "noisyrec.attacks.interaction:from_model",
+            "rows": "noisyrec.attacks.membership:row_from_rows",
+            "model": "noisyrec.attacks.membership:row_from_model",
         },
         protocols=("holdout", "user-folds"),
     ),
-    "user": AttackEntry({"model": "noisyrec.attacks.user:from_model"}, protocols=("new-users",)),
+    "user": AttackEntry(
+        {"model": "noisyrec.attacks.membership:user_from_model"}, protocols=("new-users",)
+    ),
     "relink": AttackEntry({"rows": "noisyrec.attacks.relink:from_rows"}),
 }

@@ -15,9 +15,9 @@ MAX_TARGETS = 10_000
 
 
 def from_rows(rows: csr_array, truth: Truth, random: np.random.Generator) -> Successes:
-    """The attacker knows 8 true training items, or all of a user who has fewer.
+    """Look for each user's stored profile, knowing 8 of their true training items at most.
 
-    They pick the stored profile that matches best, and draw lots among equals.
+    The attacker picks the profile that matches best, and draws lots among equals.
     """
     stored = np.flatnonzero(lengths(truth.train))
     targets = np.sort(random.permutation(len(stored))[:MAX_TARGETS])
@@ -39,7 +39,7 @@ def from_rows(rows: csr_array, truth: Truth, random: np.random.Generator) -> Suc
 
 
 def _match_weights(rows: csr_array) -> csr_array:
-    """What a known item counts for: more if it is rare, and more in a small profile.
+    """Weigh a known item more if it is rare, and more in a small profile.
 
     This is the log odds of drawing it from that profile or all rows, against from all rows alone.
     """

@@ -41,10 +41,10 @@ MODELS = {
 
 NO_RERANKER = "none"
 RERANKERS = {
-    "calibrated": "noisyrec.models.reranking.calibrated:calibrated",
-    "calibrated-niche": "noisyrec.models.reranking.niche:calibrated_niche",
-    "xquad": "noisyrec.models.reranking.xquad:xquad",
-    "xquad-product": "noisyrec.models.reranking.xquad:xquad_product",
+    "calibrated": "noisyrec.models.reranking.bonuses:calibrated",
+    "calibrated-niche": "noisyrec.models.reranking.bonuses:calibrated_niche",
+    "xquad": "noisyrec.models.reranking.bonuses:xquad",
+    "xquad-product": "noisyrec.models.reranking.bonuses:xquad_product",
 }
 
 # Those that a study has only on request.

@@ -20,7 +20,7 @@ ROUNDING = 1e-9
 def similar(
     row: int, rows: Sparse, transposed: Sparse, scales: Array, min_shared: int, scratch: Sparse
 ) -> Array:
-    """A key for each other row that shares `min_shared` columns and has a cosine above 0.
+    """Return a key for each other row that shares `min_shared` columns, with a cosine above 0.
 
     The key's high half is the cosine's bits, inverted, and its low half the row. A positive float
     sorts as its bits do, so ascending keys are the best rows first. `scratch` holds three
@@ -52,7 +52,7 @@ def similar(
 
 @kernel
 def sum_best(neighbours: Sparse, rows: Sparse, limit: int, average: bool, out: Array) -> None:
-    """`out[r, c]` from the first `limit` of r's `neighbours` whose row has column c.
+    """Compute `out[r, c]` from the first `limit` of r's `neighbours` whose row has column c.
 
     It is the sum of their similarities or, with `average`, the mean of their values weighted by
     those. Without any such neighbour it is -inf.

@@ -152,7 +152,7 @@ class CpuKernels(Kernels):
 
 
 def _on_huge_pages(size: int) -> Tensor:
-    """NumPy asks Linux for them and torch does not. They spare page faults and TLB misses."""
+    """Allocate through NumPy, which asks Linux for huge pages and so has fewer page faults."""
     floats = np.empty(size + 2 * HUGE_PAGE, np.float32)
     start = -(floats.ctypes.data // floats.itemsize) % HUGE_PAGE
     return torch.from_numpy(floats[start : start + size])

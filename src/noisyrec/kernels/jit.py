@@ -38,12 +38,12 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 
 def inlined(function: Callable[..., Any]) -> Any:
-    """A helper for kernels. A real call would count references to each array that it is passed."""
+    """Compile a helper into the kernels that call it, which saves counting array references."""
     return numba.njit(function, inline="always")
 
 
 def _roots(chosen: str) -> list[Path]:
-    """NUMBA_CACHE_DIR, the package, and the user's cache. Others can write to /tmp."""
+    """List the folders that may hold compiled code. /tmp is not one, as others can write there."""
     roots = [Path(chosen).absolute()] if chosen else []
     roots.append(_HERE / "__pycache__")
     with suppress(RuntimeError):  # A container's user may have no home.
@@ -53,7 +53,7 @@ def _roots(chosen: str) -> list[Path]:
 
 @cache
 def _version() -> str:
-    """numba checks only the kernel's own file, and would serve code built from an older simd.py.
+    """Hash the kernels' files, since numba would serve code that was built from an older simd.py.
 
     It also numbers a kernel's builds without a lock, so two kinds of CPU can take the same number.
     """

@@ -24,7 +24,7 @@ def aligned_empty(shape: tuple[int, int]) -> Array:
 def _add_in_registers(
     columns: Array, fixed: Array, vector: Array, base: float, slope: float, out: Array
 ) -> None:
-    """`_add_weighted` for the usual widths."""
+    """Do what `_add_weighted` does, for the usual widths and without leaving the registers."""
     front, back = load(vector, 0, 0), load(vector, 0, LANES)
     front_sum, back_sum = load(out, 0, 0), load(out, 0, LANES)
     for at in range(len(columns)):

@@ -57,7 +57,7 @@ def _add_row(factor: float, source: ndarray, source_row: int, out: ndarray, row:
 def product(
     matrix: Csr, table: ndarray, out: ndarray, offset: int, plus: ndarray, needed: ndarray
 ) -> None:
-    """`table` holds the columns of `out` from `offset` on. An empty `plus` stands for zeros."""
+    """Multiply by `table`, which holds `out`'s columns from `offset` on. An empty `plus` is 0."""
     starts, columns, weights = matrix
     for row in range(len(out)):
         if needed[row]:
@@ -90,7 +90,7 @@ def add_transposed_product(matrix: Csr, table: ndarray, out: ndarray) -> None:
 
 @kernel
 def round_trip(matrix: Csr, table: ndarray, out: ndarray) -> None:
-    """The middle product, a row per row of `matrix`, never leaves the registers."""
+    """Compute `matrix.T @ matrix @ table`, with the middle product kept in the registers."""
     starts, columns, weights = matrix
     for row in range(len(starts) - 1):
         for lane in range(0, table.shape[1], LANES):

@@ -27,7 +27,7 @@ class Kernels:
         return torch.empty(shape, device=self.device)
 
     def matmul(self, left: Tensor, right: Tensor, out: Tensor, add: bool = False) -> Tensor:
-        """`out = left @ right`, or `out += left @ right`."""
+        """Write `left @ right` into `out`, or add it to `out`."""
         return out.addmm_(left, right) if add else torch.mm(left, right, out=out)
 
     def product(
@@ -38,19 +38,19 @@ class Kernels:
         plus: Tensor | None = None,
         needed: Tensor | None = None,
     ) -> Tensor:
-        """`out = matrix @ table + plus`. Rows that are not in `needed` may stay unwritten."""
+        """Write `matrix @ table + plus` into `out`. Rows outside `needed` may stay unwritten."""
         result = _sparse_product(matrix, table)
         return out.copy_(result) if plus is None else torch.add(result, plus, out=out)
 
     def add_transposed_product(self, matrix: Rows, table: Tensor, out: Tensor) -> None:
-        """`out += matrix.T @ table`."""
+        """Add `matrix.T @ table` to `out`."""
         owners = matrix.owners()
         for entries in spans(len(owners), ENTRIES_AT_ONCE):
             weighted = table[owners[entries]].mul_(matrix.weights[entries, None])
             _add_rows(out, matrix.columns[entries], weighted)
 
     def round_trip(self, matrix: Rows, transposed: Rows, table: Tensor) -> Tensor:
-        """`matrix.T @ matrix @ table`."""
+        """Return `matrix.T @ matrix @ table`."""
         return _sparse_product(transposed, _sparse_product(matrix, table))
 
     def positives_loss(
@@ -76,7 +76,7 @@ class Kernels:
         return (scores * (curvature * scores - 2)).sum(), _sparse_product(slopes, items)
 
     def bpr_loss(self, vectors: Tensor, triples: Tensor, scale: float, gradient: Tensor) -> Tensor:
-        """Mean of `-ln(gamma + sigmoid(scale u . (p - n)))`; adds its gradient by `vectors`.
+        """Return the mean of `-ln(gamma + sigmoid(scale u . (p - n)))`, and add its gradient.
 
         `triples` holds three rows of indices into `vectors`: users, positives and negatives.
         """
@@ -89,7 +89,7 @@ class Kernels:
         return -torch.log(BPR_GAMMA + chance).mean()
 
     def norm_loss(self, vectors: Tensor, groups: Tensor, weight: float, gradient: Tensor) -> Tensor:
-        """`weight` x the sum of the Frobenius norms of `vectors[group]`; adds its gradient."""
+        """Return `weight` x the sum of each `vectors[group]`'s norm, and add its gradient."""
         chosen = vectors[groups]
         norms = torch.linalg.vector_norm(chosen, dim=(1, 2), keepdim=True)
         _add_rows(gradient, groups.flatten(), (chosen * (weight / norms)).flatten(0, 1))
@@ -99,7 +99,7 @@ class Kernels:
         table.index_fill_(0, rows, 0)
 
     def adam(self, state: Tensor, gradient: Tensor, rate: float, step: int) -> None:
-        """One step on `state`, whose rows are the values and their two moments."""
+        """Take one step of Adam on `state`, whose rows are the values and their two moments."""
         values, mean, square = state
         mean.lerp_(gradient, 1 - BETA1)
         square.mul_(BETA2).addcmul_(gradient, gradient, value=1 - BETA2)
@@ -122,14 +122,14 @@ class Kernels:
             scores.scatter_(1, items[:, None], -torch.inf)
 
     def hits(self, top: Tensor, relevant: Rows) -> Tensor:
-        """How many of each user's `relevant` items are in `top`."""
+        """Count how many of each user's `relevant` items are in `top`."""
         owners = relevant.owners()
         found = (top[owners] == relevant.columns[:, None]).any(1)
         return _add_rows(torch.zeros_like(relevant.starts[1:]), owners, found.int())
 
 
 def _add_rows(table: Tensor, rows: Tensor, added: Tensor) -> Tensor:
-    """On a GPU this sorts the rows first, while `index_add_` sums in another order each time."""
+    """Add rows to a table in a fixed order, which `index_add_` does not keep on a GPU."""
     return table.index_put_((rows.long(),), added, accumulate=True)
 
 

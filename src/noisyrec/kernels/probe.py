@@ -9,7 +9,7 @@ from noisyrec.kernels.jit import inlined, kernel
 
 
 def check_compiler() -> None:
-    """Raise if it does not compile, or is wrong."""
+    """Raise an error if numba cannot compile the test kernel, or computes it wrongly."""
     panel = np.arange(2 * simd.LANES, dtype=np.float32).reshape(2, -1)
     short = np.array([[1, 2, 3], [4, 5, 6]], np.float32)
     found = _use_everything(panel, short), short.tolist()

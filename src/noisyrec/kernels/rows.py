@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Rows:
-    """CSR: row r has `columns[starts[r]:starts[r + 1]]`, ascending, and their `weights`."""
+    """Holds a CSR matrix: row r has the ascending `columns[starts[r]:starts[r + 1]]`."""
 
     starts: Tensor
     columns: Tensor
@@ -37,7 +37,7 @@ class Rows:
         return self.starts.diff()
 
     def owners(self) -> Tensor:
-        """The row of each entry."""
+        """Return the row of each entry."""
         return torch.repeat_interleave(self.lengths(), output_size=len(self.columns))
 
     def take(self, rows: Tensor) -> Rows:

@@ -47,7 +47,7 @@ def _call(builder: Any, name: str, result: Any, *arguments: Any, **options: Any)
 
 
 def _locate(context: Any, builder: Any, signature: Any, arguments: Any) -> tuple[Any, Any, Any]:
-    """A block's address, whether it lies whole inside its row, and which of its lanes do."""
+    """Return a block's address, whether it lies whole inside its row, and which lanes do."""
     matrix = context.make_array(signature.args[0])(context, builder, arguments[0])
     row, column = arguments[1:3]
     width = builder.extract_value(matrix.shape, 1)
@@ -65,7 +65,7 @@ def zeros(_: Any) -> Any:
 
 @intrinsic
 def load(_: Any, matrix: Any, row: Any, column: Any) -> Any:
-    """`matrix[row, column:column + LANES]`, with 0 past the end of the row."""
+    """Load `matrix[row, column:column + LANES]`, with 0 past the end of the row."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         address, whole, inside = _locate(context, builder, signature, arguments)
@@ -85,7 +85,7 @@ def load(_: Any, matrix: Any, row: Any, column: Any) -> Any:
 
 @intrinsic
 def load_packed(_: Any, panel: Any, row: Any) -> Any:
-    """A row of a matrix that is exactly LANES wide, which takes no arithmetic to find."""
+    """Load a row of a matrix that is exactly LANES wide, which takes no arithmetic to find."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         floats = context.make_array(signature.args[0])(context, builder, arguments[0]).data
@@ -125,7 +125,7 @@ def prefetch(_: Any, matrix: Any, row: Any, column: Any) -> Any:
 
 @intrinsic
 def multiply_add(_: Any, factor: Any, block: Any, total: Any) -> Any:
-    """`factor * block + total`, where `factor` is a block or a number."""
+    """Return `factor * block + total`, where `factor` is a block or a number."""
     by_block = factor == _BLOCK
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -146,7 +146,7 @@ def lane_sum(_: Any, block: Any) -> Any:
 
 @intrinsic
 def lanes_at_least(_: Any, block: Any, floor: Any) -> Any:
-    """A bit for each lane that is at least `floor`."""
+    """Return a bit for each lane that is at least `floor`."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         passed = builder.fcmp_ordered(">=", arguments[0], _repeat(builder, arguments[1]))

@@ -10,7 +10,7 @@ from noisyrec.models.contract import Model
 
 
 class Popular(Model):
-    """The sum of an item's values: its users, or its plays. One without rows is not scored."""
+    """Scores an item by its number of users, or of plays. One without rows is not scored."""
 
     deterministic = scores_new_users = True
     personalised = False
@@ -31,7 +31,7 @@ class MostPlayed(Popular):
 
 
 class Mean(Model):
-    """Global mean + item bias + user bias, without damping.
+    """Predicts the global mean plus an item's bias plus a user's bias, without damping.
 
     Item biases come first, and user biases from what is left. Either is 0 without rows.
     """

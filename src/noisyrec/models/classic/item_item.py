@@ -18,7 +18,7 @@ ITEMS_AT_ONCE = 1024
 
 
 class ItemItem(Neighbourhood):
-    """The sum of the highest `neighbours` cosines between the target and the user's items.
+    """Sums the highest `neighbours` cosines between the target item and the user's items.
 
     Neighbours are chosen per target, among the `stored_neighbours` best that the target has.
     A target without any is not scored.
@@ -66,7 +66,7 @@ class ItemItem(Neighbourhood):
 
 
 class CountItemItem(ItemItem):
-    """The same, with cosines of log10(plays)."""
+    """Scores as `ItemItem` does, with cosines of log10(plays)."""
 
     feedback = "counts"
 
@@ -75,7 +75,10 @@ class CountItemItem(ItemItem):
 
 
 class RatingItemItem(ItemItem):
-    """The item's mean + the neighbours' weighted mean of item-centred ratings; else `Mean`."""
+    """Predicts the item's mean plus its neighbours' weighted mean of item-centred ratings.
+
+    An item without neighbours gets the prediction of `Mean`.
+    """
 
     feedback = "ratings"
     _averages = True

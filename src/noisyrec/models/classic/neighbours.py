@@ -18,7 +18,7 @@ def _sparse(matrix: csr_array) -> Sparse:
 
 
 class Neighbourhood(Model):
-    """Its work is in scoring."""
+    """Is the base of the neighbourhood models, whose work lies in scoring and not in training."""
 
     deterministic = scores_new_users = True
     # Whether the neighbours' votes are averaged, or summed.
@@ -31,7 +31,10 @@ class Neighbourhood(Model):
 
 
 class Cosines:
-    """Only similarities above 0 count. An entry of 0 is still a column that two rows share."""
+    """Finds the rows that have a cosine above 0 with a row.
+
+    A stored entry of 0 still counts as a column that two rows share.
+    """
 
     def __init__(self, vectors: csr_array, min_shared: int = 1, most: int | None = None) -> None:
         self._rows, self._transposed = _sparse(vectors), _sparse(vectors.T.tocsr())
@@ -40,7 +43,7 @@ class Cosines:
         self._min_shared, self._most = min_shared, most
 
     def neighbours(self, rows: np.ndarray) -> Sparse:
-        """The `most` similar other rows of each, best first. Ties go to the lower number."""
+        """Return each row's `most` similar other rows, best first, and ties by number."""
         scratch = [np.zeros(len(self._scales), kind) for kind in (float, np.int32, np.uint32)]
         given = (self._rows, self._transposed, self._scales, self._min_shared, tuple(scratch))
         lists = [np.sort(similar(row, *given))[: self._most].copy() for row in rows]
@@ -51,7 +54,7 @@ class Cosines:
 
 
 class Voters:
-    """The rows that neighbours stand for: a column is scored by those that have it."""
+    """Scores each column by the votes of the neighbours whose rows have it."""
 
     def __init__(self, rows: csr_array, limit: int, average: bool) -> None:
         self._rows, self._limit, self._average = _sparse(rows), limit, average

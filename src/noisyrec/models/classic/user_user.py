@@ -18,7 +18,7 @@ USERS_AT_ONCE = 32
 
 
 class UserUser(Neighbourhood):
-    """The sum of the highest `neighbours` cosines among the users who have the target.
+    """Sums the highest `neighbours` cosines among the users who have the target item.
 
     A target that no similar user has is not scored.
     """
@@ -37,7 +37,7 @@ class UserUser(Neighbourhood):
         return rows
 
     def for_profiles(self, profiles: csr_array) -> Self:
-        """They follow the known users, and have no votes."""
+        """Append the profiles to the known users, without letting them vote."""
         other = copy.copy(self)
         vars(other).pop("_prepared", None)
         other.rows = vstack([self.rows, self._weighted(profiles)], format="csr")
@@ -58,7 +58,10 @@ class UserUser(Neighbourhood):
 
 
 class RatingUserUser(UserUser):
-    """The user's mean + the neighbours' weighted mean of user-centred ratings; else `Mean`."""
+    """Predicts the user's mean plus their neighbours' weighted mean of user-centred ratings.
+
+    An item that no neighbour has gets the prediction of `Mean`.
+    """
 
     feedback = "ratings"
     _averages = True

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
@@ -14,12 +15,40 @@ from noisyrec.kernels.rows import Rows
 from noisyrec.lazy import torch
 from noisyrec.models.epochs import EpochModel
 from noisyrec.models.factors import Factors
-from noisyrec.models.neural.parameters import Parameters
 from noisyrec.parallel import spans
 from noisyrec.values import Rate, Size
 
 if TYPE_CHECKING:
     from torch import Tensor
+
+# Each weight starts on a cache line.
+ALIGNMENT = 16
+
+
+class Parameters:
+    """Keeps a model's weights, their gradients and Adam's state in flat buffers.
+
+    Each weight is a named view, and starts at zero. One fused pass updates them all.
+    """
+
+    def __init__(self, shapes: Mapping[str, tuple[int, ...]], kernels: Kernels) -> None:
+        sizes = [math.ceil(math.prod(shape) / ALIGNMENT) * ALIGNMENT for shape in shapes.values()]
+        self._kernels = kernels
+        self.state = kernels.empty(3, sum(sizes)).zero_()
+        self._gradient = kernels.empty(sum(sizes)).zero_()
+        self.steps = 0
+
+        def views(flat: Tensor) -> dict[str, Tensor]:
+            parts = zip(shapes.items(), flat.split(sizes), strict=True)
+            return {name: part[: math.prod(shape)].view(shape) for (name, shape), part in parts}
+
+        self.values = views(self.state[0])
+        self.gradients = views(self._gradient)
+
+    def step(self, learning_rate: float) -> None:
+        self.steps += 1
+        self._kernels.adam(self.state, self._gradient, learning_rate, self.steps)
+
 
 # With fewer users in a block, the product spends its time reading the item vectors.
 MIN_BLOCK_USERS = 256
@@ -27,7 +56,10 @@ MAX_BLOCK_CELLS = 1 << 26
 
 
 class FactorLearner(EpochModel, ABC):
-    """Gradients are written by hand into reused buffers, and tested against RecBole's autograd."""
+    """Trains a model whose scores are user vectors times item vectors.
+
+    Its gradients are written by hand into reused buffers, and tested against RecBole's autograd.
+    """
 
     def __init__(
         self,
@@ -49,7 +81,7 @@ class FactorLearner(EpochModel, ABC):
 
     @abstractmethod
     def batches(self) -> Iterable[tuple[Any, ...]]:
-        """One epoch's arguments for `backpropagate`, with all of their noise."""
+        """Yield the arguments of `backpropagate` for one epoch, with all of their random draws."""
 
     @abstractmethod
     def backpropagate(self, *batch: Any) -> Tensor:
@@ -57,7 +89,7 @@ class FactorLearner(EpochModel, ABC):
 
     @abstractmethod
     def factors(self) -> tuple[Tensor, Tensor]:
-        """User vectors and item vectors, without padding."""
+        """Return the user vectors and the item vectors, without padding."""
 
     def train_epoch(self) -> float:
         self._scored = ()
@@ -92,17 +124,17 @@ class FactorLearner(EpochModel, ABC):
         self.random.set_state(state["random"].clone())
 
     def shuffled(self, count: int) -> tuple[Tensor, ...]:
-        """The numbers below `count`, in random batches."""
+        """Split the numbers below `count` into random batches."""
         order = torch.randperm(count, generator=self.random, device=self.device)
         return order.split(self.batch_size)
 
     def dropout(self, probability: float, *shape: int) -> Tensor:
-        """The factors that dropout applies: 0, or 1 / (1 - probability)."""
+        """Draw the factors that dropout applies, each 0 or 1 / (1 - probability)."""
         draws = self.empty(*shape).uniform_(generator=self.random)
         return draws.ge_(probability).div_(1 - probability)
 
     def padded(self, rows: csr_array) -> Rows:
-        """RecBole's padding user has no rows, but is in the batches. Here it comes last."""
+        """Append RecBole's padding user, who has no rows but takes part in the batches."""
         rows = rows.copy()
         rows.resize(rows.shape[0] + 1, rows.shape[1])
         return Rows.of(rows, self.device)

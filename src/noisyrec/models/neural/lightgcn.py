@@ -14,11 +14,37 @@ from noisyrec.kernels.rows import Rows
 from noisyrec.lazy import torch
 from noisyrec.models.epochs import factor_cost
 from noisyrec.models.neural.base import FactorLearner
-from noisyrec.models.neural.negatives import NegativeSampler
 from noisyrec.values import Layers, Weight, Width
 
 if TYPE_CHECKING:
     from torch import Tensor
+
+
+class NegativeSampler:
+    """Pairs each positive with a uniformly drawn item that its user lacks.
+
+    It rejects no draw, so it never waits on the device. A user with every item has no pair.
+    """
+
+    def __init__(self, positives: Rows, n_items: int) -> None:
+        users = positives.owners().long()
+        lacking = n_items - positives.lengths()[users]
+        usable = lacking > 0
+        self.users, self.positives = users[usable], positives.columns[usable].long()
+        self._lacking = lacking[usable]
+        self._starts = positives.starts[self.users]
+        self._n_items = n_items
+        # For each positive, how many lacking items lie below it; one ascending run per user.
+        own_below = torch.arange(len(users), device=users.device) - positives.starts[users]
+        self._lacking_below = users * n_items + positives.columns - own_below
+
+    def draw(self, random: torch.Generator) -> Tensor:
+        """Draw the negatives. The r-th lacking item is r plus the user's positives below it."""
+        rank = torch.empty_like(self.users).random_(generator=random) % self._lacking
+        found = torch.searchsorted(
+            self._lacking_below, self.users * self._n_items + rank, right=True
+        )
+        return rank + found - self._starts
 
 
 class LightGCN(FactorLearner):
@@ -61,7 +87,7 @@ class LightGCN(FactorLearner):
         return nodes[: self.n_users], nodes[self.n_users :]
 
     def _sum_layers(self, nodes: Tensor, out: Tensor, triples: Tensor | None = None) -> Tensor:
-        """`(1 + A + ... + A^L) nodes`, at least in the rows that `triples` names.
+        """Compute `(1 + A + ... + A^L) nodes`, at least in the rows that `triples` names.
 
         The graph is bipartite, so the users' layer k + 2 follows from their layer k, and the
         items' layers are only ever needed as one sum. `A` is symmetric, so this function is

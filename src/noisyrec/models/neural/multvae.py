@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,17 +12,37 @@ from pydantic import Field
 from scipy.sparse import csr_array
 
 from noisyrec.cost import Cost, DataSize
+from noisyrec.data.matrix import lengths, pairs, with_values
 from noisyrec.kernels.portable import Kernels
 from noisyrec.kernels.rows import Rows
 from noisyrec.lazy import torch
 from noisyrec.models.epochs import factor_cost
-from noisyrec.models.neural.autoencoder import Autoencoder
+from noisyrec.models.factors import Factors
 from noisyrec.models.neural.base import FactorLearner, copy_of
 from noisyrec.parallel import spans
 from noisyrec.values import Count, Dropout, Weight, Width
 
 if TYPE_CHECKING:
     from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Autoencoder(Factors):
+    """Scores users from a trained MultVAE's weights, without torch."""
+
+    # Weights and biases, from a profile to the last hidden layer.
+    layers: list[tuple[np.ndarray, np.ndarray]]
+
+    def for_profiles(self, profiles: csr_array) -> Factors:
+        sizes = lengths(profiles)[pairs(profiles)[0]]
+        hidden = with_values(profiles, sizes.astype(np.float32) ** -0.5)
+        for depth, (weights, bias) in enumerate(self.layers):
+            hidden = hidden @ weights + bias
+            # The middle layer holds the mean, and then the log-variance.
+            is_latent = depth == len(self.layers) // 2
+            hidden = hidden[:, : len(bias) // 2] if is_latent else np.tanh(hidden)
+        return Factors(np.pad(hidden, [(0, 0), (0, 1)], constant_values=1), self.items)
+
 
 NOISE_SCALE = 0.01
 SOFTMAX_USERS, SOFTMAX_CELLS = 1024, 1 << 25
@@ -135,7 +156,7 @@ class MultVAE(FactorLearner):
         return min(self.anneal_cap, (self.parameters.steps + 1) / self.total_anneal_steps)
 
     def _cross_entropy(self, hidden: Tensor, profiles: Rows) -> tuple[Tensor, Tensor]:
-        """The loss and its gradient by `hidden`, in blocks of users. Sets the output's gradient."""
+        """Return the loss and its gradient by `hidden`, and set the output layer's gradient."""
         output, gradient = self.parameters.values["output"], self.parameters.gradients["output"]
         size = max(1, min(SOFTMAX_USERS, SOFTMAX_CELLS // len(output), len(hidden)))
         buffer, hidden_slopes = self.empty(size, len(output)), torch.empty_like(hidden)

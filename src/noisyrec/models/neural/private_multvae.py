@@ -26,7 +26,7 @@ BLOCK_CELLS = 1 << 18
 
 
 def split_profiles(rows: csr_array, users: np.ndarray, key: int) -> tuple[csr_array, csr_array]:
-    """The users' shown rows and their hidden ones.
+    """Split the users' rows into those that the encoder is shown and those that it predicts.
 
     A hash of key, user and item decides, so no user's draws depend on how many rows others have.
     """
@@ -42,7 +42,7 @@ def split_profiles(rows: csr_array, users: np.ndarray, key: int) -> tuple[csr_ar
 
 
 def clipped_gradient(table: np.ndarray, shown: csr_array, hidden: csr_array) -> np.ndarray:
-    """The sum over users of their gradients by `table`, each clipped to a norm of `CLIP`.
+    """Sum the users' gradients by `table`, each clipped to a norm of `CLIP`.
 
     A user's loss is the cross-entropy of their hidden items, in a softmax over all but the shown
     ones. Their gradient is `slopes code' + input code_slopes'`, and the first factors are
@@ -81,7 +81,7 @@ def _squares(vectors: np.ndarray) -> np.ndarray:
 
 
 class PrivateMultVAE(KeptItemsModel):
-    """Every parameter gets noise, so this is the smallest model of MultVAE's kind.
+    """Trains the smallest model of MultVAE's kind, because every parameter gets noise.
 
     It has no hidden layer and samples no code, and one table of item vectors both encodes and
     decodes. The bias starts at the log of the released counts.

@@ -14,9 +14,10 @@ Bonus = Callable[[np.ndarray, np.ndarray, np.ndarray | None], np.ndarray]
 
 
 class Tastes:
-    """Items' classes and users' shares of them, from the rows that the server has.
+    """Holds each item's popularity class, and each user's shares of those classes.
 
-    Under central DP, all that concerns other users comes from the `released_counts` of the items.
+    They come from the rows that the server has. Under central DP, all that concerns other users
+    comes from the `released_counts` of the items.
     """
 
     def __init__(self, rows: csr_array, released_counts: np.ndarray | None = None) -> None:
@@ -48,7 +49,7 @@ def rerank(
     weight: float,
     k: int,
 ) -> np.ndarray:
-    """Each row's new rank. Each of k picks maximises `(1 - weight) score + weight bonus`.
+    """Return each row's new rank. Each of k picks maximises `(1 - weight) score + weight bonus`.
 
     Scores are scaled to 0..1 per user. A tie goes to the better rank, and the items that are not
     picked follow in their old order.

@@ -1,14 +1,55 @@
 """Measuring a mechanism's privacy loss by attacking it (compare Jagielski et al. 2020)."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import csr_array, vstack
-from scipy.special import betaincinv
+from scipy.special import betaincinv, logit
 
-from noisyrec.data.matrix import from_pairs, lengths
-from noisyrec.privacy.checks.canaries import Perturb
+from noisyrec.data.matrix import from_pairs, lengths, union, without
+
+# f(rows, the real user that each row stands for, random): the rows that a mechanism makes of them.
+Perturb = Callable[[csr_array, np.ndarray, np.random.Generator], csr_array]
+# The two ways to guess: "present" for a canary in the output, or "absent" for one that is not.
+SEEN, UNSEEN = 0, 1
+RIGHT, WRONG = 0, 1
+
+
+@dataclass(frozen=True)
+class Canaries:
+    """Plants rows in a mechanism's input by the toss of a coin, and guesses which are there.
+
+    Under epsilon-DP for an interaction, the number of right guesses is at most binomial with the
+    chance `e^eps / (e^eps + 1)`, however the mechanism couples cells or users (Steinke et al.
+    2023). The matrix's other cells stay as they are.
+    """
+
+    rows: csr_array
+    users: np.ndarray
+    cells: tuple[np.ndarray, np.ndarray]
+
+    def play(self, perturb: Perturb, random: np.random.Generator) -> np.ndarray:
+        """Run the mechanism once, and mark each canary's two ways to guess as right or wrong."""
+        (at, items), shape = self.cells, self.rows.shape
+        present = random.random(len(at)) < 0.5
+        rows = without(self.rows, from_pairs(at[~present], items[~present], shape))
+        rows = union(rows, from_pairs(at[present], items[present], shape))
+        seen = perturb(rows, self.users, random)[at, items] != 0
+        outcomes = [seen & present, seen & ~present, ~seen & ~present, ~seen & present]
+        return np.stack(outcomes, axis=1).reshape(-1, 2, 2)
+
+
+def epsilon_shown(guesses: np.ndarray, error: float) -> np.ndarray:
+    """Return a lower bound on epsilon, from counts of right and wrong guesses on the last axis.
+
+    The bound is too high with the chance `error`.
+    """
+    right, wrong = guesses[..., RIGHT], guesses[..., WRONG]
+    accuracy = np.where(right > 0, betaincinv(np.maximum(right, 1), wrong + 1, error), 0)
+    return np.maximum(logit(accuracy), 0)
+
 
 # Quantiles of the number of training rows per user.
 PROFILES = {"small": 0.05, "median": 0.5, "large": 0.95}
@@ -31,7 +72,7 @@ class Audited:
         return self.lower_bound(ERROR)
 
     def lower_bound(self, error: float) -> float:
-        """From the Clopper-Pearson upper bounds of both error rates."""
+        """Return the epsilon that the Clopper-Pearson upper bounds of both error rates show."""
         return _loss(*(_upper_bound(errors, self.trials, error) for errors in self.errors))
 
     @property
@@ -58,14 +99,14 @@ def _loss(false_positive: float, false_negative: float) -> float:
 
 
 def user_at(rows: csr_array, quantile: float) -> int:
-    """The user at that quantile of profile size."""
+    """Return the user whose number of rows lies at this quantile."""
     by_size = np.argsort(lengths(rows), kind="stable")
     by_size = by_size[lengths(rows)[by_size] > 0]
     return by_size[round(quantile * (len(by_size) - 1))]
 
 
 def trial_rows(perturb: Perturb, rows: csr_array, user: int) -> int:
-    """The rows that a mechanism takes and gives for this user. A trial's time follows them."""
+    """Count the rows that a mechanism takes and gives for this user, which set a trial's time."""
     given = vstack([rows[[user]], _every_item(rows)], format="csr")
     # A generator of its own, so that this probe does not move the trials' random numbers.
     output = perturb(given, np.array([user, 0]), np.random.default_rng(0))
@@ -73,7 +114,7 @@ def trial_rows(perturb: Perturb, rows: csr_array, user: int) -> int:
 
 
 def affordable(trials: int, size: float) -> int:
-    """How many trials of `size` rows to run. By the square, so that the largest cost least."""
+    """Return how many trials of `size` rows to run. The number falls with the size's square."""
     share = (USUAL_TRIAL_ROWS / max(size, USUAL_TRIAL_ROWS)) ** 2
     return min(trials, max(MIN_TRIALS, int(trials * share)))
 
@@ -110,7 +151,7 @@ def _first_batch(trial_size: float) -> int:
 
 
 def background(rows: csr_array, trial_size: float) -> tuple[csr_array, np.ndarray]:
-    """Rows to perturb beside the trials, and the users that they stand for.
+    """Return some rows to perturb beside the trials, and the users that they stand for.
 
     They are some real users, and one who has every item in use, which keeps the catalogue whole.
     """

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from noisyrec.data.matrix import from_pairs, lengths, pairs, union
-from noisyrec.privacy.checks.canaries import Perturb
+from noisyrec.privacy.checks.audit import Perturb
 
 # Every second run gives each item to this many more users, so that rare ones are seen too.
 PLANTED_PER_ITEM = 8
@@ -14,7 +14,7 @@ PLANTED_PER_ITEM = 8
 
 @dataclass(frozen=True)
 class Suspects:
-    """Each is ordered from the most suspect."""
+    """Lists the users, items and rows that a mechanism seems to protect least, the worst first."""
 
     users: np.ndarray
     items: np.ndarray
@@ -47,7 +47,7 @@ def survey(perturb: Perturb, rows: csr_array, runs: int, random: np.random.Gener
 
 
 def _leak(counts: np.ndarray, cells: int) -> np.ndarray:
-    """The larger ratio of a right rate to a wrong one, each moved a standard error the safe way."""
+    """Return the larger ratio of a right rate to a wrong one, less a standard error of each."""
     present, output, kept = counts
     added, absent = output - kept, cells - present
 
@@ -61,6 +61,6 @@ def _leak(counts: np.ndarray, cells: int) -> np.ndarray:
 
 
 def _descending(values: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """Ties fall at random."""
+    """Return the order from the largest value down, with ties broken at random."""
     order = random.permutation(len(values))
     return order[np.argsort(-values[order], kind="stable")]

@@ -16,13 +16,16 @@ from noisyrec.parallel import spans
 from noisyrec.privacy.checks.audit import (
     BATCH_ROWS,
     ERROR,
+    WRONG,
     Audited,
+    Canaries,
+    Perturb,
     affordable,
     background,
+    epsilon_shown,
     trial_rows,
     user_at,
 )
-from noisyrec.privacy.checks.canaries import WRONG, Canaries, Perturb, epsilon_shown
 from noisyrec.privacy.checks.survey import survey
 
 N_ATTACKS = 3
@@ -56,7 +59,7 @@ def worst_case(
     trials: int,
     random: np.random.Generator,
 ) -> WorstCase:
-    """The best of the attacks on `profiles` and of those that the search finds."""
+    """Return the best bound of the attacks on `profiles` and of those that the search finds."""
     error = ERROR / (len(profiles) + N_ATTACKS)
     search = _Search(perturb, rows, trials, random)
     most_trials = max([search.trials, *(one.trials for one in profiles)])
@@ -77,7 +80,7 @@ def worst_case(
 
 
 class _Search:
-    """Each attack returns its right and wrong guesses on fresh trials."""
+    """Finds promising attacks. Each of them returns its right and wrong guesses on fresh trials."""
 
     def __init__(
         self, perturb: Perturb, rows: csr_array, trials: int, random: np.random.Generator
@@ -91,14 +94,17 @@ class _Search:
         self.others, self.other_users = background(rows, size)
 
     def smallest_profile(self) -> np.ndarray:
-        """It hides a row among the fewest others, and a race cannot tell rare errors from none."""
+        """Attack the smallest profile, which hides a row among the fewest others.
+
+        It has an attack of its own, because a race cannot tell rare errors from none.
+        """
         return self._confirm(np.array(self._own_row(user_at(self.rows, 0))))
 
     def _own_row(self, user: int) -> tuple[int, int]:
         return user, self.random.choice(self.rows[[user]].indices)
 
     def _candidates(self) -> np.ndarray:
-        """Pairs of a user and an item."""
+        """Return the pairs of a user and an item that are worth attacking."""
         sized = [user_at(self.rows, quantile) for quantile in np.linspace(0, 1, SUSPECTS)]
         users, items = self.suspects.users, self.suspects.items[:SUSPECTS]
         worst = users[lengths(self.rows)[users] > 0][:SUSPECTS]
@@ -112,7 +118,7 @@ class _Search:
         )
 
     def best_candidate(self) -> np.ndarray:
-        """Each round of a race keeps the best quarter, and gives them four times the trials."""
+        """Race the candidates. Each round keeps the best quarter, with four times the trials."""
         candidates = self._candidates()
         guesses = np.zeros((len(candidates), 2, 2))
         while len(candidates) > 1:
@@ -124,7 +130,7 @@ class _Search:
         return self._confirm(candidates[0])
 
     def _confirm(self, pair: np.ndarray) -> np.ndarray:
-        """A pilot fixes the way to guess and the number of trials beforehand."""
+        """Attack one pair, after a pilot has fixed the way to guess and the number of trials."""
         copies = max(MIN_COPIES, self.trials // 50)
         [pilot] = self._on_copies(pair[None], copies)
         way = epsilon_shown(pilot, SEARCH_ERROR).argmax()
@@ -132,7 +138,7 @@ class _Search:
         return self._on_copies(pair[None], copies)[0, way]
 
     def _on_copies(self, candidates: np.ndarray, copies: int) -> np.ndarray:
-        """Each candidate's guesses, over copies of its user that have its item as a canary."""
+        """Count each candidate's guesses, over copies of its user with its item as a canary."""
         sizes = lengths(self.rows)[candidates[:, 0]]
         # A large profile gets fewer, so that time and memory follow the mean size.
         fewer = np.minimum(1, 2 * lengths(self.rows).mean() / sizes)
@@ -151,7 +157,7 @@ class _Search:
         return guesses
 
     def in_place(self, to_beat: float) -> np.ndarray:
-        """Canaries in the real matrix, for a mechanism that tells users apart by their place.
+        """Plant canaries in the real matrix, for a mechanism that tells users by their place.
 
         The pilot picks how many of the most suspect users and items to guess about.
         """

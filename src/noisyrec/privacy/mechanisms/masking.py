@@ -1,4 +1,4 @@
-"""When the paper's mask gives the test items away."""
+"""Warning that the privacy paper's mask gives the test items away under heavy noise."""
 
 # Of the empty cells. `one-bit` stays below this on the paper's data, and `randomized-response`
 # passes it from epsilon 4 down.

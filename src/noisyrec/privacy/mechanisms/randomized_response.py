@@ -16,7 +16,7 @@ BYTES_PER_ROW = 100
 
 
 def flip_chance(epsilon: float) -> float:
-    """`1 / (e^eps + 1)`."""
+    """Return the chance that a cell is flipped, which is `1 / (e^eps + 1)`."""
     odds = math.exp(-epsilon)
     return odds / (1 + odds)
 
@@ -50,7 +50,7 @@ def randomized_response(rows: csr_array, epsilon: float, random: np.random.Gener
 
 
 def _flipped_cells(count: int, chance: float, random: np.random.Generator) -> Iterator[np.ndarray]:
-    """The gaps between flips are geometric, so the work follows the flips and not the cells."""
+    """Yield the cells to flip. Drawing the gaps between them makes the work follow the flips."""
     last = -1
     while chance and last < count:
         size = min(DRAWS_AT_ONCE, 16 + int(1.01 * chance * (count - last)))

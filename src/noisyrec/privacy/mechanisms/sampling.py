@@ -9,7 +9,7 @@ LARGE_POPULATION, LARGE_SAMPLE_ONE_IN = 10_000, 50
 def distinct_draws(
     populations: np.ndarray, sizes: np.ndarray, random: np.random.Generator
 ) -> np.ndarray:
-    """`random.choice(population, size, replace=False)` for each pair, from the same random numbers.
+    """Draw what `random.choice(population, size, replace=False)` would, for many pairs at once.
 
     The populations are laid end to end, and the result is their chosen places in ascending order.
     """
@@ -25,7 +25,7 @@ def distinct_draws(
 def _floyd(
     populations: np.ndarray, sizes: np.ndarray, starts: np.ndarray, random: np.random.Generator
 ) -> np.ndarray:
-    """Each step draws a place up to its own top, and takes that top if the place is taken."""
+    """Run Floyd's algorithm: draw a place up to a rising top, and take the top if it is taken."""
     firsts, everyone = np.cumsum(sizes) - sizes, np.arange(sizes.sum())
     tops = everyone + np.repeat(populations - sizes - firsts, sizes)
     # `choice` then shuffles each sample, with draws up to size - 1, ..., 1 and 0.

@@ -21,7 +21,7 @@ def targeted(
     attribute: str = "gender",
     beta: Annotated[Real, Field(ge=0, le=1)] = 0.3,
 ) -> csr_array:
-    """A user's `ceil(beta n)` least stereotypical rows stay, and the others pass through one-bit.
+    """Keep a user's `ceil(beta n)` least stereotypical rows, and pass the others through one-bit.
 
     `groups` has each user's value of `attribute`. Ties fall at random, and so do the rows of a
     user whose group is unknown. Untouched rows have no DP, so there is no guarantee.
@@ -39,7 +39,7 @@ def targeted(
 
 
 def stereotypicality(rows: csr_array, groups: np.ndarray) -> np.ndarray:
-    """For each row `(a - b) / max(a, b)`, and 0 where the user's group is unknown.
+    """Return `(a - b) / max(a, b)` for each row, and 0 where the user's group is unknown.
 
     `a` is the item's share of the rows of the user's group, and `b` its share of the other groups'.
     """
