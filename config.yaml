@@ -14,7 +14,7 @@ epsilons: [10, 4, 1]  # smaller is more private; the run without DP is always ad
 seeds: [0, 1, 2, 3, 4]
 attacks: [attribute, interaction, relink]
 report: {tolerated_loss_pct: 10, max_epsilon: 10, trust_server: true}
-release: {planned: 1, public_catalogue: true}  # one release may take all of ε; the films are public
+release: {planned: 1}  # so one release may take the whole budget
 sources:
   # It cuts where the mean rating does, which a release may not compute.
   ml-100k: {threshold: 4}

@@ -62,6 +62,12 @@ class Allowance:
         mu = gaussian_mu(self.total_epsilon, self.delta - self.planned * self.catalogue_delta)
         return rounded_down(gaussian_epsilon(mu / math.sqrt(self.planned), self.delta))
 
+    def part_taken_by(self, epsilon: float) -> float:
+        """Return the part of the whole budget that one release takes. Such parts add up."""
+        if not (epsilon and self.total_epsilon):
+            return math.inf if epsilon else 0.0
+        return (gaussian_mu(epsilon, self.delta) / gaussian_mu(self.total_epsilon, self.delta)) ** 2
+
 
 def rounded_down(epsilon: float) -> float:
     """Keep three digits of an epsilon, so that it can be typed and still fits the budget."""
