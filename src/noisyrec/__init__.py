@@ -9,16 +9,24 @@ if TYPE_CHECKING:
     from noisyrec.cli.searching import search
     from noisyrec.cost import Cost
     from noisyrec.errors import UserError
-    from noisyrec.models.contract import Model
+    from noisyrec.models.contract import Model, RankerModel
     from noisyrec.models.epochs import EpochModel
+    from noisyrec.privacy.mechanisms.mechanism import Traits
+    from noisyrec.serving.histories import Histories
+    from noisyrec.serving.ranker import FactorRanker, Ranker
     from noisyrec.serving.release import Release, load_release
 
 __all__ = [
     "Cost",
     "EpochModel",
+    "FactorRanker",
+    "Histories",
     "Model",
+    "Ranker",
+    "RankerModel",
     "Release",
     "Results",
+    "Traits",
     "UserError",
     "load",
     "load_release",
@@ -30,9 +38,14 @@ __all__ = [
 _MODULES = {
     "Cost": "cost",
     "EpochModel": "models.epochs",
+    "FactorRanker": "serving.ranker",
+    "Histories": "serving.histories",
     "Model": "models.contract",
+    "Ranker": "serving.ranker",
+    "RankerModel": "models.contract",
     "Release": "serving.release",
     "Results": "analysis.results.results",
+    "Traits": "privacy.mechanisms.mechanism",
     "UserError": "errors",
     "load": "analysis.results.results",
     "load_release": "serving.release",

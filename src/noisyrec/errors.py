@@ -5,9 +5,7 @@ from contextlib import contextmanager
 from difflib import get_close_matches
 from pathlib import Path
 
-
-class UserError(Exception):
-    """The message names the place and the fix."""
+from noisyrec.serving.errors import UserError as UserError
 
 
 class Diverged(UserError):

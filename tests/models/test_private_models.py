@@ -125,7 +125,7 @@ def test_private_eases_scores_are_those_of_stecks_formula():
     # `halves halves'` is I - ridge P.
     precision = np.eye(30) - fitted.halves @ fitted.halves.T
     weights, kept = np.eye(30) - precision / precision.diagonal(), fitted.over_kept(ROWS)
-    np.testing.assert_allclose(fitted.kept_scores(kept), kept @ weights, atol=1e-5)
+    np.testing.assert_allclose(fitted.ranker.kept_scores(kept), kept @ weights, atol=1e-5)
 
 
 def test_the_item_step_solves_each_items_equations():

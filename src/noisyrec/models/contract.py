@@ -12,9 +12,11 @@ from scipy.sparse import csr_array
 
 from noisyrec.cost import Cost, DataSize
 from noisyrec.models.scores import Scorer
+from noisyrec.serving.histories import Histories
+from noisyrec.serving.ranker import Ranker, RankerScorer
 from noisyrec.values import Settings
 
-__all__ = ["Model", "Scorer"]
+__all__ = ["Model", "RankerModel", "Scorer", "releasable"]
 
 
 class Model:
@@ -22,7 +24,7 @@ class Model:
 
     A further parameter with a default is a hyperparameter, and its annotation checks a config's
     value. One without a default is filled in by its name: `epsilon`, `items`, `features`,
-    `budget`, `device` or `kernels`.
+    `feature_columns`, `ages`, `histories`, `budget`, `device` or `kernels`.
     """
 
     # Without DP it trains once, whatever the seeds.
@@ -79,3 +81,40 @@ class Model:
     @classmethod
     def scoring_cost(cls, size: DataSize, settings: Mapping[str, Any]) -> Cost:
         return Cost()
+
+
+class RankerModel(Model):
+    """A model whose constructor sets `ranker`, through which it scores. A release stores that.
+
+    Example:
+        >>> import numpy as np
+        >>> class SameFeatures(noisyrec.RankerModel):
+        ...     reads_other_users = False
+        ...
+        ...     def __init__(self, rows, random, *, features):
+        ...         self.rows, dense = rows, features.toarray()
+        ...         self.ranker = noisyrec.FactorRanker(dense, dense, np.zeros(len(dense)))
+    """
+
+    scores_new_users = True
+    ranker: Ranker
+    # The training users' rows. A private model keeps none, and is asked through `for_profiles`.
+    rows: csr_array | Histories
+
+    def scores(self, users: np.ndarray) -> np.ndarray:
+        return self.for_profiles(self.rows).scores(users)
+
+    def for_profiles(self, profiles: csr_array | Histories) -> RankerScorer:
+        return RankerScorer.of(self.ranker, profiles)
+
+
+def releasable(model: type[Model]) -> bool:
+    """Say whether `noisyrec release` can train this class: a model's private one, if it has one.
+
+    It needs a ranker. It also has to protect a whole user with sums of integers, or read nobody.
+    """
+    if not issubclass(model, RankerModel) and model.__name__ != "PrivateHybrid":
+        return False
+    if model.units:
+        return "user" in model.units and model.rounds_parts
+    return not model.reads_other_users and not model.feedback

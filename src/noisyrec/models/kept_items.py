@@ -10,8 +10,11 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from noisyrec.data.matrix import lengths, with_values
-from noisyrec.models.contract import Model
+from noisyrec.models.contract import Model, RankerModel
 from noisyrec.privacy.budgets.budget import USER, Budget
+from noisyrec.serving.histories import Histories
+from noisyrec.serving.kept_ranker import KeptRanker, KeptScorer
+from noisyrec.serving.ranker import padded
 
 # It bounds the memory and the time.
 MAX_ITEMS = 6_000
@@ -88,12 +91,21 @@ class KeptItemsModel(Model):
         kept = rows[:, self.order[: self.n_kept]]
         return with_values(kept, np.ones(kept.nnz, np.float32))
 
+    def per_item(self, vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return each item's count, whether it is kept, and its row of the kept items' vectors."""
+        places = np.argsort(self.order)
+        padding = padded(vectors.astype(np.float32), len(places))
+        return self.item_counts, places < self.n_kept, padding[places]
+
     def kept_scores(self, profiles: csr_array) -> np.ndarray:
-        """Both the profiles and the scores are over the kept items."""
+        """Score the kept items, for profiles over them. A model with a `ranker` needs none."""
         raise NotImplementedError
 
-    def for_profiles(self, profiles: csr_array) -> "_Profiles":
-        return _Profiles(self, self.over_kept(profiles))
+    def for_profiles(self, profiles: csr_array | Histories) -> KeptScorer:
+        if isinstance(self, RankerModel):
+            return KeptScorer.of(self.ranker, profiles)
+        kept = np.argsort(self.order) < self.n_kept
+        return KeptScorer.of(_ModelRanker(self.item_counts, kept, self), profiles)
 
 
 def release_counts(rows: csr_array, budget: Budget, share: float) -> np.ndarray:
@@ -104,38 +116,10 @@ def release_counts(rows: csr_array, budget: Budget, share: float) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class _Profiles:
+class _ModelRanker(KeptRanker):
+    """The ranker of a model that scores the kept items itself, and so cannot be released."""
+
     model: KeptItemsModel
-    profiles: csr_array
 
-    thread_safe = True
-
-    @property
-    def item_order(self) -> np.ndarray:
-        return self.model.order
-
-    @property
-    def head_size(self) -> int:
-        return self.model.n_kept
-
-    def scores(self, users: np.ndarray) -> np.ndarray:
-        scores = np.empty((len(users), len(self.item_order)))
-        scores[:, self.item_order] = self.first_scores(users, len(self.item_order))
-        return scores
-
-    def first_scores(self, users: np.ndarray, count: int) -> np.ndarray:
-        profiles = self.profiles[users]
-        by_count = -(np.arange(count) + 1) / len(self.item_order)
-        # A user without any kept item gets the popularity list.
-        known = np.flatnonzero(lengths(profiles))
-        if not len(known):
-            return np.tile(by_count, (len(users), 1))
-        kept = self.model.kept_scores(profiles[known])
-        # Just below the kept items: a re-ranker scales scores by their range.
-        gaps, lowest = np.ones((len(users), 1)), np.zeros((len(users), 1))
-        gaps[known] = np.maximum(np.ptp(kept, axis=1, keepdims=True) / 100, 1e-6)
-        lowest[known] = kept.min(axis=1, keepdims=True)
-        scores = gaps * by_count
-        scores += lowest
-        scores[known, : self.head_size] = kept
-        return scores
+    def kept_scores(self, profiles: csr_array) -> np.ndarray:
+        return self.model.kept_scores(profiles)

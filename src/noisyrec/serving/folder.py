@@ -1,100 +1,232 @@
-"""A release's folder: the items in Parquet, and the rest of the model in JSON.
+"""Writing a release's folder, and reading it with checks. docs/serving.md describes the formats."""
 
-Reading it imports NumPy, SciPy and Arrow only. docs/release.md describes the format.
-"""
-
+import hashlib
 import json
-from dataclasses import dataclass, fields
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, is_dataclass
+from importlib import import_module
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, issparse
 
-from noisyrec.errors import UserError
-from noisyrec.serving.hybrid import Ranker, cosines
-from noisyrec.serving.kept_ranker import AlsRanker, EaseRanker
+from .errors import UserError
+from .format1 import Format1Hybrid, upgraded
+from .ranker import Ranker
 
-FORMAT_VERSION = 1
-# The fields that are not per item, and so stand in model.json.
-_SHARED = ("weights", "confidence")
-
-
-class Served(Protocol):
-    """A frozen dataclass of arrays."""
-
-    def scores(self, profiles: csr_array) -> np.ndarray: ...
+FORMAT_VERSION = 2
+CHECKSUMS = "SHA256SUMS"
+_FILES = ("model.json", "items.parquet", "card.json")
 
 
 @dataclass(frozen=True)
-class ContentRanker:
-    features: csr_array
+class StoredRelease:
+    """All that a release's folder holds."""
 
-    def scores(self, profiles: csr_array) -> np.ndarray:
-        return cosines(profiles, self.features)
+    format_version: int
+    model: str
+    ids: list[str]
+    # False for an item that a newer catalogue lacks. It still counts in a history.
+    listed: np.ndarray
+    ranker: Ranker
+    # Whether a list may hold the user's own items.
+    repeats: bool
+    # The moment that the model's ages are counted from, in ISO 8601, if it knows days.
+    as_of: str | None
+    # How the items file was read and encoded, for `noisyrec add-items`.
+    catalogue: dict[str, Any] | None
+    # The bytes of card.json. Format 1 is served without it too.
+    card: bytes | None
 
 
-RANKERS: dict[str, Any] = {
-    "Hybrid": Ranker,
-    "Content": ContentRanker,
-    "EASE": EaseRanker,
-    "iALS": AlsRanker,
-}
-
-
-def write_model(folder: Path, name: str, ids: list[str], ranker: Served) -> None:
-    shared: dict[str, Any] = {"format_version": FORMAT_VERSION, "model": name}
-    columns = {"item": pa.array(ids, pa.string())}
-    for field in fields(RANKERS[name]):
-        values = getattr(ranker, field.name)
-        if field.name in _SHARED:
-            shared[field.name] = np.asarray(values).tolist()
-        elif field.name == "features":
-            shared["n_features"] = values.shape[1]
-            columns["feature_columns"] = _lists(values.indptr, values.indices.astype(np.int32))
-            columns["feature_values"] = _lists(values.indptr, values.data)
+def write_release(
+    folder: Path,
+    ids: Sequence[str],
+    ranker: Ranker,
+    *,
+    model: str,
+    repeats: bool = False,
+    as_of: str | None = None,
+    catalogue: dict[str, Any] | None = None,
+    listed: np.ndarray | None = None,
+) -> None:
+    """Write the model beside its card, which is in `folder` already, and bind all by checksums."""
+    if not isinstance(ranker, Ranker):
+        ranker = Format1Hybrid(**vars(ranker))
+    kind = type(ranker)
+    described: dict[str, Any] = {
+        "format_version": FORMAT_VERSION,
+        "model": model,
+        "ranker": f"{kind.__module__.removeprefix(__package__ or '')}:{kind.__name__}",
+        "repeats": repeats,
+        "as_of": as_of,
+        "shared": {},
+    }
+    columns = {
+        "item": pa.array(list(ids), pa.string()),
+        "listed": pa.array(np.ones(len(ids), bool) if listed is None else listed),
+    }
+    require_storable(ranker, len(ids))
+    for field in fields(ranker):
+        name, values = field.name, getattr(ranker, field.name)
+        if name in ranker.shared:
+            described["shared"][name] = values
+        elif issparse(values):
+            values, stem = csr_array(values), name.removesuffix("s")
+            described[f"n_{name}"] = values.shape[1]
+            columns[f"{stem}_columns"] = _lists(values.indptr, values.indices.astype(np.int32))
+            columns[f"{stem}_values"] = _lists(values.indptr, values.data)
         elif values.ndim == 2:
-            columns[field.name] = _lists(np.arange(len(ids) + 1) * values.shape[1], values.ravel())
+            columns[name] = _lists(np.arange(len(ids) + 1) * values.shape[1], values.ravel())
         else:
-            columns[field.name] = pa.array(values)
-    pq.write_table(pa.table(columns), folder / "items.parquet", write_page_checksum=True)
-    (folder / "model.json").write_text(json.dumps(shared, indent=2) + "\n")
+            columns[name] = pa.array(values)
+    pq.write_table(pa.table(columns), folder / "items.parquet")
+    text = json.dumps(described | {"catalogue": catalogue}, default=_as_json, allow_nan=False)
+    (folder / "model.json").write_text(text + "\n")
+    files = sorted(file for file in folder.iterdir() if file.name != CHECKSUMS)
+    lines = (f"{hashlib.sha256(file.read_bytes()).hexdigest()}  {file.name}\n" for file in files)
+    (folder / CHECKSUMS).write_bytes("".join(lines).encode())
+
+
+def require_storable(ranker: Ranker, n_items: int) -> None:
+    """Refuse a ranker whose fields are not finite, or lack a row for each item."""
+    for field in fields(ranker):
+        values, place = getattr(ranker, field.name), f"{type(ranker).__name__}.{field.name}"
+        shape = getattr(values, "shape", ())
+        if field.name not in ranker.shared and (shape[:1] != (n_items,) or len(shape) > 2):
+            raise UserError(
+                f"{place} should be an array of one or two dimensions, with a row for each of the "
+                f"{n_items:,} items. Otherwise name it in the class's `shared`."
+            )
+        numbers = np.asarray(values.data if issparse(values) else values)
+        if numbers.dtype.kind == "f" and not np.isfinite(numbers).all():
+            raise UserError(f"{place} holds NaN or an infinite number.")
 
 
 def _lists(starts: np.ndarray, values: np.ndarray) -> pa.Array:
     return pa.LargeListArray.from_arrays(starts.astype(np.int64), values)
 
 
-def read_model(folder: Path) -> tuple[list[str], Served]:
-    """Return the items' ids, and the ranker whose columns they are."""
+def _as_json(values: np.ndarray | np.generic) -> Any:
+    if isinstance(values, np.generic):
+        return values.item()
+    return {"dtype": values.dtype.name, "shape": values.shape, "values": values.tolist()}
+
+
+def read_release(folder: Path) -> StoredRelease:
+    """Read a folder of any format, and refuse it if its files are damaged or do not belong."""
+    if not any((folder / name).is_file() for name in (*_FILES, CHECKSUMS)):
+        raise UserError(f"{folder} holds no release. Name a folder that `noisyrec release` wrote.")
     try:
-        shared = json.loads((folder / "model.json").read_bytes())
-        if shared["format_version"] > FORMAT_VERSION:
-            raise UserError(f"{folder} was written by a later noisyrec. Upgrade it.")
-        table = pq.ParquetFile(folder / "items.parquet", page_checksum_verification=True).read()
-        kind = RANKERS[shared["model"]]
-        ranker = kind(*(_stored(field.name, shared, table) for field in fields(kind)))
-    except (FileNotFoundError, NotADirectoryError):
-        raise UserError(
-            f"{folder} holds no release. Name a folder that `noisyrec release` wrote."
-        ) from None
-    except (OSError, ValueError, KeyError, TypeError):
-        raise UserError(f"{folder} is damaged. Copy the release again.") from None
-    return table["item"].to_pylist(), ranker
+        return _read(folder)
+    except PermissionError as error:
+        raise UserError(f"{error.filename} may not be read. Check its owner and mode.") from None
+    except FileNotFoundError as error:
+        problem = f"it lacks {Path(error.filename).name}"
+    except KeyError as error:
+        problem = f"it lacks {error}"
+    except (OSError, ValueError, TypeError, AttributeError, RecursionError) as error:
+        problem = str(error).rstrip(".")
+    raise UserError(f"{folder} is damaged: {problem}. Copy the whole release again.")
 
 
-def _stored(name: str, shared: dict[str, Any], table: pa.Table) -> Any:
-    if name in _SHARED:
-        return np.array(shared[name], np.float32) if name == "weights" else shared[name]
-    if name == "features":
+def _read(folder: Path) -> StoredRelease:
+    described = json.loads((folder / "model.json").read_bytes())
+    if described["format_version"] > FORMAT_VERSION:
+        raise UserError(f"{folder} was written by a later noisyrec. Upgrade it.")
+    if not (folder / CHECKSUMS).exists():
+        present = [name for name in _FILES if name != "card.json" or (folder / name).exists()]
+        files = {name: (folder / name).read_bytes() for name in present}
+        described = upgraded(described) if described["format_version"] == 1 else described
+    else:
+        files = _checked_files(folder)
+        described = json.loads(files["model.json"])
+    source = pa.BufferReader(files.pop("items.parquet"))
+    table = pq.ParquetFile(source, page_checksum_verification=True).read()
+    ids = table["item"].to_pylist()
+    if not ids or table["item"].null_count or len(set(ids)) < len(ids):
+        raise ValueError("items.parquet should name each item once")
+    listed = np.ones(len(ids), bool)
+    if "listed" in table.column_names:
+        listed = _field("listed", described, table)
+    if card := files.get("card.json"):
+        stated = [json.loads(card)[key] for key in ("format_version", "model", "items")]
+        if stated != [described["format_version"], described["model"], listed.sum()]:
+            raise ValueError("card.json is the card of another model")
+    kind = _ranker_class(described["ranker"], folder)
+    ranker = kind(**{field.name: _field(field.name, described, table) for field in fields(kind)})
+    try:
+        require_storable(ranker, len(ids))
+    except UserError as error:
+        raise ValueError(error) from None
+    keys = ("format_version", "model", "repeats", "as_of", "catalogue")
+    settings = {key: described[key] for key in keys}
+    return StoredRelease(ids=ids, listed=listed, ranker=ranker, card=card, **settings)
+
+
+def _checked_files(folder: Path) -> dict[str, bytes]:
+    """Return the files' bytes, so that what is served is what was checked."""
+    lines = (line.split() for line in (folder / CHECKSUMS).read_text().splitlines())
+    sums = {Path(name).name: checksum for checksum, name in lines}
+    files = {name: (folder / name).read_bytes() for name in sorted({*_FILES, *sums})}
+    for name, content in files.items():
+        if hashlib.sha256(content).hexdigest() != sums.get(name):
+            raise ValueError(f"{name} has changed, or belongs to another release")
+    return files
+
+
+def _ranker_class(name: str, folder: Path) -> Any:
+    module, _, attribute = name.partition(":")
+    if module.partition(".")[0] in sys.stdlib_module_names or module.startswith(".."):
+        raise ValueError(f"{name} is no ranker")
+    try:
+        kind = getattr(import_module(module, __package__), attribute)
+    except (ImportError, AttributeError) as error:
+        fix = "Upgrade noisyrec" if module.startswith(".") else "Put its module on Python's path"
+        raise UserError(f"{folder} is served by the class {name}: {error}. {fix}.") from None
+    # A plug-in's base may come from either install, so it is known by what it has.
+    if not (is_dataclass(kind) and hasattr(kind, "shared")):
+        raise ValueError(f"{name} is no ranker")
+    return kind
+
+
+def _field(name: str, described: dict[str, Any], table: pa.Table) -> Any:
+    if name in described["shared"]:
+        value = described["shared"][name]
+        if isinstance(value, dict):
+            return np.array(value["values"], value["dtype"]).reshape(value["shape"])
+        return tuple(value) if isinstance(value, list) else value
+    if f"n_{name}" in described:
+        stem = name.removesuffix("s")
         places, values = (
-            table[f"feature_{part}"].combine_chunks() for part in ("columns", "values")
+            table[f"{stem}_{part}"].combine_chunks() for part in ("columns", "values")
         )
-        parts = np.array(values.values), np.array(places.values), np.array(places.offsets)
-        return csr_array(parts, shape=(len(table), shared["n_features"]))
+        starts = _numbers(places.offsets).astype(np.int32)
+        parts = _numbers(values.values), _numbers(places.values), starts
+        matrix = csr_array(parts, shape=(len(table), described[f"n_{name}"]))
+        matrix.check_format()
+        return matrix
     column = table[name].combine_chunks()
-    if not pa.types.is_large_list(column.type):
-        return np.array(column)
-    return np.array(column.values).reshape(len(table), len(column.values) // len(table))
+    if not hasattr(column, "offsets"):
+        return _numbers(column)
+    if np.ptp(np.diff(_numbers(column.offsets))):
+        raise ValueError(f"the rows of `{name}` differ in length")
+    return _numbers(column.values).reshape(len(table), len(column.values) // len(table))
+
+
+def _numbers(column: pa.Array) -> np.ndarray:
+    if column.null_count:
+        raise ValueError("items.parquet has an empty cell")
+    # Arrow's `to_numpy` would import pandas, which takes longer than all the rest of a load.
+    if pa.types.is_boolean(column.type):
+        return np.array(column.to_pylist(), bool)
+    return np.array(column.to_tensor())
+
+
+def write_model(folder: Path, name: str, ids: list[str], ranker: Ranker) -> None:
+    write_release(folder, ids, ranker, model=name)
+    (folder / CHECKSUMS).unlink()

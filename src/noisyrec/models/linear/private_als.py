@@ -10,10 +10,12 @@ from scipy.sparse import csr_array
 
 from noisyrec.cost import FLOPS, Cost, DataSize
 from noisyrec.data.matrix import lengths
+from noisyrec.models.contract import RankerModel
 from noisyrec.models.kept_items import MAX_ITEMS, KeptItemsModel, power
 from noisyrec.models.linear.ials import Confidence, LeastSquares
 from noisyrec.parallel import spans
 from noisyrec.privacy.budgets.budget import USER, Budget
+from noisyrec.serving.kept_ranker import AlsRanker
 from noisyrec.values import Size, Width
 
 MARGIN = 1.0
@@ -24,7 +26,7 @@ SWEEP_SHARES = np.array([1, 1, 1, 1, 2, 8])
 GRAM_SHARE = 0.03
 
 
-class PrivateALS(KeptItemsModel):
+class PrivateALS(KeptItemsModel, RankerModel):
     """Each sweep solves the users' vectors u exactly, and scales them to a norm of 1.
 
     It then releases `U'U` and, for each item, the sum of its users' `u / sqrt(n)`. Each has a
@@ -48,6 +50,7 @@ class PrivateALS(KeptItemsModel):
         kept = self.keep_items(rows, budget, max_items, MARGIN)
         if not self.n_kept:
             self.recount(rows, budget)
+            self.ranker = AlsRanker(*self.per_item(np.zeros((0, 0))), confidence)
             return
         n_users, counts = budget.users(rows), self.item_counts[self.order[: self.n_kept]]
         by_rule = min(max(round(math.sqrt(power(n_users, budget)) / 6), 2), MAX_DIMENSION)
@@ -67,14 +70,12 @@ class PrivateALS(KeptItemsModel):
             sums = budget.release(total, sensitivity=1, share=share * (1 - GRAM_SHARE))
             floor = budget.noise(share * GRAM_SHARE)
             self.items = _item_vectors(sums, gram, floor, counts, n_users, confidence)
+        self.ranker = AlsRanker(*self.per_item(self.items), confidence)
 
     def _solver(self) -> LeastSquares:
         """The ridge is the mean eigenvalue of `V'V`, so that the vectors' scale does not matter."""
         ridge = float(np.square(self.items).sum()) / self.items.shape[1]
         return LeastSquares(self.items, self.confidence, ridge)
-
-    def kept_scores(self, profiles: csr_array) -> np.ndarray:
-        return self._solver().solve(profiles) @ self.items.T.astype(np.float32)
 
     @classmethod
     def cost(cls, size: DataSize, settings: Mapping[str, Any]) -> Cost:

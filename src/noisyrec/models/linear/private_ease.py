@@ -10,8 +10,10 @@ from scipy.sparse import csr_array
 
 from noisyrec.cost import FLOPS, Cost, DataSize
 from noisyrec.data.matrix import lengths
+from noisyrec.models.contract import RankerModel
 from noisyrec.models.kept_items import MAX_ITEMS, KeptItemsModel
 from noisyrec.privacy.budgets.budget import INTERACTION, USER, Budget
+from noisyrec.serving.kept_ranker import EaseRanker
 from noisyrec.values import Rate, Size
 
 SENSITIVITY = {USER: 1.0, INTERACTION: math.sqrt(2)}
@@ -66,7 +68,7 @@ def patterns(gram: np.ndarray, deviation: float) -> tuple[np.ndarray, np.ndarray
     return denoised(gram, deviation)
 
 
-class PrivateEASE(KeptItemsModel):
+class PrivateEASE(KeptItemsModel, RankerModel):
     """`ridge_share` is the ridge, as a share of the largest eigenvalue."""
 
     units = (USER, INTERACTION)
@@ -83,11 +85,15 @@ class PrivateEASE(KeptItemsModel):
         max_items: Size | None = None,
         ridge_share: Rate = 0.01,
     ) -> None:
-        sensitivity = SENSITIVITY[budget.unit]
-        kept = self.keep_items(rows, budget, max_items, MARGIN * sensitivity)
-        if not self.n_kept:
+        kept = self.keep_items(rows, budget, max_items, MARGIN * SENSITIVITY[budget.unit])
+        self.halves = np.zeros((0, 0))
+        if self.n_kept:
+            self._fit(kept, budget, ridge_share)
+        else:
             self.recount(rows, budget)
-            return
+        self.ranker = EaseRanker(*self.per_item(self.halves))
+
+    def _fit(self, kept: csr_array, budget: Budget, ridge_share: float) -> None:
         gram, noise = release_gram(kept, budget, budget.left)
         values, vectors = patterns(gram, noise * math.sqrt(2))
         if not len(values):
@@ -97,11 +103,6 @@ class PrivateEASE(KeptItemsModel):
         # EASE's weights are `halves halves'`, each column over 1 minus its diagonal cell.
         self.halves = (vectors * np.sqrt(values / (values + ridge))).astype(np.float32)
         self.chosen = {**self.chosen, "rank": len(values), "reg_weight": float(ridge)}
-
-    def kept_scores(self, profiles: csr_array) -> np.ndarray:
-        own = np.square(self.halves).sum(axis=1)
-        scores = (profiles @ self.halves) @ self.halves.T - profiles.toarray() * own
-        return scores / np.maximum(1 - own, 1e-6)
 
     @classmethod
     def cost(cls, size: DataSize, settings: Mapping[str, Any]) -> Cost:
