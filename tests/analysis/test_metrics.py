@@ -14,10 +14,10 @@ from samples import boolean_matrices, matrix
 from noisyrec.analysis.metrics.accuracy import ACCURACY, HeldOut
 from noisyrec.analysis.metrics.decoys import SampledDecoys
 from noisyrec.analysis.metrics.exposure import coverage, gini, spread
-from noisyrec.analysis.metrics.per_user import Outcome, measure_fold, pool_folds
+from noisyrec.analysis.metrics.per_user import Outcome, jaccard_distance, measure_fold, pool_folds
 from noisyrec.analysis.metrics.popularity import Popularity
 from noisyrec.analysis.statistics.significance import tests_of as significance_of
-from noisyrec.analysis.statistics.summary import by_seed, summarise
+from noisyrec.analysis.statistics.summary import by_seed, cell_figures
 from noisyrec.data.items.item_classes import item_classes
 from noisyrec.data.matrix import pairs
 from noisyrec.errors import UserError
@@ -53,18 +53,23 @@ BASE = outcome(items("bc", "de", "ab", "cd", "bd"), [1, 3, 4, 3, 1, 2, 2, 5, 1, 
 PRIVATE = outcome(items("ab", "cd", "ab", "ab", "ad"), [1, 2, 1, 3, 1, 2, 3, 5, 3, 4])
 
 
-def summarise_seeds(*seeds, retrained=None):
+def summarise(*arguments, **named):
+    figures = cell_figures(*arguments, **named)
+    return figures.summary(), figures.per_seed()
+
+
+def summarise_seeds(*seeds):
     """Each seed is a run and its baseline."""
     runs = {
-        seed: pool_folds([measure_fold(run, baseline, retrained, POPULARITY, 2)], POPULARITY)
+        seed: pool_folds([measure_fold(run, baseline, POPULARITY, 2)], POPULARITY)
         for seed, (run, baseline) in enumerate(seeds)
     }
     spreads = [spread([run.lists], np.arange(5))[1] for run, _ in seeds]
     return summarise(runs, spreads, runs[0][[]], min_group_size=0)
 
 
-def summary_of(run, baseline, **more):
-    return summarise_seeds((run, baseline), **more)[0].set_index(["group", "metric"])["value"]
+def summary_of(run, baseline):
+    return summarise_seeds((run, baseline))[0].set_index(["group", "metric"])["value"]
 
 
 def test_popularity_and_groups():
@@ -127,7 +132,7 @@ def test_the_mean_measures_count_the_users_whose_list_stayed():
 
 
 def test_any_text_is_an_attribute_or_a_value():
-    users = pool_folds([measure_fold(BASE, None, None, POPULARITY, 2)], POPULARITY)
+    users = pool_folds([measure_fold(BASE, None, POPULARITY, 2)], POPULARITY)
     # Both attributes have a group that is labelled `income>=50k=no`.
     values = {"income>=50k": ["no", "no", "a:gap", "a:gap", "NA"], "income>": ["50k=no"] * 5}
     groups = pd.DataFrame(values, dtype="category")
@@ -147,7 +152,7 @@ def test_any_text_is_an_attribute_or_a_value():
 
 
 def test_a_users_own_metric_gets_the_groups_intervals_and_tests_of_ours():
-    users = pool_folds([measure_fold(PRIVATE, BASE, None, POPULARITY, 2)], POPULARITY)
+    users = pool_folds([measure_fold(PRIVATE, BASE, POPULARITY, 2)], POPULARITY)
     users = users.assign(**{"mine:f": users["recall"], "base_mine:f": users["base_recall"]})
     groups = pd.DataFrame({"plan": pd.Categorical([*"aabb", "NA"])})
     spreads = [spread([BASE.lists], np.arange(5))[1]]
@@ -177,7 +182,10 @@ def test_the_gap_is_taken_after_averaging_the_seeds():
 
 
 def test_the_floor_compares_two_runs_without_dp():
-    summary = summary_of(BASE, None, retrained=PRIVATE)["all"]
+    users = pool_folds([measure_fold(BASE, None, POPULARITY, 2)], POPULARITY)
+    users["floor_jaccard"] = jaccard_distance(BASE.lists, PRIVATE.lists)
+    summary, _ = summarise({0: users}, [spread([BASE.lists], np.arange(5))[1]], users[[]], 0)
+    summary = summary.query("group == 'all'").set_index("metric")["value"]
     assert summary[["floor_impacted_pct", "floor_jaccard"]].tolist() == pytest.approx([80, 0.75])
 
 
@@ -185,7 +193,7 @@ def test_folds_are_pooled_per_user_and_1r_per_pair():
     lists = items("ab", "cd", "", "", "")
     first = outcome(lists, [1, 4, 2], users=[0, 0, 1])
     second = outcome(lists, [5, np.inf], users=[0, 2])
-    measured = [measure_fold(fold, None, None, POPULARITY, 2) for fold in (first, second)]
+    measured = [measure_fold(fold, None, POPULARITY, 2) for fold in (first, second)]
     users = pool_folds(measured, POPULARITY)
     assert users["mrr"].tolist() == pytest.approx([(1 + 1 / 5) / 2, 1 / 2, 0])
     summary, _ = summarise({0: users}, [spread([lists], np.arange(3))[1]], users[[]], 0)

@@ -10,7 +10,7 @@ from scipy import stats
 from noisyrec.analysis.metrics.group_metrics import RANGES
 from noisyrec.analysis.statistics import significance
 from noisyrec.analysis.statistics.jackknife import MAX_BLOCKS, Samples, Tally
-from noisyrec.analysis.statistics.summary import summarise
+from noisyrec.analysis.statistics.summary import cell_figures
 
 
 def summary_of(recalls, genders=None, min_group_size=0):
@@ -27,7 +27,7 @@ def summary_of(recalls, genders=None, min_group_size=0):
     if genders:
         groups["gender"] = pd.Categorical(genders, ["F", "M", "X", "NA"])
     spread = pd.DataFrame({"gini": np.zeros(1 + min(n_users, MAX_BLOCKS))})
-    summary, _ = summarise(runs, [spread] * len(runs), groups, min_group_size)
+    summary = cell_figures(runs, [spread] * len(runs), groups, min_group_size).summary()
     return summary.query("metric == 'recall'").set_index("group")
 
 

@@ -54,6 +54,11 @@ def reciprocal_rank(held: HeldOut, k: int) -> np.ndarray:
     return held.total((held.ideal_ranks == 1) / held.ranks)
 
 
+def main_metric(protocol: str) -> str:
+    """Return the metric by which the paper that uses this protocol judges accuracy."""
+    return "mrr" if protocol in ("user-folds", "item-folds") else "recall"
+
+
 ACCURACY: dict[str, Callable[[HeldOut, int], np.ndarray]] = {
     "recall": recall,
     "ndcg": ndcg,

@@ -1,4 +1,4 @@
-"""How a run's exposure spreads over the catalogue."""
+"""How a run's exposure spreads over the catalogue, and over the items' providers."""
 
 from collections.abc import Sequence
 
@@ -8,6 +8,9 @@ from scipy.sparse import csr_array
 
 from noisyrec.analysis.statistics.jackknife import blocks_of
 from noisyrec.data.matrix import pairs
+
+PROVIDER_COLUMNS = ["provider", "items", "catalogue_share", "interaction_share"]
+PROVIDER_COLUMNS += ["exposure_share", "coverage"]
 
 
 def coverage(exposure: np.ndarray) -> float:
@@ -33,3 +36,21 @@ def spread(lists: Sequence[csr_array], users: np.ndarray) -> tuple[np.ndarray, p
 
     samples = [figures(exposure - block.toarray()) for block in by_block]
     return exposure, pd.DataFrame([figures(exposure), *samples])
+
+
+def by_provider(providers: pd.Series, exposures: Sequence[pd.DataFrame]) -> pd.DataFrame:
+    """Return each provider's mean shares over the seeds. All inputs follow the items' order."""
+    listings = np.stack([seed["listings"].to_numpy() for seed in exposures])
+    popularity = exposures[0]["popularity"].to_numpy()
+    items = pd.DataFrame(
+        {
+            "provider": providers.to_numpy(),
+            "items": 1,
+            "catalogue_share": 1 / len(providers),
+            "interaction_share": popularity / popularity.sum(),
+            "exposure_share": (listings / np.maximum(listings.sum(1, keepdims=True), 1)).mean(0),
+            "coverage": (listings > 0).mean(0),
+        }
+    )
+    totals = items.groupby("provider", as_index=False).sum()
+    return totals.assign(coverage=totals["coverage"] / totals["items"])[PROVIDER_COLUMNS]

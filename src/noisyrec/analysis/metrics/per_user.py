@@ -30,15 +30,11 @@ class Outcome:
 
 
 def measure_fold(
-    run: Outcome,
-    baseline: Outcome | None,
-    retrained: Outcome | None,
-    popularity: Popularity,
-    k: int,
+    run: Outcome, baseline: Outcome | None, popularity: Popularity, k: int
 ) -> pd.DataFrame:
-    """A row for each user who has held-out items, indexed by their number.
+    """Return a row for each user who has held-out items, indexed by their number.
 
-    `baseline` is the plain run without DP, of the same seed. `retrained` is one of another seed.
+    `baseline` is the plain run without DP, of the same seed.
     """
 
     def plain(outcome: Outcome) -> dict[str, np.ndarray]:
@@ -63,8 +59,6 @@ def measure_fold(
             columns["jaccard"] = jaccard_distance(run.lists, baseline.lists)
             base = plain(baseline)
             columns |= {f"base_{name}": base[name] for name in COMPARED}
-    if retrained:
-        columns["floor_jaccard"] = jaccard_distance(run.lists, retrained.lists)
     return pd.DataFrame(columns).query("held_out > 0")
 
 

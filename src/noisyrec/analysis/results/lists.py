@@ -1,12 +1,13 @@
 """The files in which a run's lists and ranks are stored."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from noisyrec.data.index import Index
-from noisyrec.data.matrix import pairs
+from noisyrec.data.matrix import from_pairs, pairs
 from noisyrec.models.ranking import Ranking
 
 # For each held-out part: the file of the lists, and that of its items' ranks.
@@ -28,6 +29,12 @@ def write_ranking(
 def read_lists(folder: Path, part: str, index: Index) -> list[np.ndarray]:
     """Users, items, ranks and scores."""
     return index.read(folder / FILES[part][0], "rank", "score")
+
+
+def read_top(folder: Path, part: str, index: Index, lengths: Sequence[int]) -> list[csr_array]:
+    """Return the users' top items at each length, as matrices of 0 and 1."""
+    users, items, ranks = index.read(folder / FILES[part][0], "rank")
+    return [from_pairs(users[ranks <= k], items[ranks <= k], index.shape) for k in lengths]
 
 
 def read_ranks(folder: Path, part: str, index: Index) -> list[np.ndarray]:

@@ -57,6 +57,10 @@ class Results:
     def __getattr__(self, name: str) -> pd.DataFrame:
         if name.startswith("_") or name == "folder":
             raise AttributeError(name)
+        if name == "contrasts" and name not in self.tables:
+            raise AttributeError(
+                f"{self.folder} has no contrasts. Run the study again to add them."
+            )
         if name not in self.tables:
             raise AttributeError(unknown("table", name, self.tables))
         if json.loads((self.folder / "provenance.json").read_bytes()) != self.provenance:

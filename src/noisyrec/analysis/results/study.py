@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from noisyrec.analysis.metrics.accuracy import main_metric as main_metric
 from noisyrec.analysis.results.cell import CELL, Cell, Place, cells_of
 from noisyrec.analysis.results.group import ALL
 from noisyrec.analysis.results.notice import Notice
@@ -44,6 +45,11 @@ class Study:
     @property
     def config(self) -> dict[str, Any]:
         return self.provenance["config"]
+
+    @property
+    def lengths(self) -> list[int]:
+        """The lengths at which lists were measured. The first is that of the plain metrics."""
+        return self.config.get("lengths") or [self.config["k"]]
 
     def display(self, name: str) -> str:
         """Return what a reader is shown for a dataset, model, mechanism, re-ranker or plug-in."""
@@ -182,8 +188,3 @@ def of(rows: pd.DataFrame, metric: str, group: str = ALL) -> pd.DataFrame:
 
 def at(rows: pd.DataFrame, place: Place) -> pd.DataFrame:
     return rows[(rows["dataset"] == place[0]) & (rows["protocol"] == place[1])]
-
-
-def main_metric(protocol: str) -> str:
-    """What each paper judges accuracy by."""
-    return "mrr" if protocol in ("user-folds", "item-folds") else "recall"

@@ -4,7 +4,9 @@ A figure is an array whose last axis holds its value, and then its value without
 """
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -92,11 +94,30 @@ class Samples:
         Giving each its own degrees of freedom (Banerjee 1961) keeps the coverage at 95% or more
         with two or three seeds, where a bootstrap's falls to about 80%.
         """
-        users = _variance(samples[..., 1 : -2 * self.n_seeds])
-        squared = users * _t(filled_blocks) ** 2
-        seeds = (~np.isnan(self.per_seed(samples))).sum(axis=-1)
-        between = _variance(samples[..., -2 * self.n_seeds : -self.n_seeds]) * _t(seeds) ** 2
-        return np.sqrt(squared + np.where(seeds > 1, between, 0))
+        return self._margins(samples, filled_blocks)(0.05)
+
+    def p_value(self, samples: np.ndarray, filled_blocks: np.ndarray) -> np.ndarray:
+        """Return the smallest level at which the interval excludes 0, down to 1e-15.
+
+        One seed gives none, since it cannot tell a difference from the luck of that seed.
+        """
+        margin, size = self._margins(samples, filled_blocks), abs(samples[..., 0])
+        exponent = np.zeros(size.shape)
+        for step in 15 / 2 ** np.arange(1, 21):  # A bisection, which errs towards larger p.
+            exponent -= step * (margin(10 ** (exponent - step)) < size)
+        known = (self._seeds(samples) > 1) & ~np.isnan(margin(0.05))
+        return np.where(known, 10**exponent, np.nan)
+
+    def _seeds(self, samples: np.ndarray) -> np.ndarray:
+        return (~np.isnan(self.per_seed(samples))).sum(axis=-1)
+
+    def _margins(self, samples: np.ndarray, blocks: np.ndarray) -> Callable[[Any], np.ndarray]:
+        """Return the margin as a function of the chance that the interval misses."""
+        users, seeds = _variance(samples[..., 1 : -2 * self.n_seeds]), self._seeds(samples)
+        between = _variance(samples[..., -2 * self.n_seeds : -self.n_seeds])
+        return lambda level: np.sqrt(
+            users * _t(blocks, level) ** 2 + np.where(seeds > 1, between * _t(seeds, level) ** 2, 0)
+        )
 
 
 def _variance(left_out: np.ndarray) -> np.ndarray:
@@ -104,5 +125,5 @@ def _variance(left_out: np.ndarray) -> np.ndarray:
         return (left_out.shape[-1] - 1) * left_out.var(axis=-1)
 
 
-def _t(count: np.ndarray) -> np.ndarray:
-    return stdtrit(np.asarray(count) - 1.0, 0.975)
+def _t(count: np.ndarray, level: float | np.ndarray) -> np.ndarray:
+    return -stdtrit(np.asarray(count) - 1.0, level / 2)

@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from noisyrec.analysis.metrics.group_metrics import RANGES, group_metrics
+from noisyrec.analysis.metrics.lengths import named_at_length
 from noisyrec.analysis.results.group import ALL, BUCKETED, GAP, GROUP, HIGH, LOW, Group
 from noisyrec.analysis.statistics.jackknife import Samples, Tally, known_mean, known_range
 from noisyrec.data.groups import NA
@@ -22,21 +24,64 @@ class _Figures:
     filled_blocks: int
 
 
+@dataclass(frozen=True)
+class CellFigures:
+    """Every figure of one cell, with the jackknife samples that its interval comes from."""
+
+    # A row for each group and metric, with the group's `users` and its filled `blocks`.
+    rows: pd.DataFrame
+    # One for each row, laid out as `Samples`.
+    samples: np.ndarray
+    seeds: list[int]
+
+    @property
+    def layout(self) -> Samples:
+        return Samples(len(self.seeds))
+
+    def with_length(self, further: "CellFigures", k: int) -> "CellFigures":
+        """Add the figures that were measured at a further length, as `recall@20` and so on."""
+        rows = named_at_length(further.rows, k)
+        samples = np.concatenate([self.samples, further.samples[rows.index]])
+        return CellFigures(pd.concat([self.rows, rows], ignore_index=True), samples, self.seeds)
+
+    def summary(self) -> pd.DataFrame:
+        """Return each figure with its interval, which is cut to what the metric can be."""
+        rows, value = self.rows, self.samples[:, 0]
+        margin = self.layout.margin(self.samples, rows["blocks"].to_numpy())
+        ranges = [RANGES.get(name.partition("@")[0], (-np.inf, np.inf)) for name in rows["metric"]]
+        least, most = np.array(ranges).T
+        least[rows["across"] == GAP] = 0
+        return rows[["group", "metric"]].assign(
+            value=value,
+            ci_low=np.clip(value - margin, np.fmin(least, value), None),
+            ci_high=np.clip(value + margin, None, np.fmax(most, value)),
+            **rows[["users", "small", *GROUP[1:]]],
+        )
+
+    def per_seed(self) -> pd.DataFrame:
+        """Return each figure as each seed alone gives it."""
+        by_seed = zip(self.seeds, self.layout.per_seed(self.samples).T, strict=True)
+        tables = [self.rows.assign(seed=seed, value=values) for seed, values in by_seed]
+        return pd.concat(tables, ignore_index=True)[
+            ["seed", "group", "metric", "value", *GROUP[1:]]
+        ]
+
+
 def by_seed(runs: Sequence[pd.DataFrame]) -> dict[str, np.ndarray]:
     """Each numeric column as seeds x users. All runs of a cell list the same users in order."""
     names = runs[0].select_dtypes(["number", "bool"]).columns
     return {name: np.stack([run[name].to_numpy(float) for run in runs]) for name in names}
 
 
-def summarise(
+def cell_figures(
     runs: Mapping[int, pd.DataFrame],
     spreads: Sequence[pd.DataFrame],
     attributes: pd.DataFrame,
     min_group_size: int,
     private: bool = True,
     extra_metrics: Sequence[str] = (),
-) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """One cell's summary, and its figures per seed. A figure over no users is NaN.
+) -> CellFigures:
+    """Compute every metric of one cell for every group. A figure over no users is NaN.
 
     `runs` has each seed's per-user table, `spreads` its figures of the whole catalogue, and
     `attributes` the groups of the same users. Each figure is computed per seed and then averaged,
@@ -66,7 +111,7 @@ def summarise(
     for attribute in attributes:
         known = [group for group in groups if group.attribute == attribute and group.member != NA]
         figures += _across(attribute, [groups[group] for group in known])
-    return _tables(figures, layout, list(runs))
+    return _stacked(figures, list(runs))
 
 
 def members_of(users: pd.DataFrame, attributes: pd.DataFrame) -> dict[Group, np.ndarray]:
@@ -108,9 +153,7 @@ def _across(attribute: str, groups: list[_Figures]) -> Iterator[_Figures]:
             )
 
 
-def _tables(
-    figures: list[_Figures], layout: Samples, seeds: list[int]
-) -> tuple[pd.DataFrame, pd.DataFrame]:
+def _stacked(figures: list[_Figures], seeds: list[int]) -> CellFigures:
     rows = pd.DataFrame(
         [
             (*one.group, name, one.users, one.small, one.filled_blocks)
@@ -120,17 +163,9 @@ def _tables(
         columns=[*GROUP, "metric", "users", "small", "blocks"],
     ).astype(dict.fromkeys(GROUP, "str"))
     samples = np.stack([samples for one in figures for samples in one.samples.values()])
-    value, margin = samples[:, 0], layout.margin(samples, rows.pop("blocks").to_numpy())
-    least, most = np.array([RANGES.get(name, (-np.inf, np.inf)) for name in rows["metric"]]).T
-    least[rows["across"] == GAP] = 0
-    summary = rows[["group", "metric"]].assign(
-        value=value,
-        ci_low=np.clip(value - margin, np.fmin(least, value), None),
-        ci_high=np.clip(value + margin, None, np.fmax(most, value)),
-        **rows[["users", "small", *GROUP[1:]]],
-    )
-    per_seed = [
-        rows.assign(seed=seed, value=values)[["seed", "group", "metric", "value", *GROUP[1:]]]
-        for seed, values in zip(seeds, layout.per_seed(samples).T, strict=True)
-    ]
-    return summary, pd.concat(per_seed, ignore_index=True)
+    return CellFigures(rows, samples, seeds)
+
+
+def summarise(*arguments: Any, **named: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
+    figures = cell_figures(*arguments, **named)
+    return figures.summary(), figures.per_seed()

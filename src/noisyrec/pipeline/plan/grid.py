@@ -36,8 +36,9 @@ from noisyrec.privacy.guarantees.setting import Privacy
 from noisyrec.privacy.mechanisms.masking import mask_notice
 
 STUDY_TABLES = (
-    "summary per_seed significance datasets demographics runs learning_curves hyperparameters "
-    "tuning audit privacy attacks providers notices options decision forecast search"
+    "summary per_seed significance contrasts datasets demographics runs learning_curves "
+    "hyperparameters tuning audit privacy attacks providers notices options "
+    "decision forecast search"
 ).split()
 STUDY_FILES = [
     *(f"{table}.{suffix}" for table in STUDY_TABLES for suffix in ("parquet", "csv")),

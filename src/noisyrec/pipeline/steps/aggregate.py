@@ -20,9 +20,9 @@ from noisyrec.pipeline.specs.results import Aggregate
 from noisyrec.pipeline.steps.task import Task
 from noisyrec.pipeline.tables import records
 from noisyrec.pipeline.tables.attacks import attacks_table
-from noisyrec.pipeline.tables.cells import cell_tables, write_per_user
-from noisyrec.pipeline.tables.groups import Groups
+from noisyrec.pipeline.tables.cells import cell_tables
 from noisyrec.pipeline.tables.privacy import privacy_table
+from noisyrec.pipeline.tables.users import Users
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +30,7 @@ NOTICES_SHOWN = 5
 
 
 def run(task: Task, spec: Aggregate) -> None:
-    groups = Groups(spec.splits)
+    users = Users(spec)
     tables = records.trainings(spec.runs) | {
         "datasets": records.datasets(spec.splits, spec.runs, spec.config["k"]),
         "demographics": records.demographics(spec.splits),
@@ -41,11 +41,12 @@ def run(task: Task, spec: Aggregate) -> None:
         spec.attacks, spec.config["report"]["min_group_size"]
     )
     tables |= records.settings(spec, tables["runs"])
-    tables |= cell_tables(spec, groups, tables["audit"])
+    forecasts = set(tables["privacy"].query("more_users > 1")["mechanism"])
+    tables |= cell_tables(spec, users, tables["audit"], forecasts)
     notices = dict.fromkeys([*spec.notices, *of_privacy, *of_attacks, *records.notices(spec)])
     tables["notices"] = as_table(map(asdict, notices), [key.name for key in fields(Notice)])
     _write(tables, task.out)
-    write_per_user(spec.runs, groups, task.out / "per_user.parquet")
+    users.write(task.out / "per_user.parquet")
 
     texts, planned = list(dict.fromkeys(map(str, notices))), set(map(str, spec.notices))
     _warn([text for text in texts if text not in planned])

@@ -1,116 +1,114 @@
 """The tables that are computed from users' metrics, a cell of the grid at a time."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import groupby
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import combinations, groupby
 from operator import attrgetter
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.parquet as pq
 
-from noisyrec.analysis.metrics import providers
-from noisyrec.analysis.results.cell import CELL, RUN
-from noisyrec.analysis.results.group import ALL
-from noisyrec.analysis.statistics import significance
-from noisyrec.analysis.statistics.jackknife import Samples, Tally
-from noisyrec.analysis.statistics.summary import by_seed, summarise
+from noisyrec.analysis.metrics import exposure
+from noisyrec.analysis.metrics.lengths import at_length, named_at_length
+from noisyrec.analysis.results.cell import CELL, Cell
+from noisyrec.analysis.results.group import ALL, Group
+from noisyrec.analysis.statistics import contrasts, significance
+from noisyrec.analysis.statistics.differences import Population
+from noisyrec.analysis.statistics.summary import CellFigures, by_seed, cell_figures
 from noisyrec.pipeline.specs.results import Aggregate, RunRecord
-from noisyrec.pipeline.tables.groups import Groups
 from noisyrec.pipeline.tables.stored import joined, keyed, read
-from noisyrec.privacy.guarantees.setting import NO_MECHANISM
+from noisyrec.pipeline.tables.users import Users
 
 AUDITED = ["dataset", "protocol", "mechanism", "epsilon"]
 
 
 def cell_tables(
-    study: Aggregate, all_groups: Groups, audit: pd.DataFrame
+    study: Aggregate, users: Users, audit: pd.DataFrame, forecasts: Collection[str]
 ) -> dict[str, pd.DataFrame]:
-    parts, min_group_size = defaultdict(list), study.config["report"]["min_group_size"]
-    metrics = study.config["metrics"]
+    """Return the tables by name. The mechanisms in `forecasts` are simulated, and not compared."""
+    parts = defaultdict(list)
     median = audit[audit["profile"] == "median"].set_index(AUDITED).to_dict("index")
-    for cell, runs in groupby(study.runs, attrgetter("cell")):
-        folders = {run.seed: run.evaluation for run in runs}
-        users = {seed: read(folder, "per_user") for seed, folder in folders.items()}
-        groups = all_groups.of(cell, users[next(reversed(users))])
-        spreads = [read(folder, "spread") for folder in folders.values()]
-        private = cell.mechanism != NO_MECHANISM
-        summary, per_seed = summarise(users, spreads, groups, min_group_size, private, metrics)
-        found = {"summary": summary, "per_seed": per_seed}
-        found["summary"] = _with_validation_users(summary, folders.values())
-        if audited := median.get(attrgetter(*AUDITED)(cell)):
-            found["summary"] = _with_audit(found["summary"], audited)
-        found["significance"] = significance.tests_of(
-            by_seed(list(users.values())), groups, metrics
-        )
-        attributes = all_groups.split(cell).attributes
-        if attributes and "provider" in (items := read(attributes, "providers")):
-            exposures = [read(folder, "exposure") for folder in folders.values()]
-            found["providers"] = providers.by_provider(items["provider"], exposures)
-        for name, table in found.items():
-            parts[name].append(keyed(table, cell, CELL))
+    for _, of_model in groupby(study.runs, attrgetter("cell.baseline")):
+        compared = {}
+        for cell, grouped in groupby(of_model, attrgetter("cell")):
+            runs = list(grouped)
+            figures, tests = _measured(runs, users, study.config)
+            summary = figures.summary()
+            further = [*_of_validation_users(runs), *_audited(cell, median)]
+            rows = (summary[summary["group"] == ALL].iloc[[0]].assign(**one) for one in further)
+            found = {"summary": pd.concat([summary, *rows], ignore_index=True)}
+            found |= {"per_seed": figures.per_seed(), "significance": tests}
+            attributes = users.splits[cell.place].attributes
+            if attributes and "provider" in (items := read(attributes, "providers")):
+                exposures = [read(run.evaluation, "exposure") for run in runs]
+                found["providers"] = exposure.by_provider(items["provider"], exposures)
+            for name, table in found.items():
+                parts[name].append(keyed(table, cell, CELL))
+            if cell.private and cell.mechanism not in forecasts:
+                compared[cell] = figures
+        parts["contrasts"] += _contrasts(compared)
     tests = joined(parts["significance"], [*CELL, *significance.COLUMNS])
     by_family = tests.groupby(significance.FAMILY)["p_value"]
+    pairs = joined(parts["contrasts"], columns := [*CELL, *contrasts.COLUMNS])
     return {
         "summary": joined(parts["summary"], CELL),
         "per_seed": joined(parts["per_seed"], CELL),
         "significance": tests.assign(p_holm=by_family.transform(significance.holm)),
-        "providers": joined(parts["providers"], [*CELL, *providers.COLUMNS]),
+        "contrasts": pairs.assign(p_value=contrasts.corrected(pairs))[columns],
+        "providers": joined(parts["providers"], [*CELL, *exposure.PROVIDER_COLUMNS]),
     }
 
 
-def _with_validation_users(summary: pd.DataFrame, folders: Iterable[str]) -> pd.DataFrame:
-    """Where they are other people than the test users, their recall is one more row."""
-    recalls = np.stack([read(folder, "validation_users")["valid_recall"] for folder in folders])
-    if not recalls.size:
-        return summary
-    tally, layout = Tally(np.ones((1, recalls.shape[1]), bool)), Samples(len(recalls))
-    samples = layout.over_seeds(tally.mean(recalls))
-    value, margin = samples[0, 0], layout.margin(samples, tally.filled_blocks)[0]
-    low, high = np.clip([value - margin, value + margin], 0, 1)
-    return _with_row(
-        summary,
-        metric="valid_recall",
-        value=value,
-        ci_low=low,
-        ci_high=high,
-        users=recalls.shape[1],
-    )
+def _measured(
+    runs: Sequence[RunRecord], users: Users, config: Mapping[str, Any]
+) -> tuple[CellFigures, pd.DataFrame]:
+    """Return one cell's figures and its tests, at each of the study's lengths."""
+    tables = {run.seed: users.metrics(run) for run in runs}
+    spreads = [read(run.evaluation, "spread") for run in runs]
+    cell, extra = runs[0].cell, config["metrics"]
+    groups, least = users.groups(cell, tables[runs[0].seed]), config["report"]["min_group_size"]
 
-
-def _with_row(summary: pd.DataFrame, **columns: Any) -> pd.DataFrame:
-    row = summary[summary["group"] == ALL].iloc[[0]].assign(**columns)
-    return pd.concat([summary, row], ignore_index=True)
-
-
-def _with_audit(summary: pd.DataFrame, audited: Mapping[str, Any]) -> pd.DataFrame:
-    """The audited epsilon is the lower end of its own interval."""
-    low, high = audited["audited_epsilon"], audited["audited_epsilon_high"]
-    return _with_row(summary, metric="audited_epsilon", value=low, ci_low=low, ci_high=high)
-
-
-def write_per_user(runs: Sequence[RunRecord], all_groups: Groups, path: Path) -> None:
-    """A run at a time, so that memory does not grow with the grid."""
-    schemas = [pq.read_schema(Path(run.evaluation) / "per_user.parquet") for run in runs]
-    taken = {*RUN, *(name for schema in schemas for name in schema.names)}
-
-    def table(run: RunRecord) -> pa.Table:
-        users = read(run.evaluation, "per_user")
-        groups = all_groups.of(run.cell, users).astype("str")
-        groups = groups.rename(columns=lambda name: f"user_{name}" if name in taken else name)
-        rows = keyed(
-            pd.concat([users.pop("user"), groups, users], axis=1), run.cell, CELL, seed=run.seed
+    def at(k: int) -> tuple[CellFigures, pd.DataFrame]:
+        own = {seed: at_length(table, k) for seed, table in tables.items()}
+        spread = [at_length(one, k)[["coverage", "gini"]] for one in spreads]
+        return (
+            cell_figures(own, spread, groups, least, cell.private, extra),
+            significance.tests_of(by_seed(list(own.values())), groups, extra),
         )
-        return pa.Table.from_pandas(rows, preserve_index=False).replace_schema_metadata()
 
-    # Runs differ in their columns: by dataset, and by what they are compared with.
-    kinds = {
-        (*run.cell.place, *schema.names): run for run, schema in zip(runs, schemas, strict=True)
-    }
-    widest = pa.unify_schemas([table(run).schema for run in kinds.values()]).empty_table()
-    with pq.ParquetWriter(path, widest.schema) as writer:
-        for run in runs:
-            writer.write_table(pa.concat_tables([widest, table(run)], promote_options="default"))
+    figures, tests = at(config["k"])
+    for k in config["lengths"][1:]:
+        more_figures, more_tests = at(k)
+        figures = figures.with_length(more_figures, k)
+        tests = joined([tests, named_at_length(more_tests, k)], significance.COLUMNS)
+    return figures, tests
+
+
+def _contrasts(figures: Mapping[Cell, CellFigures]) -> Iterator[pd.DataFrame]:
+    """Set each mechanism against those that the config lists before it, all else being equal."""
+    alike = defaultdict(list)
+    for cell in figures:
+        alike[cell._replace(mechanism="")].append(cell)
+    for cells in alike.values():
+        for other, cell in combinations(cells, 2):
+            table = contrasts.contrast(figures[cell], figures[other])
+            yield keyed(table, cell, CELL, other=other.mechanism)
+
+
+def _of_validation_users(runs: Sequence[RunRecord]) -> Iterator[dict[str, Any]]:
+    """Yield the validation recall's rows, where other users validate than are tested."""
+    for metric, recalls in by_seed(
+        [read(run.evaluation, "validation_users") for run in runs]
+    ).items():
+        if users := recalls.shape[1]:
+            [figure] = Population({Group(ALL): np.ones(users, bool)}).mean(recalls).values()
+            value, low, high = np.clip(figure.interval, 0, 1)
+            yield {"metric": metric, "value": value, "ci_low": low, "ci_high": high, "users": users}
+
+
+def _audited(cell: Cell, audits: Mapping[Any, Mapping[str, float]]) -> Iterator[dict[str, Any]]:
+    """Yield the audited epsilon's row. That figure is the lower end of its own interval."""
+    if audit := audits.get(attrgetter(*AUDITED)(cell)):
+        low, high = audit["audited_epsilon"], audit["audited_epsilon_high"]
+        yield {"metric": "audited_epsilon", "value": low, "ci_low": low, "ci_high": high}

@@ -1,0 +1,46 @@
+"""Paired differences between two mechanisms, with p-values that allow for the many tests."""
+
+import numpy as np
+import pandas as pd
+
+from noisyrec.analysis.metrics.accuracy import main_metric
+from noisyrec.analysis.results.group import ALL, GROUP
+from noisyrec.analysis.statistics.significance import holm
+from noisyrec.analysis.statistics.summary import CellFigures
+
+# A difference holds where its corrected p-value is below this.
+LEVEL = 0.05
+COLUMNS = ["other", "group", "metric", "difference", "ci_low", "ci_high", "p_value"]
+COLUMNS += ["p_uncorrected", "users", "small", *GROUP[1:]]
+
+
+def contrast(first: CellFigures, second: CellFigures) -> pd.DataFrame:
+    """Return `first` minus `second` for each group and metric, paired by user and by seed.
+
+    A small group gets no p-value: its users are too few for the tails of Student's t to hold.
+    """
+    keys = [*GROUP, "metric"]
+    rows = first.rows.reset_index(names="at").merge(second.rows[keys].reset_index(names="other_at"))
+    # Rounded, so that equal figures differ by 0, however their sums were rounded.
+    samples = np.round(first.samples[rows["at"]] - second.samples[rows["other_at"]], 12)
+    layout, blocks, difference = first.layout, rows["blocks"].to_numpy(), samples[:, 0]
+    margin = layout.margin(samples, blocks)
+    return rows[[*keys, "users", "small"]].assign(
+        difference=difference,
+        ci_low=difference - margin,
+        ci_high=difference + margin,
+        p_uncorrected=np.where(rows["small"], np.nan, layout.p_value(samples, blocks)),
+    )
+
+
+def corrected(contrasts: pd.DataFrame) -> pd.Series:
+    """Return p-values under which a whole study has a false alarm at most 5% of the time.
+
+    That chance is shared alike by three families, each with Holm's correction: the main metric of
+    all users, their other metrics, and the groups. Hundreds of tests of groups thus cannot drown
+    the one comparison that a study was run for.
+    """
+    of_all = contrasts["group"] == ALL
+    is_main = of_all & (contrasts["metric"] == contrasts["protocol"].map(main_metric))
+    families = contrasts["p_uncorrected"].astype(float).groupby([of_all, is_main])
+    return (3 * families.transform(holm)).clip(upper=1)
