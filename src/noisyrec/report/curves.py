@@ -1,4 +1,4 @@
-"""Figures against epsilon, with 95% bands. Each mechanism has its own panel and its own axis."""
+"""Figures that draw a metric against epsilon, with 95% bands."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -11,7 +11,7 @@ from noisyrec.analysis.results.cell import Cell, cells_of
 from noisyrec.analysis.results.group import ALL
 from noisyrec.analysis.results.study import BY_EPSILON, INTERVAL, SERIES, SPLIT, Study, at, of
 from noisyrec.report.canvas import RULE, Drawing, Look, looks, view
-from noisyrec.report.labels import epsilon_label, measure
+from noisyrec.report.labels import epsilon_label, metric_label
 
 BANDS = "Bands are 95% intervals, cut at the frame."
 
@@ -19,10 +19,10 @@ BANDS = "Bands are 95% intervals, cut at the frame."
 def by_model(
     study: Study, name: str, caption: str, rows: pd.DataFrame, metrics: Sequence[str]
 ) -> Drawing:
-    """A curve for each model."""
+    """Draw a curve for each model, in a panel for each mechanism."""
     rows = rows[rows["group"] == ALL]
     drawing = Drawing(name, f"{caption} {BANDS}")
-    lines = {model: (model, look) for model, look in looks(study.models).items()}
+    lines = {model: (study.display(model), look) for model, look in looks(study.models).items()}
     against_epsilon(study, drawing, rows.assign(line=rows["model"]), metrics, lines)
     return drawing
 
@@ -34,18 +34,20 @@ def against_epsilon(
     metrics: Sequence[str],
     lines: Mapping[Any, tuple[str, Look]],
     apart: Sequence[str] = (),
+    by: str = "mechanism",
 ) -> None:
-    """A curve per value of `line`, and a panel per metric, place, mechanism and key of `apart`."""
+    """Draw a curve for each `line`, in a panel for each metric, place, `by` and key of `apart`."""
     rows = rows[rows["metric"].isin(metrics)]
-    cases = rows.groupby([*SPLIT, "mechanism", *apart], sort=False)
+    cases = rows.groupby([*SPLIT, by, *apart], sort=False)
     cases = drawing.fitting((case for case in cases if len(_private(case[1]))), len(metrics))
     for metric in metrics:
         measured = rows[rows["metric"] == metric]
-        for (dataset, protocol, mechanism, *more), case in cases:
+        for (dataset, protocol, name, *more), case in cases:
             place = (dataset, protocol)
             where = [study.places[place]] if len(study.places) > 1 else []
             kinds = dict.fromkeys(study.guarantee(one).kind for one in _private(case))
-            axes = drawing.panel(", ".join([*where, *more, mechanism]), f"({'; '.join(kinds)})")
+            title = ", ".join([*where, *map(study.display, [*more, name])])
+            axes = drawing.panel(title, f"({next(iter(kinds))})" if len(kinds) == 1 else "")
             case = _placed(study, axes, case[case["metric"] == metric], case["epsilon"])
             for line, points in case.groupby("line", sort=False):
                 _draw(axes, points, drawing.key(*lines[line]), min(0.13, 0.4 / len(lines)))
@@ -53,7 +55,7 @@ def against_epsilon(
             if metric.startswith("delta"):
                 axes.axhline(0, **RULE)
                 figures = np.vstack([figures, (0, 0, 0)])
-            axes.set(ylabel=measure(metric).label, ylim=view(*figures.T))
+            axes.set(ylabel=metric_label(study, metric), ylim=view(*figures.T))
             axes.grid(axis="y")
 
 
@@ -66,7 +68,9 @@ def _placed(study: Study, axes: Axes, rows: pd.DataFrame, epsilons: pd.Series) -
     if study.config["report"]["epsilon_axis"] == "audited":
         audited = of(study.private, "audited_epsilon")[[*SERIES, "epsilon", "value"]]
         placed = rows.merge(audited.rename(columns={"value": "x"}), how="left")
-        if placed["x"].notna().any():
+        # Only local mechanisms are audited, and each point with DP needs its place.
+        with_dp = placed.loc[np.isfinite(placed["epsilon"]), "x"]
+        if len(with_dp) and with_dp.notna().all():
             limits = (placed["x"].max() + 0.3, placed["x"].min() - 0.3)
             axes.set(xlim=limits, xlabel="Audited ε, median profile (more noise →)")
             return placed

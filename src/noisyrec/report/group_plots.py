@@ -31,7 +31,9 @@ def group_shares(study: Study) -> Drawing:
         axes = rows_panel(drawing, attribute, [*map(short_label, values)], len(datasets))
         for offset, (dataset, look) in zip(offsets(len(datasets)), datasets.items(), strict=True):
             shares = rows[rows["dataset"] == dataset].set_index("value")["share"].reindex(values)
-            colour = drawing.key(dataset, {"color": look["color"], "linewidth": 5})["color"]
+            colour = drawing.key(study.display(dataset), {"color": look["color"], "linewidth": 5})[
+                "color"
+            ]
             y = np.arange(len(values)) + offset
             axes.barh(y, 100 * shares.to_numpy(), 0.7 / len(datasets), color=colour)
         axes.set_xlabel("Users (%)")
@@ -62,13 +64,15 @@ def accuracy_by_group(study: Study) -> Iterator[Drawing]:
                 *map(short_label, about["member"], about["small"]),
             ]
             shown = own["model"].unique()
-            axes = rows_panel(drawing, f"{dataset}, by {attribute}", labels, len(shown))
+            axes = rows_panel(
+                drawing, f"{study.display(dataset)}, by {attribute}", labels, len(shown)
+            )
             for offset, model in zip(offsets(len(shown)), shown, strict=True):
                 points = own[own["model"] == model].set_index("group").reindex(order)
                 x, low, high = points[INTERVAL].to_numpy(float).T
                 y, look = np.arange(len(order)) + offset, models[model] | {"linestyle": ""}
                 axes.hlines(y, low, high, color=look["color"], linewidth=0.9)
-                axes.plot(x, y, **drawing.key(model, look | {"markersize": 3.5}))
+                axes.plot(x, y, **drawing.key(study.display(model), look | {"markersize": 3.5}))
             axes.axhline(1.5, color="0.6", linewidth=0.8)
             figures = own.loc[own["group"].isin(order), INTERVAL].to_numpy(float)
             _, most = view(*np.vstack([figures, (0, 0, 0)]).T)

@@ -1,9 +1,12 @@
 """How metrics, groups and figures are written for a reader, who is shown no code name."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
+from noisyrec.analysis.metrics.lengths import UNCUT
 from noisyrec.analysis.results.group import ALL, BUCKETED, HIGH, LOW, Group
+from noisyrec.analysis.results.study import Study
 from noisyrec.analysis.statistics.differences import Interval
 from noisyrec.data.groups import NA
 
@@ -49,9 +52,11 @@ MEASURES = {
         Measure("exposure_head", "Head"),
         Measure("exposure_mid", "Mid"),
         Measure("exposure_tail", "Tail"),
+        Measure("recall_new", "Recall of new items"),
         Measure("recall_tail", "Recall of tail items"),
     )
 }
+_NAMED_WITH_LENGTH = ("recall", "ndcg", "map")
 _GROUPS = {
     Group(ALL): "all users",
     Group(LOW): "users with niche tastes",
@@ -64,12 +69,29 @@ _GROUPS = {
 }
 
 
-def measure(key: str) -> Measure:
-    """One of a study's extra metrics goes by the name that its config gives it."""
+def measure(key: str, display: Callable[[str], str] = str) -> Measure:
+    """Return how a metric is written. A user's own goes by its name, as `display` gives it."""
     if key in MEASURES:
-        return MEASURES[key]
+        return MEASURES[key] if display(key) == key else replace(MEASURES[key], label=display(key))
+    plain, _, k = key.partition("@")
+    if k:
+        own = measure(plain, display)
+        return replace(own, metric=f"{own.metric}@{k}", label=_at_length(own.label, k))
     name = key.removeprefix("delta_mean_")
-    return Measure(key, key if name == key else f"Change of {measure(name).label}", ".4g")
+    label = display(key) if name == key else f"Change of {measure(name, display).label}"
+    return Measure(key, label, ".4g")
+
+
+def metric_label(study: Study, key: str) -> str:
+    """Return a metric's label, with the length of its lists where a reader would ask for it."""
+    label = measure(key, study.display).label
+    several = len(study.lengths) > 1 and "@" not in key and key not in UNCUT
+    return _at_length(label, study.lengths[0]) if several or key in _NAMED_WITH_LENGTH else label
+
+
+def _at_length(label: str, k: int | str) -> str:
+    words, bracket, unit = label.partition(" (%")
+    return f"{words}@{k}{bracket}{unit}"
 
 
 def group_label(group: Group) -> str:

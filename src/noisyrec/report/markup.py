@@ -3,7 +3,7 @@
 import re
 import textwrap
 
-from noisyrec.report.table import ReportTable, Sheet
+from noisyrec.report.table import Entry, ReportTable, Sheet
 
 _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
@@ -81,8 +81,14 @@ def _tabular(sheet: Sheet, start: int) -> str:
             text = rf"\itshape {_wrapped(heading, 90)}"
             lines.append(_tex_row([rf"\multicolumn{{{1 + len(labels)}}}{{l}}{{{text}}}"]))
         for label, entries in rows:
-            lines.append(_tex_row([_wrapped(str(cell), 36) for cell in (label, *entries)]))
+            lines.append(_tex_row([_wrapped(label, 36), *map(_tex_entry, entries)]))
     return "\n".join([*lines, r"\bottomrule", r"\end{tabular}}}"])
+
+
+def _tex_entry(entry: Entry) -> str:
+    if not entry.marked:
+        return _wrapped(str(entry), 36)
+    return rf"{{\bfseries\boldmath {_tex(entry.value)}}}$^*$ {_tex(entry.interval)}".rstrip()
 
 
 def _tex_row(cells: list[str]) -> str:

@@ -49,6 +49,7 @@ def section(study: Study, choices: Choices) -> Section | None:
                 models_across=True,
             ),
         ],
+        finding="Users affected",
     )
 
 

@@ -1,45 +1,71 @@
-"""What do the metrics that the study's config adds show?"""
+"""What do the metrics and the lengths of list that the study's config adds show?"""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 
 from noisyrec.analysis.results.cell import CELL, Cell
 from noisyrec.analysis.results.study import Study
 from noisyrec.report.choice import Choices
 from noisyrec.report.curves import by_model
-from noisyrec.report.labels import measure, verdict, with_ends
+from noisyrec.report.labels import metric_label, verdict, with_ends
 from noisyrec.report.section import Exhibit, Section
-from noisyrec.report.table import measure_table, with_sizes
+from noisyrec.report.table import ReportTable, measure_table, with_sizes
+
+_BY_LENGTH = {
+    "accuracy": ("Accuracy", ["recall", "ndcg", "map", "delta_mean_recall_pct"]),
+    "popularity": ("Popularity bias", ["arp", "mean_poplift", "mean_gap", "coverage"]),
+}
 
 
 def section(study: Study, choices: Choices) -> Section | None:
-    if not (names := study.config.get("metrics")):
-        return None
-    changes = [f"delta_mean_{name}" for name in names if len(study.without_dp) < len(study.summary)]
-    note = f"A change is from the same model's plain list without DP. {study.basis}{study.caveat}"
-    title, measures = "The study's extra metrics", [*names, *changes]
-    exhibits: list[Exhibit] = [
-        by_model(study, "extra_metrics", f"{title}.", study.with_baselines(study.private), names),
-        measure_table("extra_metrics", title, note, study.summary, measures, CELL),
-    ]
-    by_group = measure_table(
-        "extra_metrics_by_group",
-        f"{title}, by group",
-        note,
-        study.summary,
-        measures,
-        [*CELL, "group"],
-    )
-    exhibits.append(with_sizes(by_group, study.summary))
+    exhibits: list[Exhibit] = []
+    if names := study.config.get("metrics"):
+        title, measures = "The study's extra metrics", [*names, *(f"delta_mean_{n}" for n in names)]
+        rows = study.with_baselines(study.private)
+        by_group = _table(study, "extra_metrics_by_group", f"{title}, by group", measures, "group")
+        exhibits += [
+            by_model(study, "extra_metrics", f"{title}.", rows, names),
+            _table(study, "extra_metrics", title, measures),
+            with_sizes(by_group, study.summary),
+        ]
+    for name, (title, measures) in _BY_LENGTH.items() if study.lengths[1:] else ():
+        exhibits.append(_table(study, f"{name}_by_length", f"{title} at each length", measures))
     question = "What do the extra metrics show?"
-    return Section("metrics", question, answer=partial(_answer, study), exhibits=exhibits)
+    answer = partial(_answer, study)
+    return Section("metrics", question, answer=answer, exhibits=exhibits) if exhibits else None
+
+
+def _table(study: Study, name: str, title: str, metrics: Sequence[str], *by: str) -> ReportTable:
+    """Return a table with a column for each metric that was measured, at each length."""
+    measured = set(study.summary["metric"])
+    wanted = [key for key in _at_each_length(study, metrics) if key in measured]
+    note = study.basis if len(study.lengths) == 1 else study.basis.partition("; ")[2].capitalize()
+    if any(key.startswith("delta") for key in wanted):
+        note = f"A change is from the same model's plain list without DP. {note}"
+    table = measure_table(name, title, note + study.caveat, study.summary, wanted, [*CELL, *by])
+    columns = {
+        key: replace(heading, label=metric_label(study, key))
+        for key, heading in table.columns.items()
+    }
+    return replace(table, columns=columns)
+
+
+def _at_each_length(study: Study, metrics: Sequence[str]) -> list[str]:
+    return [name + end for name in metrics for end in ["", *(f"@{k}" for k in study.lengths[1:])]]
 
 
 def _answer(study: Study, setting: Cell) -> Iterator[str]:
-    for name in study.config["metrics"]:
+    for name in _at_each_length(study, study.config.get("metrics", ())):
         if (change := study.figure(setting, f"delta_mean_{name}")).known:
             before, after = (study.figure(one, name).value for one in (setting.baseline, setting))
             yield (
-                f"The mean of {measure(name).label} goes from {before:.4g} to {after:.4g}, a "
+                f"The mean of {metric_label(study, name)} goes from {before:.4g} to {after:.4g}, a "
                 f"change of {with_ends(change, '+.3g')}, {verdict(change, 'a rise', 'a fall')}."
+            )
+    for k in study.lengths[1:]:
+        if (change := study.figure(setting, f"delta_mean_recall_pct@{k}")).known:
+            yield (
+                f"With lists of {k}, mean recall changes by {with_ends(change, '+.1f', '%')}, "
+                f"{verdict(change, 'a gain', 'a loss')}."
             )

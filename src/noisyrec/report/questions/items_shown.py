@@ -52,6 +52,8 @@ def section(study: Study, choices: Choices) -> Section:
 def _answer(study: Study, choices: Choices, by_size: pd.DataFrame, setting: Cell) -> Iterator[str]:
     base = setting.baseline if setting.private else choices[setting.place].reference
 
+    other = study.shown(base)
+
     def shares(of: Cell) -> str:
         coverage, tail = (
             with_ends(study.figure(of, name), ".3f") for name in ("coverage", "exposure_tail")
@@ -59,11 +61,11 @@ def _answer(study: Study, choices: Choices, by_size: pd.DataFrame, setting: Cell
         return f"{coverage}, and the tail's share of exposure {tail}"
 
     if study.figure(setting, "exposure_tail").known:
-        yield f"Coverage is {shares(setting)}. With {base}, coverage is {shares(base)}."
+        yield f"Coverage is {shares(setting)}. With {other}, coverage is {shares(base)}."
     if (tail := study.figure(setting, "recall_tail")).known:
         yield (
             f"Among tail items, recall is {with_ends(tail, '.4f')}, against "
-            f"{study.figure(base, 'recall_tail').value:.4f} with {base}."
+            f"{study.figure(base, 'recall_tail').value:.4f} with {other}."
         )
     small = by_size[by_size["size"] == SIZES[-1]]
     for now, before in zip(
@@ -72,7 +74,7 @@ def _answer(study: Study, choices: Choices, by_size: pd.DataFrame, setting: Cell
         yield (
             f"The {now.providers:,} small providers hold {now.interaction_share:.1%} of the "
             f"interactions. They get {now.exposure_share:.1%} of the exposure, against "
-            f"{before.exposure_share:.1%} with {base}. These shares have no interval."
+            f"{before.exposure_share:.1%} with {other}. These shares have no interval."
         )
 
 

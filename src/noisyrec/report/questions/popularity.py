@@ -35,7 +35,13 @@ def section(study: Study, choices: Choices) -> Section:
         table = measure_table("popularity", title, study.basis, study.plain, _LEVELS, BY_EPSILON)
         question, sentences = "How large is the popularity bias?", list(_ranges(study))
         return Section(
-            "popularity", question, terms, sentences=sentences, exhibits=[table], more=[by_taste]
+            "popularity",
+            question,
+            terms,
+            sentences=sentences,
+            exhibits=[table],
+            more=[by_taste],
+            finding="Popularity bias",
         )
     rows = study.with_baselines(study.private)
     measures = ["mean_poplift", "delta_mean_poplift", "mean_gap", "delta_mean_gap"]
@@ -61,6 +67,7 @@ def section(study: Study, choices: Choices) -> Section:
             ),
             by_taste,
         ],
+        finding="Popularity bias",
     )
 
 
@@ -69,7 +76,7 @@ def _ranges(study: Study) -> Iterator[str]:
         rows = of(at(study.without_dp, place), "mean_poplift").dropna(subset="value")
         ordered = cells_of(rows.sort_values("value"))
         ends = [
-            f"{with_ends(study.figure(one, 'mean_poplift'), '.2f')} for {one.model}"
+            f"{with_ends(study.figure(one, 'mean_poplift'), '.2f')} for {study.display(one.model)}"
             for one in dict.fromkeys(ordered[:1] + ordered[-1:])
         ]
         if ends:

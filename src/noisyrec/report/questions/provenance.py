@@ -36,8 +36,8 @@ def warnings(study: Study) -> Iterator[str]:
     rows = rows.assign(pct=100 * (rows["value"] / rows["median"] - 1))
     rows = rows.sort_values("pct", key=abs, ascending=False, kind="stable").drop_duplicates(RUN)
     named = [
-        f"seed {row.seed} of {setting} on {study.places[setting.place]} ({_NOUNS[row.metric]} "
-        f"{row.pct:+.0f}%)"
+        f"seed {row.seed} of {study.shown(setting)} on {study.places[setting.place]} "
+        f"({_NOUNS[row.metric]} {row.pct:+.0f}%)"
         for setting, row in zip(cells_of(rows), rows.itertuples(), strict=True)
     ]
     if len(named) > RUNS_NAMED:

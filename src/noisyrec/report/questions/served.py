@@ -48,6 +48,7 @@ def section(study: Study, choices: Choices) -> Section:
             {"best": Heading("Best"), "value": Heading("Value", ".4f")}
             | {"second": Heading("Second"), "lead": Heading("Lead", ".4f")}
             | {"differs": Heading("Differs")},
+            shown={name: [*map(study.display, winners[name])] for name in ("best", "second")},
         )
         exhibits.append(with_sizes(table, rows))
     return Section(
@@ -58,6 +59,7 @@ def section(study: Study, choices: Choices) -> Section:
         exhibits=exhibits,
         more=[group_shares(study), _tests(study)],
         more_title="Who the users are, and tests between groups",
+        finding="Best model by group" if study.private.empty else "",
     )
 
 
@@ -92,7 +94,7 @@ def _winners(study: Study, rows: pd.DataFrame, place: Place) -> Iterator[dict[st
         yield (
             dict(zip(SPLIT, place, strict=True))
             | group._asdict()
-            | {"best": best, "value": own.samples[0], "second": next(iter(others), None)}
+            | {"best": best, "value": own.samples[0], "second": next(iter(others), "")}
             | interval_columns("lead", lead)
             | {"differs": "*" if best != overall else "", "clearly": over_overall.excludes_zero}
         )
@@ -102,6 +104,7 @@ def _sentences(study: Study, winners: pd.DataFrame, place: Place) -> Iterator[st
     winners, name, metric = at(winners, place), study.places[place], main_metric(place[1])
     model, comparisons = winners["best"].iloc[0], study.comparisons[place]
     figures = comparisons.mean(Cell(*place, model), metric)
+    model = study.display(model)
     of_attributes = {group: figure for group, figure in figures.items() if group.attribute}
     if kinds := [Extremes.of(own) for _, own in comparisons.by_kind(of_attributes)]:
         widest = max(kinds, key=lambda found: found.gap.value)
@@ -113,12 +116,12 @@ def _sentences(study: Study, winners: pd.DataFrame, place: Place) -> Iterator[st
             f"On {name}, {model}'s {MEASURES[metric].label} runs from {low} to {high}. The gap is "
             f"{with_ends(widest.gap, '.4f')}, {gap_verdict(widest.gap, widest.beyond_chance)}."
         )
-    if winners["second"].notna().any() and winners["member"].notna().any():
+    if winners["second"].ne("").any() and winners["member"].notna().any():
         others = winners[
             (winners["differs"] != "") & winners["member"].notna() & (winners["member"] != NA)
         ]
         clear = [
-            f"{row['best']} for {people(Group.in_row(row))}"
+            f"{study.display(row['best'])} for {people(Group.in_row(row))}"
             for row in others[others["clearly"]].to_dict("records")
         ]
         rest = "and no other leads it in any group"

@@ -1,0 +1,155 @@
+"""Which mechanism does better, with one model and at one epsilon?"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import pandas as pd
+
+from noisyrec.analysis.metrics.accuracy import main_metric
+from noisyrec.analysis.results.cell import CELL
+from noisyrec.analysis.results.group import ALL, GAP, GROUP
+from noisyrec.analysis.results.study import BY_EPSILON, SPLIT, Study
+from noisyrec.analysis.statistics.contrasts import LEVEL
+from noisyrec.report.canvas import Drawing, looks
+from noisyrec.report.choice import Choices
+from noisyrec.report.curves import BANDS, against_epsilon
+from noisyrec.report.labels import epsilon_label, listed, measure, metric_label
+from noisyrec.report.section import Section
+from noisyrec.report.table import ENDS, Heading, ReportTable, measure_table, with_sizes
+
+PAIRS_NAMED = 6
+_MODEL = [*SPLIT, "model"]
+_TEST = f"at p < {LEVEL:g}, paired by user and seed and corrected for all of the study's contrasts"
+
+
+def section(study: Study, choices: Choices) -> Section | None:
+    measured = pd.DataFrame(study.shippable, columns=CELL).astype(study.private.dtypes[CELL])
+    rows = study.private.merge(measured)
+    rows = rows[rows.groupby(_MODEL)["mechanism"].transform("nunique") > 1]
+    if rows.empty:
+        return None
+    pairs = study.table("contrasts").query("reranker == 'none'")
+    pairs = pairs.assign(holds=pairs["p_value"] < LEVEL)
+    main = list(dict.fromkeys(rows["protocol"].map(main_metric)))
+    accuracy = [*main, *filter({*rows["metric"]}.__contains__, ["recall_new", "ndcg"])]
+    metrics = [*accuracy, "mean_poplift", "mean_gap", *study.config.get("metrics", ())]
+    metrics += [f"{name}@{k}" for k in study.lengths[1:] for name in ("recall", "ndcg")]
+    of_all = pairs[pairs["group"] == ALL]
+    return Section(
+        "mechanisms",
+        "How do the mechanisms compare?",
+        f"Each two are compared with one model, at one ε. A difference holds {_TEST}."
+        + study.caveat,
+        sentences=list(_sentences(study, of_all)),
+        exhibits=[_overlay(study, rows, [*main, "mean_poplift"])],
+        more=[
+            _side_by_side(study, rows, of_all, metrics),
+            _differences(study, of_all, metrics),
+            _by_group(study, pairs[pairs["across"] != GAP], [*main, "mean_poplift"]),
+        ],
+        more_title="The differences, and which of them hold",
+        finding="Mechanisms",
+    )
+
+
+def _overlay(study: Study, rows: pd.DataFrame, metrics: Sequence[str]) -> Drawing:
+    rows = study.with_baselines(rows)
+    rows = rows[rows["group"] == ALL]
+    drawing = Drawing("mechanisms", f"The mechanisms, for each model. {BANDS}{study.caveat}")
+    lines = {
+        mechanism: (study.display(mechanism), look)
+        for mechanism, look in looks(rows["mechanism"].unique()).items()
+    }
+    against_epsilon(study, drawing, rows.assign(line=rows["mechanism"]), metrics, lines, by="model")
+    return drawing
+
+
+def _side_by_side(
+    study: Study, rows: pd.DataFrame, pairs: pd.DataFrame, metrics: Sequence[str]
+) -> ReportTable:
+    """Return the table that a paper prints: each mechanism's figures, tested against the first."""
+    points = [*_MODEL, "epsilon"]
+    rows = pairs[points].drop_duplicates().merge(rows)
+    note = f"A star marks a difference from the first mechanism at that ε which holds {_TEST}. "
+    table = measure_table(
+        "mechanisms", "The mechanisms side by side", note + _basis(study), rows, metrics, BY_EPSILON
+    )
+    firsts = rows.drop_duplicates(points)[BY_EPSILON].rename(columns={"mechanism": "other"})
+    tests = _wide(pairs.merge(firsts), metrics, BY_EPSILON, ["holds", "p_value"])
+    data = table.data.merge(tests, how="left")
+    marks = {name: data[name].eq(True) for name in tests if name.endswith("_holds")}
+    return replace(table, data=data.assign(**marks), columns=_headings(study, metrics))
+
+
+def _differences(
+    study: Study, pairs: pd.DataFrame, metrics: Sequence[str], by: Sequence[str] = ()
+) -> ReportTable:
+    keys = [*BY_EPSILON, "other"]
+    return ReportTable(
+        "contrasts",
+        "Differences between mechanisms",
+        "Each is the mechanism's figure minus that of the one that it is set against. A star marks "
+        f"a difference that holds {_TEST}; the intervals are not corrected. {_basis(study)}",
+        _wide(pairs, metrics, [*keys, *by], ["difference", *ENDS, "holds", "p_value"]),
+        [*keys, *by[:1]],
+        _headings(study, metrics),
+    )
+
+
+def _by_group(study: Study, pairs: pd.DataFrame, metrics: Sequence[str]) -> ReportTable:
+    table = _differences(study, pairs, metrics, GROUP)
+    table = replace(table, name="contrasts_by_group", title=f"{table.title}, by group")
+    return with_sizes(replace(table, note=f"{table.note} Small groups are not tested."), pairs)
+
+
+def _wide(
+    pairs: pd.DataFrame, metrics: Sequence[str], keys: Sequence[str], columns: Sequence[str]
+) -> pd.DataFrame:
+    """Give each metric its own columns, such as `recall`, `recall_ci_low` and `recall_holds`."""
+    data = pairs[list(keys)].drop_duplicates()
+    for metric in metrics:
+        names = {one: metric if one == "difference" else f"{metric}_{one}" for one in columns}
+        own = pairs.loc[pairs["metric"] == metric, [*keys, *columns]]
+        data = data.merge(own.rename(columns=names), how="left")
+    return data
+
+
+def _headings(study: Study, metrics: Sequence[str]) -> dict[str, Heading]:
+    return {name: Heading(metric_label(study, name), measure(name).style) for name in metrics}
+
+
+def _basis(study: Study) -> str:
+    untested = " A test takes two seeds or more." if len(study.config["seeds"]) == 1 else ""
+    return study.basis + untested + study.caveat
+
+
+def _sentences(study: Study, pairs: pd.DataFrame) -> Iterator[str]:
+    pairs = pairs[pairs["metric"] == pairs["protocol"].map(main_metric)]
+    if pairs.empty:
+        yield "No two mechanisms ran with one model at the same ε, so none was tested."
+    cases = list(pairs.groupby([*_MODEL, "mechanism", "other"], sort=False))
+    for (dataset, protocol, *names), rows in cases[:PAIRS_NAMED]:
+        model, mechanism, other = map(study.display, names)
+        yield (
+            f"On {study.places[dataset, protocol]} with {model}, "
+            f"{metric_label(study, main_metric(protocol))} under {mechanism}, set against {other}, "
+            f"{'; it '.join(_findings(rows))}."
+        )
+    if more := cases[PAIRS_NAMED:]:
+        yield f"The table of differences has {len(more)} more pairs."
+
+
+def _findings(rows: pd.DataFrame) -> Iterator[str]:
+    """Say at which epsilons one mechanism of a pair is ahead, by how much, and where neither is."""
+    rows = rows.sort_values("epsilon", ascending=False)
+    kinds = {
+        "is higher": rows["holds"] & (rows["difference"] > 0),
+        "is lower": rows["holds"] & (rows["difference"] < 0),
+        "differs by what may be chance": ~rows["holds"] & rows["p_value"].notna(),
+        "was not tested, for want of seeds or users,": rows["p_value"].isna(),
+    }
+    for words, chosen in kinds.items():
+        if chosen.any():
+            points = zip(rows["epsilon"][chosen], rows["difference"][chosen], strict=True)
+            each = [f"{epsilon_label(epsilon)} ({change:+z.4f})" for epsilon, change in points]
+            yield f"{words} at ε = {listed(each)}"
