@@ -1,17 +1,39 @@
 """Paired differences between two mechanisms, with p-values that allow for the many tests."""
 
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from itertools import combinations
+
 import numpy as np
 import pandas as pd
 
 from noisyrec.analysis.metrics.accuracy import main_metric
+from noisyrec.analysis.results.cell import CELL, Cell
 from noisyrec.analysis.results.group import ALL, GROUP
 from noisyrec.analysis.statistics.significance import holm
 from noisyrec.analysis.statistics.summary import CellFigures
 
 # A difference holds where its corrected p-value is below this.
 LEVEL = 0.05
-COLUMNS = ["other", "group", "metric", "difference", "ci_low", "ci_high", "p_value"]
+COLUMNS = [*CELL, "other", "group", "metric", "difference", "ci_low", "ci_high", "p_value"]
 COLUMNS += ["p_uncorrected", "users", "small", *GROUP[1:]]
+
+
+def paired(figures: Mapping[Cell, CellFigures]) -> Iterator[pd.DataFrame]:
+    """Set each mechanism against those that come before it, all else being equal."""
+    alike = defaultdict(list)
+    for cell in figures:
+        alike[cell._replace(mechanism="")].append(cell)
+    for cells in alike.values():
+        for other, cell in combinations(cells, 2):
+            keys = cell._asdict() | {"other": other.mechanism}
+            yield contrast(figures[cell], figures[other]).assign(**keys)
+
+
+def contrasts_table(pairs: Iterable[pd.DataFrame]) -> pd.DataFrame:
+    """Join all that `paired` gave for a study, and correct the p-values."""
+    table = pd.concat([*pairs] or [pd.DataFrame(columns=COLUMNS)], ignore_index=True)
+    return table.assign(p_value=corrected(table))[COLUMNS]
 
 
 def contrast(first: CellFigures, second: CellFigures) -> pd.DataFrame:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from itertools import combinations, groupby
+from itertools import groupby
 from operator import attrgetter
 from typing import Any
 
@@ -47,15 +47,14 @@ def cell_tables(
                 parts[name].append(keyed(table, cell, CELL))
             if cell.private and cell.mechanism not in forecasts:
                 compared[cell] = figures
-        parts["contrasts"] += _contrasts(compared)
+        parts["contrasts"] += contrasts.paired(compared)
     tests = joined(parts["significance"], [*CELL, *significance.COLUMNS])
     by_family = tests.groupby(significance.FAMILY)["p_value"]
-    pairs = joined(parts["contrasts"], columns := [*CELL, *contrasts.COLUMNS])
     return {
         "summary": joined(parts["summary"], CELL),
         "per_seed": joined(parts["per_seed"], CELL),
         "significance": tests.assign(p_holm=by_family.transform(significance.holm)),
-        "contrasts": pairs.assign(p_value=contrasts.corrected(pairs))[columns],
+        "contrasts": contrasts.contrasts_table(parts["contrasts"]),
         "providers": joined(parts["providers"], [*CELL, *exposure.PROVIDER_COLUMNS]),
     }
 
@@ -83,17 +82,6 @@ def _measured(
         figures = figures.with_length(more_figures, k)
         tests = joined([tests, named_at_length(more_tests, k)], significance.COLUMNS)
     return figures, tests
-
-
-def _contrasts(figures: Mapping[Cell, CellFigures]) -> Iterator[pd.DataFrame]:
-    """Set each mechanism against those that the config lists before it, all else being equal."""
-    alike = defaultdict(list)
-    for cell in figures:
-        alike[cell._replace(mechanism="")].append(cell)
-    for cells in alike.values():
-        for other, cell in combinations(cells, 2):
-            table = contrasts.contrast(figures[cell], figures[other])
-            yield keyed(table, cell, CELL, other=other.mechanism)
 
 
 def _of_validation_users(runs: Sequence[RunRecord]) -> Iterator[dict[str, Any]]:
