@@ -53,6 +53,8 @@ class ItemNumbers:
 
 def _as_text(item: Any) -> str | None:
     """Return an id as the files spell it, or None for an empty cell."""
+    if getattr(item, "ndim", None) == 0 and not isinstance(item, np.generic):
+        [item] = as_list(item[None], "an id")
     if isinstance(item, str | int | np.integer | UUID | Decimal) and not isinstance(item, bool):
         return str(item).strip()
     if isinstance(item, bytes | bytearray):
@@ -85,13 +87,13 @@ def as_list(values: Any, name: str) -> list[Any]:
     if type(values) is list:
         return values
     kind = type(values).__name__
+    if hasattr(type(values), "columns"):
+        raise UserError(f"{name} should be a list, not a {kind}. Give one of its columns.")
     if not is_collection(values):
         held = "times" if "times" in name else "ids"
         raise UserError(f"{name} should be a list of {held}. Write [{values!r:.60}].")
     if isinstance(values, Mapping):
         raise UserError(f"{name} should be a list, not a {kind}. Give its keys or its values.")
-    if hasattr(type(values), "columns"):
-        raise UserError(f"{name} should be a list, not a {kind}. Give one of its columns.")
     if issparse(values) or "sparse" in str(getattr(values, "layout", "")):
         raise UserError(f"{name} should be a list of ids, not a sparse matrix of rows and columns.")
     if hasattr(values, "to_pylist") and not str(getattr(values, "type", "")).endswith("float"):

@@ -3,7 +3,7 @@
 import json
 import os
 import warnings
-from collections.abc import Iterator, Set
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -101,7 +101,7 @@ class Release:
         if any(nested):
             histories = self._histories(given, times, now)
         else:
-            history = items if isinstance(items, Set) else given
+            history = items if isinstance(items, set | frozenset) else given
             histories = self._histories([history], None if times is None else [times], now)
         allowed = self._allowed(only, exclude)
         lists = [self._named(*found, scores) for found in self._lists(histories, k, allowed)]
@@ -162,10 +162,10 @@ class Release:
             items.append(self._known(ids))
             if all_times is None:
                 # A set has no order, so none of its items is older than another.
-                times.append(np.arange(len(ids)) * (not isinstance(history, Set)))
+                times.append(np.arange(len(ids)) * (not isinstance(history, set | frozenset)))
                 continue
             own = as_list(all_times[user], "`times`")
-            if len(own) != len(ids) or isinstance(history, Set):
+            if len(own) != len(ids) or isinstance(history, set | frozenset):
                 raise UserError(f"`times` should have a time for each of a list's {len(ids)} ids.")
             times.append(np.array([as_seconds(time, in_days) for time in own]))
         users = np.repeat(np.arange(len(batch)), [len(one) for one in items])
