@@ -12,6 +12,7 @@ from noisyrec.config.mechanisms import all_models, privacy_settings
 from noisyrec.config.schema import Config
 from noisyrec.errors import UserError, naming
 from noisyrec.models.building import reads_items
+from noisyrec.models.contract import releasable
 from noisyrec.pipeline.plan.attack_jobs import attacks_on
 from noisyrec.pipeline.plan.capacity import require_room
 from noisyrec.pipeline.plan.job import REPORT_FILES, STAMP, Job
@@ -171,6 +172,7 @@ def _privacy(
         proven=proven,
         check=check.folder if check else None,
         search_step=search_step,
+        releasable_model=releasable((jobs.entry.private or jobs.entry).abilities),
     )
 
 

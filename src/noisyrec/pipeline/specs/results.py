@@ -49,6 +49,8 @@ class PrivacyRecord:
     check: Folder | None
     # A search tried it on its way to another epsilon.
     search_step: bool
+    # Its model has a ranker, which a release can store and serve.
+    releasable_model: bool
 
 
 @frozen

@@ -14,6 +14,7 @@ from noisyrec.privacy.guarantees import kinds
 from noisyrec.privacy.guarantees.guarantee import Evidence
 
 KEYS = ["dataset", "protocol", "model", "mechanism", "epsilon"]
+FLAGS = ["search_step", "releasable_model"]
 
 
 def privacy_table(study: Aggregate, datasets: pd.DataFrame) -> tuple[pd.DataFrame, list[Notice]]:
@@ -40,9 +41,11 @@ def privacy_table(study: Aggregate, datasets: pd.DataFrame) -> tuple[pd.DataFram
         said = [text for training in trainings for text in training.get("notices", ())]
         notices += [Notice(text, *keys_of(record.cell)) for text in [*said, *found]]
         keys = dict(zip(KEYS, keys_of(record.cell), strict=True))
-        rows.append(keys | kinds.as_row(guarantee) | {"search_step": record.search_step})
-    table = pd.DataFrame(rows, columns=list(dict.fromkeys([*KEYS, *kinds.COLUMNS, "search_step"])))
-    return table.astype({"search_step": bool}), notices
+        rows.append(
+            keys | kinds.as_row(guarantee) | {name: getattr(record, name) for name in FLAGS}
+        )
+    table = pd.DataFrame(rows, columns=list(dict.fromkeys([*KEYS, *kinds.COLUMNS, *FLAGS])))
+    return table.astype(dict.fromkeys(FLAGS, bool)), notices
 
 
 def _checked(record: PrivacyRecord) -> dict[str, Any] | None:
