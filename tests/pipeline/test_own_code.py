@@ -237,3 +237,36 @@ def test_repeating_the_noise_earns_no_validation_recall_but_under_the_papers_rul
     assert runs[["model", "mechanism"]].to_numpy().tolist() == [["mine:ByEpochs", "one-bit"]]
     summary = found.table("summary").query("metric == 'valid_recall' and value > 0")
     assert set(summary["mechanism"]) == {"one-bit"}
+
+
+COPY_OF_ONE_BIT = """
+from noisyrec.privacy.mechanisms.mechanism import Traits
+from noisyrec.privacy.mechanisms.one_bit import one_bit
+
+def undeclared(rows, epsilon, random):
+    return one_bit(rows, epsilon, random)
+
+@Traits(fakes_count_in_validation=True)
+def copy(rows, epsilon, random):
+    return one_bit(rows, epsilon, random)
+"""
+
+
+def test_a_copy_of_one_bit_gives_enmf_its_figures_exactly(write):
+    write(text=COPY_OF_ONE_BIT)
+    found = run(
+        **SHOP,
+        models=["ENMF"],
+        mechanisms=["one-bit", "mine:copy", "mine:undeclared"],
+        epsilons=[0.5],
+        training={"epochs": 15, "patience": 3},
+    )
+    for name in ("per_user", "learning_curves"):
+        table = found.table(name).drop(columns="seconds", errors="ignore")
+        ours, copy, undeclared = (
+            table[table["mechanism"] == mechanism].drop(columns="mechanism").reset_index(drop=True)
+            for mechanism in ("one-bit", "mine:copy", "mine:undeclared")
+        )
+        assert len(ours)
+        assert copy.equals(ours)
+        assert not undeclared.equals(ours)

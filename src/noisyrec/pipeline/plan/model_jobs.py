@@ -152,7 +152,7 @@ class ModelJobs:
             ),
             # Where the rows stay as they are, the two masks are one.
             mask=config.mask if privacy.perturbs_rows else "original",
-            spares_validation_rows=self.rows.traits(privacy).spares_validation_rows,
+            fakes_count_in_validation=self.rows.traits(privacy).fakes_count_in_validation,
             true_profiles=training.spec.true_profiles,
             with_values=bool(model.feedback),
             decoys=config.decoys,
@@ -191,7 +191,8 @@ class ModelJobs:
             privacy=privacy,
             seed=seed,
             fold=fold,
-            spares_validation_rows=by_epochs and self.rows.traits(privacy).spares_validation_rows,
+            fakes_count_in_validation=by_epochs
+            and self.rows.traits(privacy).fakes_count_in_validation,
             true_profiles=self.model.on_device or bool(privacy.budget),
             schedule=self._schedule() if by_epochs else None,
             tuned=tune.folder if tune else None,

@@ -32,8 +32,8 @@ class Train(Spec):
     privacy: Privacy
     seed: int
     fold: int
-    # See `privacy.mechanism.Traits`.
-    spares_validation_rows: bool
+    # See `privacy.mechanisms.mechanism.Traits`.
+    fakes_count_in_validation: bool
     # Users are scored from their true rows, and not from those that a mechanism left.
     true_profiles: bool
     schedule: Schedule | None
@@ -77,7 +77,7 @@ class Recommend(Spec):
     training: Folder
     depth: int
     mask: Literal["perturbed", "original"]
-    spares_validation_rows: bool
+    fakes_count_in_validation: bool
     true_profiles: bool
     # The model takes ratings or counts.
     with_values: bool

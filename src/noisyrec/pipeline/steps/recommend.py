@@ -25,7 +25,7 @@ def run(task: Task, spec: Recommend) -> None:
     else:
         # As in RecBole, a test item is never masked, even where the mechanism added it as a fake.
         known = data.training_data(Path(spec.training_data))
-        for_valid = without(known, valid) if spec.spares_validation_rows else known
+        for_valid = without(known, valid) if spec.fakes_count_in_validation else known
         for_test = without(union(known, valid), test)
     sampled = None
     if spec.decoys:

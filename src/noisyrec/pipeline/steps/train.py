@@ -56,7 +56,7 @@ def _training(task: Task, spec: Train) -> Training:
         rows[~data.is_new] if data.is_new.any() else rows,
         ValidationRows(
             valid,
-            without(masked, valid) if spec.spares_validation_rows else masked,
+            without(masked, valid) if spec.fakes_count_in_validation else masked,
             None if as_trained else profiles,
         ),
         stream(TRAIN_STREAM, spec.seed, spec.privacy.epsilon, *filter(None, [spec.fold])),

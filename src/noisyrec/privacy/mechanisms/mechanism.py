@@ -21,18 +21,32 @@ Declared = TypeVar("Declared", bound=Mechanism)
 
 @dataclass(frozen=True)
 class Traits:
-    """What is known of a mechanism before it runs. As a decorator, it stands beside it."""
+    """Declare, as a decorator, what is known of a mechanism before it runs.
 
-    # It is proven to be epsilon-DP for one interaction.
+    Args:
+        proven: It is proven to be epsilon-DP for one interaction. This counts only for ours.
+        analytic: A function of epsilon, a profile's size and the catalogue's size. It returns the
+            epsilon that one item's presence reveals, which is shown beside the audited one.
+        fake_share: A function of epsilon. It returns the share of the empty cells that become
+            rows, if that does not depend on the data.
+        cost: A function of the data's size and epsilon. It returns the `Cost` of one run.
+        fakes_count_in_validation: A fake row that happens to be a validation row is not masked, so
+            it can be a hit. This is RecBole's rule, which `one-bit` follows. With many fakes, it
+            rewards a model for repeating the noise.
+
+    Example:
+        >>> @Traits(fakes_count_in_validation=True)
+        ... def keep_all(rows, epsilon, random):
+        ...     return rows
+        >>> Traits.of(keep_all).fakes_count_in_validation
+        True
+    """
+
     proven: bool = False
-    # f(epsilon, profile size, catalogue size): the loss that one item's presence reveals.
     analytic: Callable[[float, int, int], float] | None = None
-    # f(epsilon): the share of the empty cells that become rows, if it does not follow the data.
     fake_share: Callable[[float], float] = lambda epsilon: 0.0
     cost: Callable[[DataSize, float], Cost] = lambda size, epsilon: Cost()
-    # RecBole's rule: a fake row that is a validation row can be a hit. With many fakes, that
-    # rewards a model for repeating the noise.
-    spares_validation_rows: bool = False
+    fakes_count_in_validation: bool = False
 
     def __call__(self, mechanism: Declared) -> Declared:
         vars(mechanism)["noisyrec_traits"] = self
@@ -40,13 +54,14 @@ class Traits:
 
     @classmethod
     def of(cls, mechanism: Mechanism) -> "Traits":
+        """Return what a mechanism has declared, or the defaults."""
         return getattr(mechanism, "noisyrec_traits", cls())
 
 
 def perturbed(
     mechanism: Mechanism, rows: csr_array, epsilon: float, random: np.random.Generator
 ) -> csr_array:
-    """Each cell that the mechanism returns as other than 0 is a row."""
+    """Run a mechanism, and take each cell of its output that is not 0 for a row."""
     output = mechanism(rows.copy(), epsilon, random)
     if getattr(output, "shape", None) != rows.shape:
         raise UserError(

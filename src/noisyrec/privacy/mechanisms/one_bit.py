@@ -21,7 +21,7 @@ def analytic_epsilon(epsilon: float, profile_size: int, catalogue_size: int) -> 
     return epsilon - math.log(drawn) if drawn else math.inf
 
 
-@Traits(analytic=analytic_epsilon, spares_validation_rows=True)
+@Traits(analytic=analytic_epsilon, fakes_count_in_validation=True)
 def one_bit(rows: csr_array, epsilon: float, random: np.random.Generator) -> csr_array:
     """Keep each positive with probability `p = e^eps / (e^eps + 1)`, and add fake ones.
 
