@@ -100,22 +100,19 @@ class ModelJobs:
             privacies, [(NO_RERANKER, 0.0), *weighted], seeds
         ):
             folds, words = plain[privacy, seed], self._words(privacy, seed)
-            baseline = retrained = None
             if reranker != NO_RERANKER:
                 words.append(f"{reranker}={weight:g}")
                 folds = [
                     self._rerank(jobs, self.data.words(*words, fold=fold), reranker, weight)
                     for fold, jobs in enumerate(folds)
                 ]
-            if privacy.guarantee or reranker != NO_RERANKER:
-                baseline = plain[Privacy(), seed]
-            elif len(seeds) > 1:
-                retrained = plain[privacy, seeds[(seeds.index(seed) + 1) % len(seeds)]]
+            is_baseline = not privacy.guarantee and reranker == NO_RERANKER
+            baseline = None if is_baseline else plain[Privacy(), seed]
             yield RunRecord(
                 cell=self.cell(privacy)._replace(reranker=reranker, reranker_weight=weight),
                 seed=seed,
                 folds=[jobs.record() for jobs in folds],
-                evaluation=self._evaluate(words, folds, baseline, retrained).folder,
+                evaluation=self._evaluate(words, folds, baseline).folder,
             )
 
     def _tune(self, candidates: list[dict[str, Any]]) -> Job:
@@ -265,23 +262,16 @@ class ModelJobs:
         needs = [jobs.split, jobs.training_data, jobs.lists, private]
         return replace(jobs, lists=self._add(spec, words, needs=needs, code=[spec.reranker]))
 
-    def _evaluate(
-        self,
-        words: list[str],
-        folds: list[Fold],
-        baseline: list[Fold] | None,
-        retrained: list[Fold] | None,
-    ) -> Job:
+    def _evaluate(self, words: list[str], folds: list[Fold], baseline: list[Fold] | None) -> Job:
         compared = [
             Compared(
                 split=jobs.split.folder,
                 lists=jobs.lists.folder,
                 baseline=baseline[fold].lists.folder if baseline else None,
-                retrained=retrained[fold].lists.folder if retrained else None,
             )
             for fold, jobs in enumerate(folds)
         ]
-        lists = [jobs.lists for run in (folds, baseline, retrained) for jobs in run or ()]
+        lists = [jobs.lists for run in (folds, baseline) for jobs in run or ()]
         return self._add(
             Evaluate(
                 folds=compared,

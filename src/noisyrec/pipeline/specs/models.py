@@ -104,12 +104,11 @@ class Rerank(Spec):
 
 @frozen
 class Compared:
-    """One fold's lists; those of the plain run without DP; and those of another seed."""
+    """One fold's lists, and those of the plain run without DP."""
 
     split: Folder
     lists: Folder
     baseline: Folder | None
-    retrained: Folder | None
 
 
 @frozen
