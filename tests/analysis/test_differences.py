@@ -9,11 +9,11 @@ from hypothesis.extra.numpy import arrays
 from samples import matrix
 from scipy import stats
 
-from noisyrec.analysis.metrics.popularity_floor import popularity_recall
+from noisyrec.analysis.metrics.popularity import popularity_recall
 from noisyrec.analysis.results.cell import CELL
 from noisyrec.analysis.results.group import ALL, Group
 from noisyrec.analysis.statistics.differences import Extremes, Interval, Population
-from noisyrec.analysis.statistics.outliers import outlying_runs
+from noisyrec.report.questions.provenance import outlying_runs
 
 
 def population(n_users, n_groups=1):

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from noisyrec.analysis.metrics.group_metrics import RANGES
+from noisyrec.analysis.metrics.per_user import RANGES
 from noisyrec.analysis.statistics import significance
 from noisyrec.analysis.statistics.jackknife import MAX_BLOCKS, Samples, Tally
 from noisyrec.analysis.statistics.summary import cell_figures

@@ -10,12 +10,50 @@ import numpy as np
 import pandas as pd
 
 from noisyrec.analysis.results.group import ALL, HIGH, LOW
+from noisyrec.analysis.results.study import SPLIT, Study
+from noisyrec.report.labels import MEASURES
+from noisyrec.report.questions.affected import floor_rows
+from noisyrec.report.table import Heading, ReportTable
 
 _FILE = Path(__file__).parent / "published_data" / "muellner2024.csv"
 _POPLIFT_OF = {"poplift_low": LOW, "poplift_high": HIGH}
 
 
-def published() -> pd.DataFrame:
+def beside_published(study: Study) -> ReportTable:
+    """Without rows, unless the study follows the paper's rules."""
+    measures = pd.DataFrame(MEASURES.values())
+    by_taste = measures["group"].isin([LOW, HIGH])
+    measures["measure"] = measures["label"].mask(by_taste, "PopLift " + measures["group"])
+    ours = study.plain.rename(
+        columns={"value": "ours", "ci_low": "ours_ci_low", "ci_high": "ours_ci_high"}
+    )
+    floor = floor_rows(study)[[*SPLIT, "model", "group", "metric", "value"]]
+    both = (
+        ours[["dataset", "model"]]
+        .drop_duplicates()
+        .merge(measures, how="cross")
+        .merge(ours.assign(twin=[study.published_as.get(one, one) for one in ours["model"]]))
+        .merge(_published().rename(columns={"model": "twin"}))
+        .merge(floor.rename(columns={"value": "floor"}), how="left")
+    )
+    if (study.config["k"], study.config["mask"]) != (10, "perturbed"):
+        both = both[:0]
+    return ReportTable(
+        "published",
+        "This study beside Müllner et al. 2024",
+        "Their figures are means of 5 seeds under the paper's own settings and its mechanism, "
+        f"one-bit. The floor is what retraining alone gives. {study.basis}",
+        both.assign(difference=both["ours"] - both["published"]),
+        ["dataset", "model", "measure", "epsilon"],
+        {
+            name: Heading(name.capitalize(), "style")
+            for name in ("ours", "published", "difference", "floor")
+        },
+        shown={"measure": both["label"]},
+    )
+
+
+def _published() -> pd.DataFrame:
     """The columns of a summary, with `published` for `value`."""
     figures = pd.read_csv(_FILE).melt(
         ["dataset", "model", "epsilon"], var_name="metric", value_name="published"

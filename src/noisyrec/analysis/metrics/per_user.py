@@ -1,6 +1,6 @@
-"""One run's metrics for each user."""
+"""One run's metrics for each user, and from those for a group. docs/method.md defines them."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,11 +9,21 @@ from scipy.sparse import csr_array
 
 from noisyrec.analysis.metrics.accuracy import ACCURACY, HeldOut, recall
 from noisyrec.analysis.metrics.popularity import Popularity, mean_over_rows
+from noisyrec.analysis.statistics.jackknife import Tally
 from noisyrec.data.items.item_classes import CLASSES
 from noisyrec.data.matrix import lengths
 
 # What a run is compared with its baseline on.
 COMPARED = ("recall", "ndcg", "mrr", "arp")
+_MEANS = (*ACCURACY, "arp", *(f"exposure_{name}" for name in CLASSES), "valid_recall")
+_SHARES = (*_MEANS, "recall_tail", "mrr_1r", "jaccard", "floor_jaccard", "coverage", "gini")
+# What an interval is cut to.
+RANGES = dict.fromkeys(_SHARES, (0.0, 1.0)) | {
+    "impacted_pct": (0.0, 100.0),
+    "floor_impacted_pct": (0.0, 100.0),
+    **dict.fromkeys(("gap", "mean_gap", "valid_gap"), (0.0, np.inf)),
+    **{f"delta_{name}_pct": (-100.0, np.inf) for name in ("recall", "mean_recall", "arp")},
+}
 
 
 @dataclass(frozen=True)
@@ -87,3 +97,43 @@ def jaccard_distance(first: csr_array, second: csr_array) -> np.ndarray:
 def change_pct(new: np.ndarray, base: np.ndarray) -> np.ndarray:
     """The relative change in percent; NaN where the base is 0."""
     return 100 * (new - base) / np.where(base == 0, np.nan, base)
+
+
+def group_metrics(
+    users: Mapping[str, np.ndarray], tally: Tally, private: bool, extra_metrics: Sequence[str]
+) -> dict[str, np.ndarray]:
+    def poplift(arp: np.ndarray) -> np.ndarray:
+        return tally.ratio(arp, users["profile_popularity"]) - 1
+
+    metrics = {name: tally.mean(users[name]) for name in (*_MEANS, *extra_metrics)}
+    if "recall_tail" in users:
+        metrics["recall_tail"] = tally.mean(users["recall_tail"])
+    metrics["mean_poplift"] = poplift(users["arp"])
+    if np.isnan(users["valid_recall"]).all():
+        del metrics["valid_recall"]
+    elif "valid_arp" in users:
+        metrics["valid_poplift"] = poplift(users["valid_arp"])
+    metrics["mrr_1r"] = tally.ratio(users["mrr_1r"] * users["held_out"], users["held_out"])
+    if "floor_jaccard" in users:
+        moved = users["floor_jaccard"] > 0
+        metrics["floor_impacted_pct"] = tally.mean(100.0 * moved)
+        metrics["floor_jaccard"] = tally.mean(np.where(moved, users["floor_jaccard"], np.nan))
+    if "impacted" not in users:
+        return metrics | {"poplift": metrics["mean_poplift"]}
+
+    def of_impacted(name: str) -> np.ndarray:
+        return np.where(users["impacted"] > 0, users[name], np.nan)
+
+    # Without DP, a gentle re-ranker may impact only a few users, who do not stand for their group.
+    metrics["poplift"] = poplift(of_impacted("arp") if private else users["arp"])
+    metrics["impacted_pct"] = tally.mean(100.0 * users["impacted"])
+    for name in ("jaccard", "delta_recall_pct", "delta_arp_pct"):
+        metrics[name] = tally.mean(of_impacted(name))
+    metrics["delta_poplift_pct"] = change_pct(metrics["poplift"], poplift(users["base_arp"]))
+    metrics["delta_mean_recall_pct"] = 100 * (
+        tally.ratio(users["recall"], users["base_recall"]) - 1
+    )
+    metrics["delta_mean_poplift"] = metrics["mean_poplift"] - poplift(users["base_arp"])
+    for name in extra_metrics:
+        metrics[f"delta_mean_{name}"] = tally.mean(users[name] - users[f"base_{name}"])
+    return metrics

@@ -1,4 +1,4 @@
-"""Item popularity, and users' taste for popular items, from all true positives."""
+"""How popular items are, who likes the popular ones, and the recall of listing only those."""
 
 from dataclasses import dataclass, replace
 
@@ -7,6 +7,7 @@ from scipy.sparse import csr_array
 
 from noisyrec.analysis.results.group import HIGH, LOW, MIDDLE
 from noisyrec.data.items.item_classes import item_classes
+from noisyrec.data.matrix import lengths, pairs
 
 POPULAR_SHARE = 0.2
 GROUP_SHARE = 0.2
@@ -49,3 +50,20 @@ def mean_over_rows(rows: csr_array, item_values: np.ndarray) -> np.ndarray:
     """The mean value of each user's items; NaN for a user with none."""
     with np.errstate(invalid="ignore"):
         return (rows @ item_values) / np.diff(rows.indptr)
+
+
+def popularity_recall(train: csr_array, seen: csr_array, test: csr_array, k: int) -> float:
+    """Items rank by their rows in `train`. `seen` is masked, and has no row of `test`."""
+    n_items = train.shape[1]
+    by_count = np.argsort(-np.bincount(train.indices, minlength=n_items), kind="stable")
+    places = np.argsort(by_count)
+
+    def keys(rows: csr_array) -> tuple[np.ndarray, np.ndarray]:
+        users, items = pairs(rows)
+        return users, users.astype(np.int64) * n_items + places[items]
+
+    masked, (users, wanted) = np.sort(keys(seen)[1]), keys(test)
+    masked_above = np.searchsorted(masked, wanted) - seen.indptr[users]
+    hits = np.bincount(users, wanted % n_items - masked_above < k, minlength=test.shape[0])
+    tested = lengths(test) > 0
+    return float(np.mean(hits[tested] / lengths(test)[tested]))

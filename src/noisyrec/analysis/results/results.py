@@ -8,11 +8,12 @@ from typing import Any
 import pandas as pd
 
 from noisyrec.analysis.results.cell import RUN
-from noisyrec.analysis.results.format import FORMAT_VERSION
 from noisyrec.errors import UserError, no_such_file, unknown
 from noisyrec.files import hash_of
 
 _KEYS = [*RUN, "fold"]
+# The version of a study's files. New tables and columns leave it as it is.
+FORMAT_VERSION = 1
 
 
 def load(folder: str | os.PathLike[str]) -> "Results":

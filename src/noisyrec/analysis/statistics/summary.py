@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from noisyrec.analysis.metrics.group_metrics import RANGES, group_metrics
 from noisyrec.analysis.metrics.lengths import named_at_length
+from noisyrec.analysis.metrics.per_user import RANGES, group_metrics
 from noisyrec.analysis.results.group import ALL, BUCKETED, GAP, GROUP, HIGH, LOW, Group
 from noisyrec.analysis.statistics.jackknife import Samples, Tally, known_mean, known_range
 from noisyrec.data.groups import NA

@@ -182,14 +182,8 @@ def _add_results(planner: Planner, config: Config, records: _Records) -> None:
     aggregate = Aggregate(
         config=_resolved(config),
         notices=plan.notice_records,
-        searches=records.searches,
         steps=sorted(job.folder for job in steps),
-        splits=records.splits,
-        models=records.models,
-        audits=records.audits,
-        privacy=records.privacy,
-        attacks=records.attacks,
-        runs=records.runs,
+        **vars(records),
     )
     gathered = planner.add(
         aggregate,

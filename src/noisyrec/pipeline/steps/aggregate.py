@@ -12,16 +12,15 @@ from noisyrec.analysis.decision.forecast import forecast_table
 from noisyrec.analysis.decision.option_tables import decision_tables
 from noisyrec.analysis.decision.rule import as_table
 from noisyrec.analysis.decision.search_steps import search_table
-from noisyrec.analysis.results.format import FORMAT_VERSION
 from noisyrec.analysis.results.notice import Notice
+from noisyrec.analysis.results.results import FORMAT_VERSION
 from noisyrec.analysis.results.spreadsheet import write_csv
 from noisyrec.analysis.results.study import Study
 from noisyrec.pipeline.specs.results import Aggregate
 from noisyrec.pipeline.steps.task import Task
 from noisyrec.pipeline.tables import records
-from noisyrec.pipeline.tables.attacks import attacks_table
 from noisyrec.pipeline.tables.cells import cell_tables
-from noisyrec.pipeline.tables.privacy import privacy_table
+from noisyrec.pipeline.tables.privacy import attacks_table, audit_table, privacy_table
 from noisyrec.pipeline.tables.users import Users
 
 log = logging.getLogger(__name__)
@@ -34,7 +33,7 @@ def run(task: Task, spec: Aggregate) -> None:
     tables = records.trainings(spec.runs) | {
         "datasets": records.datasets(spec.splits, spec.runs, spec.config["k"]),
         "demographics": records.demographics(spec.splits),
-        "audit": records.audit(spec.audits),
+        "audit": audit_table(spec.audits),
     }
     tables["privacy"], of_privacy = privacy_table(spec, tables["datasets"])
     tables["attacks"], of_attacks = attacks_table(

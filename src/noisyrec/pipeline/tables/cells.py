@@ -17,10 +17,9 @@ from noisyrec.analysis.statistics import contrasts, significance
 from noisyrec.analysis.statistics.differences import Population
 from noisyrec.analysis.statistics.summary import CellFigures, by_seed, cell_figures
 from noisyrec.pipeline.specs.results import Aggregate, RunRecord
+from noisyrec.pipeline.tables.privacy import AUDITED
 from noisyrec.pipeline.tables.stored import joined, keyed, read
 from noisyrec.pipeline.tables.users import Users
-
-AUDITED = ["dataset", "protocol", "mechanism", "epsilon"]
 
 
 def cell_tables(

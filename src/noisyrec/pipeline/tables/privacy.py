@@ -1,25 +1,29 @@
-"""What each setting guarantees, to whom, and what its check found."""
+"""The tables of what each setting guarantees, and of what the audit and the attacks found."""
 
 from collections import defaultdict
+from collections.abc import Sequence
+from functools import cache
 from operator import attrgetter
 from typing import Any
 
 import pandas as pd
 
-from noisyrec.analysis.results.cell import Cell
+from noisyrec.analysis.results.cell import CELL, Cell
 from noisyrec.analysis.results.notice import Notice
-from noisyrec.pipeline.specs.results import Aggregate, PrivacyRecord
-from noisyrec.pipeline.tables.stored import read, read_json
+from noisyrec.analysis.results.study import BY_EPSILON, SPLIT
+from noisyrec.analysis.statistics.attack_summary import COLUMNS, summarise
+from noisyrec.pipeline.specs.results import Aggregate, AttackRecord, AuditRecord, PrivacyRecord
+from noisyrec.pipeline.tables.stored import joined, keyed, read, read_json
 from noisyrec.privacy.guarantees import kinds
 from noisyrec.privacy.guarantees.guarantee import Evidence
 
-KEYS = ["dataset", "protocol", "model", "mechanism", "epsilon"]
+AUDITED = ["dataset", "protocol", "mechanism", "epsilon"]
 FLAGS = ["search_step", "releasable_model"]
 
 
 def privacy_table(study: Aggregate, datasets: pd.DataFrame) -> tuple[pd.DataFrame, list[Notice]]:
     """Return the privacy table, and what the trainings and the checks have to say."""
-    keys_of, sizes = attrgetter(*KEYS), datasets.set_index(KEYS[:2])
+    keys_of, sizes = attrgetter(*BY_EPSILON), datasets.set_index(SPLIT)
     folders: dict[Cell, set[str]] = defaultdict(set)
     for run in study.runs:
         folders[run.cell.plain] |= {fold.training for fold in run.folds}
@@ -40,12 +44,18 @@ def privacy_table(study: Aggregate, datasets: pd.DataFrame) -> tuple[pd.DataFram
         guarantee, found = kinds.KINDS[record.trust].established(evidence)
         said = [text for training in trainings for text in training.get("notices", ())]
         notices += [Notice(text, *keys_of(record.cell)) for text in [*said, *found]]
-        keys = dict(zip(KEYS, keys_of(record.cell), strict=True))
+        keys = dict(zip(BY_EPSILON, keys_of(record.cell), strict=True))
         rows.append(
             keys | kinds.as_row(guarantee) | {name: getattr(record, name) for name in FLAGS}
         )
-    table = pd.DataFrame(rows, columns=list(dict.fromkeys([*KEYS, *kinds.COLUMNS, *FLAGS])))
+    table = pd.DataFrame(rows, columns=list(dict.fromkeys([*BY_EPSILON, *kinds.COLUMNS, *FLAGS])))
     return table.astype(dict.fromkeys(FLAGS, bool)), notices
+
+
+def audit_table(audits: Sequence[AuditRecord]) -> pd.DataFrame:
+    columns = [*AUDITED, "profile", "profile_size", "analytic_epsilon", "audited_epsilon"]
+    columns += ["worst_audited_epsilon", "worst_audit_limit", "no_finite_epsilon"]
+    return joined((keyed(read(one.folder, "audit"), one, AUDITED) for one in audits), columns)
 
 
 def _checked(record: PrivacyRecord) -> dict[str, Any] | None:
@@ -54,3 +64,29 @@ def _checked(record: PrivacyRecord) -> dict[str, Any] | None:
     if kinds.KINDS[record.trust].perturbs_rows:
         return read(record.check, "audit").iloc[0].to_dict()
     return read_json(record.check, "replay") | {"log": f"{record.check}/log.txt"}
+
+
+def attacks_table(
+    records: Sequence[AttackRecord], min_group_size: int
+) -> tuple[pd.DataFrame, list[Notice]]:
+    """Return the table, and a notice for each attack that had nothing to measure."""
+
+    @cache
+    def over_seeds(*folders: str) -> pd.DataFrame:
+        return summarise([read(folder, "figures") for folder in folders], min_group_size)
+
+    tables = [
+        keyed(over_seeds(*one.seeds), one.cell, CELL, attack=one.attack, sees=one.sees)
+        for one in records
+    ]
+    notices = [
+        Notice(
+            f"The attack {record.attack} has no result on the {record.sees} of "
+            f"{record.cell.dataset}, under {record.cell.protocol}: too few users of each kind to "
+            "tell apart.",
+            *record.cell.place,
+        )
+        for record, table in zip(records, tables, strict=True)
+        if table.empty
+    ]
+    return joined(tables, [*CELL, "attack", "sees", *COLUMNS]), notices

@@ -9,20 +9,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from noisyrec.analysis.metrics.popularity_floor import popularity_recall
+from noisyrec.analysis.metrics.popularity import popularity_recall
 from noisyrec.analysis.results.cell import CELL, RUN, Cell
 from noisyrec.analysis.results.notice import Notice
+from noisyrec.analysis.results.study import SPLIT
 from noisyrec.data.groups import NA
 from noisyrec.data.items.public_items import PublicItems, gaps_warning
 from noisyrec.data.matrix import lengths
 from noisyrec.data.splits.split import PARTS, Split
-from noisyrec.pipeline.specs.results import Aggregate, AuditRecord, RunRecord, SplitRecord
-from noisyrec.pipeline.tables.cells import AUDITED
+from noisyrec.pipeline.specs.results import Aggregate, RunRecord, SplitRecord
 from noisyrec.pipeline.tables.stored import joined, keyed, read, read_json
 from noisyrec.privacy.guarantees.kinds import KINDS
 from noisyrec.privacy.mechanisms.masking import mask_notice
 
-SPLIT = ["dataset", "protocol"]
 MODEL = [*SPLIT, "model"]
 _OVER_FOLDS = {
     "popularity_recall": "mean",
@@ -157,12 +156,6 @@ def settings(study: Aggregate, runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
         ),
         "tuning": joined(tried, [*MODEL, "hyperparameters", "valid_recall", "chosen"]),
     }
-
-
-def audit(audits: Sequence[AuditRecord]) -> pd.DataFrame:
-    columns = [*AUDITED, "profile", "profile_size", "analytic_epsilon", "audited_epsilon"]
-    columns += ["worst_audited_epsilon", "worst_audit_limit", "no_finite_epsilon"]
-    return joined((keyed(read(one.folder, "audit"), one, AUDITED) for one in audits), columns)
 
 
 def notices(study: Aggregate) -> Iterator[Notice]:

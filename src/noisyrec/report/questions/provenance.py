@@ -2,21 +2,23 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
-from noisyrec.analysis.results.cell import RUN, cells_of
-from noisyrec.analysis.results.group import HIGH, LOW
+from noisyrec.analysis.results.cell import CELL, RUN, cells_of
+from noisyrec.analysis.results.group import ALL
 from noisyrec.analysis.results.study import SPLIT, Study
-from noisyrec.analysis.statistics.outliers import outlying_runs
 from noisyrec.report.choice import Choices
-from noisyrec.report.labels import MEASURES, listed
-from noisyrec.report.published import published
-from noisyrec.report.questions.affected import floor_rows
+from noisyrec.report.labels import listed
+from noisyrec.report.published import beside_published
 from noisyrec.report.section import Section
 from noisyrec.report.table import Heading, ReportTable
 
 RUNS_NAMED = 4
 _NOUNS = {"recall": "recall", "arp": "the lists' average popularity"}
+METRICS = ("recall", "arp")
+# Far is both: this share of the seeds' median, and this many median distances from it.
+SHARE, DISTANCES = 0.08, 5
 
 
 def section(study: Study, choices: Choices) -> Section:
@@ -26,7 +28,7 @@ def section(study: Study, choices: Choices) -> Section:
         "provenance",
         "How was this made?",
         f"Results format {study.provenance['format_version']}, computed with {libraries}.",
-        exhibits=[_outliers(study), _hyperparameters(study), _beside_published(study)],
+        exhibits=[_outliers(study), _hyperparameters(study), beside_published(study)],
     )
 
 
@@ -74,35 +76,13 @@ def _hyperparameters(study: Study) -> ReportTable:
     )
 
 
-def _beside_published(study: Study) -> ReportTable:
-    """Without rows, unless the study follows the paper's rules."""
-    measures = pd.DataFrame(MEASURES.values())
-    by_taste = measures["group"].isin([LOW, HIGH])
-    measures["measure"] = measures["label"].mask(by_taste, "PopLift " + measures["group"])
-    ours = study.plain.rename(
-        columns={"value": "ours", "ci_low": "ours_ci_low", "ci_high": "ours_ci_high"}
-    )
-    floor = floor_rows(study)[[*SPLIT, "model", "group", "metric", "value"]]
-    both = (
-        ours[["dataset", "model"]]
-        .drop_duplicates()
-        .merge(measures, how="cross")
-        .merge(ours.assign(twin=[study.published_as.get(one, one) for one in ours["model"]]))
-        .merge(published().rename(columns={"model": "twin"}))
-        .merge(floor.rename(columns={"value": "floor"}), how="left")
-    )
-    if (study.config["k"], study.config["mask"]) != (10, "perturbed"):
-        both = both[:0]
-    return ReportTable(
-        "published",
-        "This study beside Müllner et al. 2024",
-        "Their figures are means of 5 seeds under the paper's own settings and its mechanism, "
-        f"one-bit. The floor is what retraining alone gives. {study.basis}",
-        both.assign(difference=both["ours"] - both["published"]),
-        ["dataset", "model", "measure", "epsilon"],
-        {
-            name: Heading(name.capitalize(), "style")
-            for name in ("ours", "published", "difference", "floor")
-        },
-        shown={"measure": both["label"]},
-    )
+def outlying_runs(per_seed: pd.DataFrame) -> pd.DataFrame:
+    """With the `median` of the cell. Of two seeds, neither is the odd one, so both are named."""
+    plain = (per_seed["group"] == ALL) & (per_seed["reranker"] == "none")
+    runs = per_seed.loc[plain & per_seed["metric"].isin(METRICS), [*RUN, "metric", "value"]]
+    cells = [runs[key] for key in (*CELL, "metric")]
+    median = runs["value"].groupby(cells).transform("median")
+    distance = (runs["value"] - median).abs()
+    by_cell = distance.groupby(cells)
+    usual = np.where(by_cell.transform("count") > 2, by_cell.transform("median"), 0)
+    return runs.assign(median=median)[(distance > SHARE * median) & (distance > DISTANCES * usual)]
