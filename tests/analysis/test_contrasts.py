@@ -9,7 +9,7 @@ from scipy import stats
 
 import noisyrec
 from noisyrec.analysis.statistics.contrasts import contrast, corrected
-from noisyrec.analysis.statistics.jackknife import MAX_BLOCKS, Samples, Tally
+from noisyrec.analysis.statistics.jackknife import MAX_BLOCKS, GroupSums, Samples
 from noisyrec.analysis.statistics.summary import cell_figures
 
 OWN = """
@@ -78,10 +78,10 @@ def test_the_correction_by_hand():
 def test_false_alarms_are_rare_far_into_the_tail(n_seeds, seed_effect):
     """A correction relies on small p-values. A seed may move all users at once, or each alone."""
     random, trials, n_users = np.random.default_rng(n_seeds), 3000, 60
-    tally, layout = Tally(np.ones((1, n_users), bool)), Samples(n_seeds)
+    sums, layout = GroupSums(np.ones((1, n_users), bool)), Samples(n_seeds)
     changes = random.normal(0, seed_effect, (n_seeds * trials, 1))
     changes = changes + random.laplace(0, 0.05, (n_seeds * trials, n_users))
-    samples = layout.over_seeds(tally.mean(changes).reshape(n_seeds, trials, -1))
+    samples = layout.over_seeds(sums.mean(changes).reshape(n_seeds, trials, -1))
     p_values = layout.p_value(samples, np.full(trials, n_users))
     assert np.mean(p_values < 0.05) <= 0.06
     assert np.mean(p_values < 0.005) <= 0.008

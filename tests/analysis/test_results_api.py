@@ -1,5 +1,6 @@
 """`noisyrec.load`, on today's results and on those that earlier releases stored."""
 
+import doctest
 import json
 import shutil
 import tarfile
@@ -11,6 +12,7 @@ from inprocess import run
 from samples import ROOT, SHOP
 
 import noisyrec
+from noisyrec.analysis.results.results import Results
 from noisyrec.pipeline.cache.cleanup import clean
 from noisyrec.pipeline.cache.status import last_started
 
@@ -51,6 +53,13 @@ def test_tables_and_each_runs_files_open_from_any_folder(shop, monkeypatch):
         results.split(protocol="holdout")
 
 
+def test_the_methods_examples_run(shop):
+    run(**SHOP, study="example", models=["Pop-B"], epsilons=[1])
+    examples = doctest.DocTestFinder().find(Results, globs={"noisyrec": noisyrec})
+    outcomes = [doctest.DocTestRunner(verbose=False).run(one) for one in examples if one.examples]
+    assert [one.failed for one in outcomes] == [0, 0, 0]
+
+
 @pytest.fixture
 def earlier(folder):
     with tarfile.open(FORMAT_1) as archive:
@@ -89,6 +98,8 @@ def test_results_from_before_the_decision_was_a_table_open_whole(folder):
         assert getattr(results, name).equals(pd.read_parquet(results.folder / f"{name}.parquet"))
     assert results.privacy["guaranteed_epsilon"].tolist() == [1]
     assert len(results.lists(mechanism="central-user")) > 0
+    with pytest.raises(AttributeError, match="Run the study again to add them"):
+        _ = results.contrasts
     assert clean(dry_run=False) == {}
 
 

@@ -9,7 +9,7 @@ from scipy import stats
 
 from noisyrec.analysis.metrics.per_user import RANGES
 from noisyrec.analysis.statistics import significance
-from noisyrec.analysis.statistics.jackknife import MAX_BLOCKS, Samples, Tally
+from noisyrec.analysis.statistics.jackknife import MAX_BLOCKS, GroupSums, Samples
 from noisyrec.analysis.statistics.summary import cell_figures
 
 
@@ -49,8 +49,8 @@ def test_with_equal_users_it_is_students_over_the_seeds():
 def test_intervals_cover_the_population_mean(n_seeds, seed_effect):
     """User effects are skewed, and the second group has only a tenth of the users."""
     random, trials, n_users = np.random.default_rng(n_seeds), 1000, 500
-    tally, layout = (
-        Tally(np.array([np.ones(n_users, bool), random.random(n_users) < 0.1])),
+    sums, layout = (
+        GroupSums(np.array([np.ones(n_users, bool), random.random(n_users) < 0.1])),
         Samples(n_seeds),
     )
     covered = Counter()
@@ -58,9 +58,9 @@ def test_intervals_cover_the_population_mean(n_seeds, seed_effect):
         users = 0.3 * random.beta(2, 4, n_users)
         seeds = random.normal(0, seed_effect, (n_seeds, 1))
         values = users + seeds + random.normal(0, 0.05, (n_seeds, n_users))
-        samples = layout.over_seeds(tally.mean(values))
+        samples = layout.over_seeds(sums.mean(values))
         covered.update(
-            np.flatnonzero(abs(samples[:, 0] - 0.1) <= layout.margin(samples, tally.filled_blocks))
+            np.flatnonzero(abs(samples[:, 0] - 0.1) <= layout.margin(samples, sums.filled_blocks))
         )
     assert min(covered[0], covered[1]) >= 0.92 * trials
 

@@ -72,7 +72,7 @@ def _models_by_privacy(config: Config) -> int:
 
 
 def _check_runs(config: Config) -> None:
-    """By multiplying: to list them is what would take time and memory without end."""
+    """Refuse a grid with too many runs, by multiplying, since listing them might never end."""
     folds = [_settings(config, PROTOCOLS[name].key).get("folds", 1) for name in config.protocols]
     axes = {
         "datasets": len(config.datasets),

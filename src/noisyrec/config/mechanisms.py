@@ -17,7 +17,7 @@ from noisyrec.values import Settings
 
 
 def entries(config: Config) -> Iterator[tuple[str, MechanismScope, dict[str, Any]]]:
-    """Each mechanism's name, its own epsilons and models, and its parameters as written."""
+    """Yield each mechanism's name, its own epsilons and models, and its parameters as written."""
     for entry in config.mechanisms:
         for name, given in ({entry: {}} if isinstance(entry, str) else entry).items():
             scope = {key: given[key] for key in given if key in MechanismScope.model_fields}
@@ -26,13 +26,13 @@ def entries(config: Config) -> Iterator[tuple[str, MechanismScope, dict[str, Any
 
 
 def all_models(config: Config) -> list[str]:
-    """The study's, and then those that only an entry names."""
+    """Return the study's models, and then those that only a mechanism's entry names."""
     named = (model for _, scope, _ in entries(config) for model in scope.models or ())
     return list(dict.fromkeys([*config.models, *named]))
 
 
 def privacy_settings(config: Config) -> dict[Privacy, list[str]]:
-    """The run without DP comes first, and each mechanism goes from weak to strong privacy."""
+    """Return each setting of privacy with its models: no DP first, then from weak to strong."""
     found: dict[str, dict[Privacy, list[str]]] = {"": {Privacy(): all_models(config)}}
     for name, scope, given in entries(config):
         epsilons = config.epsilons if scope.epsilons is None else scope.epsilons
@@ -94,7 +94,7 @@ def _points(
 def _grid(
     place: str, schema: type[Settings], given: Mapping[str, Any]
 ) -> Iterator[tuple[tuple[str, Any], ...]]:
-    """A list of values is an axis."""
+    """Yield each combination of the parameters, of which any may list several values."""
     axes = {key: row if isinstance(row := given[key], list) else [row] for key in sorted(given)}
     for key, values in axes.items():
         if not values or any(isinstance(value, list | dict) for value in values):

@@ -90,7 +90,7 @@ def display_name(names: Mapping[str, str], name: str) -> str:
 
 
 class MechanismScope(Settings):
-    """In an entry of `mechanisms`, these replace the study's."""
+    """The epsilons and models of one entry of `mechanisms`, which replace the study's."""
 
     epsilons: Epsilons | None = None
     models: Names | None = None
@@ -102,7 +102,7 @@ class TrainingSettings(Settings):
     checkpoint_seconds: Seconds = 120
 
 
-class Audit(Settings):
+class AuditSettings(Settings):
     trials: Count = 100_000
 
 
@@ -126,7 +126,7 @@ class Config(ProtocolSettings):
     rerank_candidates: Size = 100
     attacks: Annotated[list[str], AfterValidator(_once_each)] = Field(default=[])
     display_names: dict[str, DisplayName] = Field(default={})
-    audit: Audit = Audit()
+    audit: AuditSettings = AuditSettings()
     report: ReportSettings = ReportSettings()
     release: ReleaseSettings = ReleaseSettings()
     training: TrainingSettings = TrainingSettings()

@@ -64,7 +64,7 @@ def _private(rows: pd.DataFrame) -> list[Cell]:
 
 
 def _placed(study: Study, axes: Axes, rows: pd.DataFrame, epsilons: pd.Series) -> pd.DataFrame:
-    """With `x`. Nominal epsilons are evenly spaced, as in the paper; audited ones are to scale."""
+    """Label the axis, and give the rows their `x`. Only audited epsilons are drawn to scale."""
     if study.config["report"]["epsilon_axis"] == "audited":
         audited = of(study.private, "audited_epsilon")[[*SERIES, "epsilon", "value"]]
         placed = rows.merge(audited.rename(columns={"value": "x"}), how="left")

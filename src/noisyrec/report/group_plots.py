@@ -19,7 +19,7 @@ NAMES = {"user-folds": "demographics2_user_folds", "item-folds": "demographics3_
 
 
 def group_shares(study: Study) -> Drawing:
-    """Of each dataset under the protocol that keeps most users."""
+    """Draw each group's share of a dataset's users, under the protocol that keeps most users."""
     sizes = study.table("demographics")
     totals = sizes.groupby(["dataset", "protocol", "attribute"])["users"].transform("sum")
     sizes = sizes[totals == totals.groupby(sizes["dataset"]).transform("max")]
@@ -81,7 +81,7 @@ def accuracy_by_group(study: Study) -> Iterator[Drawing]:
 
 
 def _largest(rows: pd.DataFrame, column: str) -> list[str]:
-    """In their own order."""
+    """Return the largest groups, in the order that the table has them."""
     sizes = rows.groupby(column, sort=False)["users"].sum()
     return list(sizes.index[sizes.index.isin(sizes.nlargest(GROUPS_SHOWN).index)])
 

@@ -95,7 +95,7 @@ def _at_length(label: str, k: int | str) -> str:
 
 
 def group_label(group: Group) -> str:
-    """For a table or a figure."""
+    """Name a group in a few words, for a table or a figure."""
     if group.across:
         across = "mean of the groups" if group.across == BUCKETED else "gap"
         return f"{group.attribute}: {across}"
@@ -105,7 +105,7 @@ def group_label(group: Group) -> str:
 
 
 def people(group: Group) -> str:
-    """For a sentence."""
+    """Name a group's users, for a sentence."""
     return _GROUPS.get(group) or f"users with {group.attribute} {group.member}"
 
 
@@ -123,7 +123,7 @@ def with_ends(figure: Interval, style: str, unit: str = "") -> str:
 
 
 def verdict(difference: Interval, rise: str, fall: str) -> str:
-    """Only the interval of a difference can say that there is one."""
+    """Say `rise` or `fall` where the interval of a difference excludes 0, or else admit chance."""
     if difference.excludes_zero:
         return rise if difference.value > 0 else fall
     return "so no difference" if difference == (0, 0, 0) else "which may be chance"
@@ -142,5 +142,5 @@ def listed(words: list[str]) -> str:
 
 
 def opening(text: str) -> str:
-    """Unlike `capitalize`, it leaves the other letters as they are."""
+    """Start a text with a capital, and leave its other letters as they are."""
     return text[:1].upper() + text[1:]

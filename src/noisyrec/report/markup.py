@@ -49,7 +49,7 @@ def _plain(text: str) -> str:
 
 
 def latex(table: ReportTable, sheet: Sheet) -> str:
-    """A long table is cut into parts, each of which shrinks to fit a page if it must."""
+    """Write a table as LaTeX. A long one is cut into parts, each of which shrinks to fit a page."""
     caption = rf"\caption{{{_tex(_caption(table, sheet))}}}\label{{tab:{table.name}}}"
     parts = [_tabular(sheet, start) for start in range(0, len(sheet.rows), ROWS_IN_A_PART)]
     if len(parts) > 1:

@@ -20,7 +20,7 @@ _POPLIFT_OF = {"poplift_low": LOW, "poplift_high": HIGH}
 
 
 def beside_published(study: Study) -> ReportTable:
-    """Without rows, unless the study follows the paper's rules."""
+    """Set the study's figures beside the paper's. Under other rules the table has no rows."""
     measures = pd.DataFrame(MEASURES.values())
     by_taste = measures["group"].isin([LOW, HIGH])
     measures["measure"] = measures["label"].mask(by_taste, "PopLift " + measures["group"])
@@ -54,7 +54,7 @@ def beside_published(study: Study) -> ReportTable:
 
 
 def _published() -> pd.DataFrame:
-    """The columns of a summary, with `published` for `value`."""
+    """Read the paper's figures into a summary's columns, with `published` for `value`."""
     figures = pd.read_csv(_FILE).melt(
         ["dataset", "model", "epsilon"], var_name="metric", value_name="published"
     )

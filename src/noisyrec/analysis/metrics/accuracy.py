@@ -10,7 +10,10 @@ from noisyrec.data.matrix import positions
 
 @dataclass(frozen=True)
 class HeldOut:
-    """Ordered by user and then by rank. A rank counts from 1, and is inf for an unscored item."""
+    """The ranks that a model gave to users' held-out items, ordered by user and then by rank.
+
+    A rank counts from 1, and is inf for an item that the model could not score.
+    """
 
     users: np.ndarray
     ranks: np.ndarray
@@ -26,17 +29,17 @@ class HeldOut:
         return positions(self.users) + 1
 
     def total(self, values: np.ndarray | None = None) -> np.ndarray:
-        """Each user's sum of `values`, or their number of items."""
+        """Return each user's sum of `values`, or without them the user's number of items."""
         return np.bincount(self.users, values, self.n_users)
 
 
 def recall(held: HeldOut, k: int) -> np.ndarray:
-    """Hits in the top k / held-out items."""
+    """Return the share of each user's held-out items that are in their top k."""
     return held.total(held.ranks <= k) / held.total()
 
 
 def ndcg(held: HeldOut, k: int) -> np.ndarray:
-    """The sum of `1 / log2(1 + rank)` over hits in the top k, / that of the best possible list."""
+    """Return each user's sum of `1 / log2(1 + rank)` over hits, as a share of the best possible."""
     actual, ideal = (
         held.total((ranks <= k) / np.log2(1 + ranks)) for ranks in (held.ranks, held.ideal_ranks)
     )
@@ -44,13 +47,13 @@ def ndcg(held: HeldOut, k: int) -> np.ndarray:
 
 
 def average_precision(held: HeldOut, k: int) -> np.ndarray:
-    """The sum of the precisions at each hit in the top k, / min(k, held-out items)."""
+    """Return each user's sum of the precisions at their hits, over min(k, held-out items)."""
     precisions = (held.ranks <= k) * held.ideal_ranks / held.ranks
     return held.total(precisions) / np.minimum(held.total(), k)
 
 
 def reciprocal_rank(held: HeldOut, k: int) -> np.ndarray:
-    """1 / the rank of the first held-out item, however far down it is."""
+    """Return one over the rank of each user's first held-out item, however far down it is."""
     return held.total((held.ideal_ranks == 1) / held.ranks)
 
 

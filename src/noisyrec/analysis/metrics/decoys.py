@@ -13,7 +13,10 @@ DECOY_STREAM = 4
 
 @dataclass(frozen=True)
 class SampledDecoys:
-    """The same for every model and epsilon. A user with too few unrated items gets them all."""
+    """Draws the items that a held-out item is ranked among, alike for every model and epsilon.
+
+    A user with too few unrated items gets them all.
+    """
 
     rated: csr_array
     count: int

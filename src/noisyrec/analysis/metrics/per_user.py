@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from noisyrec.analysis.metrics.accuracy import ACCURACY, HeldOut, recall
 from noisyrec.analysis.metrics.popularity import Popularity, mean_over_rows
-from noisyrec.analysis.statistics.jackknife import Tally
+from noisyrec.analysis.statistics.jackknife import GroupSums
 from noisyrec.data.items.item_classes import CLASSES
 from noisyrec.data.matrix import lengths
 
@@ -73,7 +73,7 @@ def measure_fold(
 
 
 def pool_folds(folds: Sequence[pd.DataFrame], popularity: Popularity) -> pd.DataFrame:
-    """A user who is tested in several folds gets the mean of them; for 1R, that of their pairs."""
+    """Average each user's metrics over the folds that test them, and 1R over their pairs."""
     by_user = pd.concat(folds).groupby(level=0)
     users = by_user.mean().drop(columns="reciprocal_ranks")
     users["held_out"] = by_user["held_out"].sum()
@@ -95,29 +95,31 @@ def jaccard_distance(first: csr_array, second: csr_array) -> np.ndarray:
 
 
 def change_pct(new: np.ndarray, base: np.ndarray) -> np.ndarray:
-    """The relative change in percent; NaN where the base is 0."""
+    """Return the relative change in percent, which is NaN where the base is 0."""
     return 100 * (new - base) / np.where(base == 0, np.nan, base)
 
 
 def group_metrics(
-    users: Mapping[str, np.ndarray], tally: Tally, private: bool, extra_metrics: Sequence[str]
+    users: Mapping[str, np.ndarray], sums: GroupSums, private: bool, extra_metrics: Sequence[str]
 ) -> dict[str, np.ndarray]:
-    def poplift(arp: np.ndarray) -> np.ndarray:
-        return tally.ratio(arp, users["profile_popularity"]) - 1
+    """Compute each metric for every group, from columns that are seeds x users."""
 
-    metrics = {name: tally.mean(users[name]) for name in (*_MEANS, *extra_metrics)}
+    def poplift(arp: np.ndarray) -> np.ndarray:
+        return sums.ratio(arp, users["profile_popularity"]) - 1
+
+    metrics = {name: sums.mean(users[name]) for name in (*_MEANS, *extra_metrics)}
     if "recall_tail" in users:
-        metrics["recall_tail"] = tally.mean(users["recall_tail"])
+        metrics["recall_tail"] = sums.mean(users["recall_tail"])
     metrics["mean_poplift"] = poplift(users["arp"])
     if np.isnan(users["valid_recall"]).all():
         del metrics["valid_recall"]
     elif "valid_arp" in users:
         metrics["valid_poplift"] = poplift(users["valid_arp"])
-    metrics["mrr_1r"] = tally.ratio(users["mrr_1r"] * users["held_out"], users["held_out"])
+    metrics["mrr_1r"] = sums.ratio(users["mrr_1r"] * users["held_out"], users["held_out"])
     if "floor_jaccard" in users:
         moved = users["floor_jaccard"] > 0
-        metrics["floor_impacted_pct"] = tally.mean(100.0 * moved)
-        metrics["floor_jaccard"] = tally.mean(np.where(moved, users["floor_jaccard"], np.nan))
+        metrics["floor_impacted_pct"] = sums.mean(100.0 * moved)
+        metrics["floor_jaccard"] = sums.mean(np.where(moved, users["floor_jaccard"], np.nan))
     if "impacted" not in users:
         return metrics | {"poplift": metrics["mean_poplift"]}
 
@@ -126,14 +128,12 @@ def group_metrics(
 
     # Without DP, a gentle re-ranker may impact only a few users, who do not stand for their group.
     metrics["poplift"] = poplift(of_impacted("arp") if private else users["arp"])
-    metrics["impacted_pct"] = tally.mean(100.0 * users["impacted"])
+    metrics["impacted_pct"] = sums.mean(100.0 * users["impacted"])
     for name in ("jaccard", "delta_recall_pct", "delta_arp_pct"):
-        metrics[name] = tally.mean(of_impacted(name))
+        metrics[name] = sums.mean(of_impacted(name))
     metrics["delta_poplift_pct"] = change_pct(metrics["poplift"], poplift(users["base_arp"]))
-    metrics["delta_mean_recall_pct"] = 100 * (
-        tally.ratio(users["recall"], users["base_recall"]) - 1
-    )
+    metrics["delta_mean_recall_pct"] = 100 * (sums.ratio(users["recall"], users["base_recall"]) - 1)
     metrics["delta_mean_poplift"] = metrics["mean_poplift"] - poplift(users["base_arp"])
     for name in extra_metrics:
-        metrics[f"delta_mean_{name}"] = tally.mean(users[name] - users[f"base_{name}"])
+        metrics[f"delta_mean_{name}"] = sums.mean(users[name] - users[f"base_{name}"])
     return metrics

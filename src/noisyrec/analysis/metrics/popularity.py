@@ -15,6 +15,8 @@ GROUP_SHARE = 0.2
 
 @dataclass(frozen=True)
 class Popularity:
+    """How popular each item is, and how popular the items of each user are."""
+
     # phi: the share of users who have each item.
     items: np.ndarray
     # Gamma: the mean phi of each user's positives.
@@ -28,10 +30,10 @@ class Popularity:
 
     @classmethod
     def of(cls, positives: csr_array) -> "Popularity":
-        """`U_low` and `U_high` are the fifths of users with the least and most popular profiles.
+        """Count the rows, and find the users with the least and the most popular tastes.
 
-        That is measured by the share of a profile that is among the most popular fifth of the
-        items. Ties at each cut follow the index.
+        `U_low` and `U_high` are the fifths of the users with the lowest and the highest share of
+        their items among the most popular fifth. Ties at each cut follow the index.
         """
         n_users, n_items = positives.shape
         counts = np.bincount(positives.indices, minlength=n_items)
@@ -47,13 +49,16 @@ class Popularity:
 
 
 def mean_over_rows(rows: csr_array, item_values: np.ndarray) -> np.ndarray:
-    """The mean value of each user's items; NaN for a user with none."""
+    """Return the mean value of each user's items, which is NaN for a user with none."""
     with np.errstate(invalid="ignore"):
         return (rows @ item_values) / np.diff(rows.indptr)
 
 
 def popularity_recall(train: csr_array, seen: csr_array, test: csr_array, k: int) -> float:
-    """Items rank by their rows in `train`. `seen` is masked, and has no row of `test`."""
+    """Return the mean recall of listing the items with the most rows in `train`.
+
+    A user's list leaves out their items in `seen`, which shares no row with `test`.
+    """
     n_items = train.shape[1]
     by_count = np.argsort(-np.bincount(train.indices, minlength=n_items), kind="stable")
     places = np.argsort(by_count)

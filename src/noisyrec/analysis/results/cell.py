@@ -34,7 +34,7 @@ class Cell(NamedTuple):
 
     @property
     def plain(self) -> Cell:
-        """Before re-ranking."""
+        """The same cell before its lists were re-ranked."""
         return self._replace(reranker="none", reranker_weight=0.0)
 
     @property
@@ -59,7 +59,7 @@ RUN = [*CELL, "seed"]
 
 
 def cells_of(rows: pd.DataFrame) -> list[Cell]:
-    """That of each row."""
+    """Return the cell that each row of a table belongs to."""
     return [Cell(*cell) for cell in rows[CELL].itertuples(index=False)]
 
 

@@ -10,7 +10,10 @@ BUCKETED, GAP = "bucketed", "gap"
 
 
 class Group(NamedTuple):
-    """`group` is a label, never parsed: an attribute's name and its values may be any text."""
+    """A group of users, or a figure across an attribute's groups, as the tables name it.
+
+    `group` is a label and is never parsed, since names and values may be any text.
+    """
 
     group: str
     attribute: str | None = None
@@ -23,7 +26,7 @@ class Group(NamedTuple):
 
     @classmethod
     def in_row(cls, row: Mapping[str, Any]) -> "Group":
-        """A table's empty cell is NaN, and not None."""
+        """Return the group of a table's row, in which an empty cell is NaN and not None."""
         label, *others = (row[name] for name in cls._fields)
         return cls(label, *(one if isinstance(one, str) else None for one in others))
 

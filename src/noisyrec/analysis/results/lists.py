@@ -27,7 +27,7 @@ def write_ranking(
 
 
 def read_lists(folder: Path, part: str, index: Index) -> list[np.ndarray]:
-    """Users, items, ranks and scores."""
+    """Return the users, items, ranks and scores of a run's lists."""
     return index.read(folder / FILES[part][0], "rank", "score")
 
 
@@ -38,5 +38,5 @@ def read_top(folder: Path, part: str, index: Index, lengths: Sequence[int]) -> l
 
 
 def read_ranks(folder: Path, part: str, index: Index) -> list[np.ndarray]:
-    """Users, items, ranks among all candidates, and ranks for 1R."""
+    """Return the held-out rows' users and items, and their ranks among all items and for 1R."""
     return index.read(folder / FILES[part][1], "rank", "rank_1r")

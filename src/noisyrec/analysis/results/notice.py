@@ -17,12 +17,12 @@ class Notice:
     reranker_weight: float | None = None
 
     def is_about(self, keys: object) -> bool:
-        """`keys` has a cell's keys as attributes."""
+        """Say whether the notice holds for a cell, or for anything with a cell's attributes."""
         own = ((getattr(self, key.name), key.name) for key in fields(self)[1:])
         return all(value is None or value == getattr(keys, name) for value, name in own)
 
     def __str__(self) -> str:
-        """The text of a notice about one model leaves it to this to name the setting."""
+        """Return the text, behind the setting's name if the notice is about one model."""
         if self.model is None:
             return self.text
         privacy = "without DP"

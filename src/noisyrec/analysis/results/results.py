@@ -36,7 +36,11 @@ def load(folder: str | os.PathLike[str]) -> "Results":
 
 
 class Results:
-    """Each stored table is an attribute, such as `summary`, and is read when it is asked for."""
+    """A study's results, which `noisyrec.load` opens.
+
+    Each stored table is an attribute, such as `summary` or `contrasts`, and is read when it is
+    asked for. `tables` lists their names, and `provenance` says how they were made.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -82,15 +86,41 @@ class Results:
 
         Returns:
             `user, item, rank, score`. Several folds come together, with a column `fold`.
+
+        Example:
+            >>> noisyrec.load("results/example").lists(epsilon=1)["rank"].min().item()
+            1
         """
         return self._file("recommendations", keys)
 
     def split(self, **keys: Any) -> pd.DataFrame:
-        """Return `user, item, part, value` for the run that `keys` name, as in `lists`."""
+        """Read the split that one run was trained and tested on.
+
+        Args:
+            keys: Enough of the columns of `runs` to name one split, as for `lists`.
+
+        Returns:
+            `user, item, part, value`, for every row that preprocessing kept.
+
+        Example:
+            >>> "test" in set(noisyrec.load("results/example").split()["part"])
+            True
+        """
         return self._file("split", keys)
 
     def training_data(self, **keys: Any) -> pd.DataFrame:
-        """Return `user, item` after the mechanism, for the run that `keys` name."""
+        """Read the rows that one run's model was trained on, after its mechanism changed them.
+
+        Args:
+            keys: Enough of the columns of `runs` to name one run, as for `lists`.
+
+        Returns:
+            `user, item`.
+
+        Example:
+            >>> list(noisyrec.load("results/example").training_data(epsilon=1))
+            ['user', 'item']
+        """
         return self._file("training_data", keys)
 
     def _file(self, column: str, keys: dict[str, Any]) -> pd.DataFrame:
@@ -117,7 +147,7 @@ class Results:
         return pd.concat(by_fold, ignore_index=True)
 
     def _cached(self, stored: str) -> pd.DataFrame:
-        """Paths start at the working folder, whose `results` is this study's parent."""
+        """Read a run's file from the cache beside the study, unless it has changed since."""
         file = self.folder.parent.joinpath(*Path(stored).parts[1:])
         if not file.exists():
             file = self.folder.resolve().parent.joinpath(*Path(stored).parts[1:])

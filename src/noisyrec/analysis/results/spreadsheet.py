@@ -6,7 +6,7 @@ import pandas as pd
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    """Write a table, with an apostrophe before text that a spreadsheet would run as a formula."""
     guarded = {
         name: table[name].str.replace(r"^([=+\-@\t\r])", r"'\1", regex=True)
         for name in table.select_dtypes("str")

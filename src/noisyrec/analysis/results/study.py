@@ -31,6 +31,8 @@ INTERVAL = ["value", "ci_low", "ci_high"]
 
 @dataclass(frozen=True, eq=False)
 class Study:
+    """The tables of a finished study, each read when it is first needed."""
+
     folder: Path
     # For each model, the one whose published figures apply to it.
     published_as: Mapping[str, str] = field(default_factory=dict)
@@ -65,7 +67,7 @@ class Study:
 
     @cached_property
     def plain(self) -> pd.DataFrame:
-        """The lists that were not re-ranked."""
+        """The summary's rows for lists that were not re-ranked."""
         return self.summary[self.summary["reranker"] == "none"]
 
     @cached_property
@@ -99,7 +101,7 @@ class Study:
         return list(self.summary["attribute"].dropna().unique())
 
     def figure(self, setting: Cell, metric: str, group: str = ALL) -> Interval:
-        """Of all users, or of those with niche or mainstream tastes."""
+        """Look up a metric of all users, or of those with niche or mainstream tastes."""
         return self._figures.get((*setting, group, metric), Interval())
 
     @cached_property
@@ -113,7 +115,7 @@ class Study:
 
     @cached_property
     def guarantees(self) -> dict[Cell, Guarantee]:
-        """Of each setting with a row in `privacy`. Only DP covers what a re-ranker reads."""
+        """The guarantee of each setting that has one. A re-ranked list has one only under DP."""
         stated = {
             Cell(*(row[key] for key in BY_EPSILON)): from_row(row)
             for row in self.privacy.to_dict("records")
@@ -138,16 +140,16 @@ class Study:
 
     @cached_property
     def privacy(self) -> pd.DataFrame:
-        """A row for each setting with DP, before re-ranking."""
+        """The table with a row for each setting that has a guarantee, before re-ranking."""
         return self.table("privacy")
 
     @cached_property
     def attacks(self) -> pd.DataFrame:
-        """With empty text where a key does not apply, so that it can be grouped by."""
+        """The attacks' table, with empty text where a key does not apply, for grouping."""
         return self.table("attacks").fillna({"attribute": "", "group_attribute": ""})
 
     def popularity_recall(self, place: Place, metric: str = "recall") -> float:
-        """That of showing everyone the most popular items. Pop-B's, where it ran, so both agree."""
+        """Return the recall of listing the most popular items, from Pop-B where that ran."""
         if (own := self.figure(Cell(*place, "Pop-B"), metric)).known:
             return own.value
         return at(self.table("datasets"), place)[f"popularity_{metric}"].item()
@@ -161,6 +163,7 @@ class Study:
 
     @property
     def basis(self) -> str:
+        """The words that tell a table's reader the length of the lists and the number of seeds."""
         seeds = len(self.config["seeds"])
         return f"Top {self.config['k']}; " + (
             "one seed." if seeds == 1 else f"mean of {seeds} seeds."
@@ -168,7 +171,7 @@ class Study:
 
     @cached_property
     def caveat(self) -> str:
-        """For whatever lists the epsilons of unlike guarantees together. Otherwise empty."""
+        """A sentence that warns of epsilons with unlike guarantees, or nothing if all are alike."""
         kinds: dict[str, dict[str, None]] = {}
         for setting, guarantee in self.guarantees.items():
             if setting.private:
@@ -177,14 +180,16 @@ class Study:
         return f" The mechanisms' ε are not alike ({each})." if len(kinds) > 1 else ""
 
     def with_baselines(self, private: pd.DataFrame) -> pd.DataFrame:
-        """Some DP rows, and those without DP once for each mechanism that their model ran under."""
+        """Add to rows with DP their model's rows without, once for each of its mechanisms."""
         baselines = self.without_dp.drop(columns="mechanism")
         return pd.concat([private[SERIES].drop_duplicates().merge(baselines), private])
 
 
 def of(rows: pd.DataFrame, metric: str, group: str = ALL) -> pd.DataFrame:
+    """Return the rows of a summary that hold one metric of one group."""
     return rows[(rows["metric"] == metric) & (rows["group"] == group)]
 
 
 def at(rows: pd.DataFrame, place: Place) -> pd.DataFrame:
+    """Return the rows of one dataset and protocol."""
     return rows[(rows["dataset"] == place[0]) & (rows["protocol"] == place[1])]

@@ -13,7 +13,7 @@ ACTIVITY, LEVELS = "activity", ("low", "mid", "high")
 
 
 def user_groups(data: Split, attributes: str | None) -> pd.DataFrame:
-    """A categorical column per attribute, by id, in the order of the users' numbers.
+    """Return a categorical column for each attribute, by id, in the order of the users' numbers.
 
     A user's own attribute that is called `activity` keeps that name.
     """
@@ -26,7 +26,7 @@ def user_groups(data: Split, attributes: str | None) -> pd.DataFrame:
 
 
 def activity(rows: np.ndarray, is_new: np.ndarray) -> pd.Categorical:
-    """Thirds by the number of rows. Ties follow the users' numbers.
+    """Cut the users into thirds by their number of rows. Ties follow the users' numbers.
 
     New users show only a part of their rows, so they are ranked among themselves.
     """

@@ -33,7 +33,7 @@ class _Figure:
 def measure(
     results: Sequence[Guesses | Successes], members: Mapping[Group, np.ndarray]
 ) -> pd.DataFrame:
-    """`members` marks each group's users. A figure that a group cannot give has no row."""
+    """Return a row for each figure that a group can give. `members` marks each group's users."""
     found: list[tuple[str | None, Group, _Figure]] = []
     by_attribute = defaultdict(list)
     for result in results:
@@ -68,7 +68,7 @@ def _means(
 def _rates(
     guesses: Guesses, members: Mapping[Group, np.ndarray]
 ) -> Iterator[tuple[Group, _Figure]]:
-    """At one threshold for all groups."""
+    """Yield each group's true and false positive rates, at one threshold for all groups."""
     answers = guesses.right_answers
     if answers.all() or not answers.any():
         return
@@ -87,7 +87,10 @@ def _rates(
 def _areas(
     guesses: Sequence[Guesses], members: Mapping[Group, np.ndarray]
 ) -> Iterator[tuple[Group, _Figure]]:
-    """The mean over an attribute's values. One of its own groups is set against the rest."""
+    """Yield each group's AUC, as the mean over the values of the attribute that is guessed.
+
+    A group of that same attribute is set against all other users.
+    """
     for group, belongs in members.items():
         if group.attribute is not None and group.attribute == guesses[0].attribute:
             everyone = np.ones_like(belongs)
@@ -105,7 +108,7 @@ def _areas(
 
 
 def _area(guesses: Guesses, belongs: np.ndarray) -> _Figure | None:
-    """Leaving users out is done to first order, from each answer's own share (DeLong 1988)."""
+    """Return a group's AUC, with jackknife samples to first order (DeLong 1988)."""
     own = belongs[guesses.users]
     users, answers = guesses.users[own], guesses.right_answers[own]
     scores = guesses.scores[own].astype(float)
@@ -126,6 +129,6 @@ def _area(guesses: Guesses, belongs: np.ndarray) -> _Figure | None:
 
 
 def _share_below(scores: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """A tie counts as half."""
+    """Return the share of `others` below each score. A tie counts as half."""
     others = np.sort(others)
     return (others.searchsorted(scores) + others.searchsorted(scores, "right")) / 2 / len(others)

@@ -17,7 +17,7 @@ UNSEEN_EVENTS = 3.7
 
 
 def summarise(seeds: Sequence[pd.DataFrame], min_group_size: int) -> pd.DataFrame:
-    """Each of `seeds` is a table of `attack_measures.measure`."""
+    """Average the tables that `measure` gave for each seed, and add the intervals."""
     rows = []
     for _, figures in pd.concat(seeds).groupby("attribute", dropna=False, sort=False):
         by_keys = defaultdict(list)
@@ -31,7 +31,10 @@ def summarise(seeds: Sequence[pd.DataFrame], min_group_size: int) -> pd.DataFram
 
 
 def _the_right_way_round(figures: pd.DataFrame) -> pd.DataFrame:
-    """An AUC under 0.5 leaks too. Inverting each seed or group by itself would inflate chance."""
+    """Swap yes and no for an attack that does worse than chance, since that leaks too.
+
+    All seeds and groups are swapped together. Swapping each by itself would inflate chance.
+    """
     areas = figures[(figures["group"] == ALL) & (figures["metric"] == "auc") & ~figures["inverted"]]
     worse_than_chance = sum(samples[0] - 0.5 for samples in areas["samples"]) < 0
     guessed = figures["metric"].isin(["auc", "tpr", "fpr"])

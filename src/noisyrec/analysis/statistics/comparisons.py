@@ -19,8 +19,10 @@ Figures = dict[Group, Resampled]
 
 
 class Comparisons:
+    """Reads users' metrics on one split, so that any two of its settings can be subtracted."""
+
     def __init__(self, per_user: Path, summary: pd.DataFrame) -> None:
-        """`summary` has the rows of one split."""
+        """Open the table `per_user` for the one split whose rows `summary` has."""
         [self._file] = ds.dataset(per_user).get_fragments()
         self._file.ensure_complete_metadata()
         groups = summary.drop_duplicates(list(Group._fields))
@@ -46,14 +48,14 @@ class Comparisons:
         return self._file.to_table(columns=wanted, filter=reduce(and_, keys)).to_pandas()
 
     def _read_column(self, setting: Cell, name: str) -> np.ndarray:
-        """Seeds x users. All runs of a split list the same users in order."""
+        """Return a metric as seeds x users. All runs of a split list the same users in order."""
         return self._runs(setting, name)[name].to_numpy(float).reshape(-1, self._n_users)
 
     def mean(self, setting: Cell, metric: str) -> Figures:
         return self._population.mean(self._column(setting, metric))
 
     def recall_change_pct(self, setting: Cell, base: Cell, name: str = "recall") -> Figures:
-        """Where `base` is its baseline, this is the summary's `delta_mean_recall_pct`."""
+        """Return each group's change of mean recall from `base` to `setting`, in percent."""
         ratios = self._population.ratio(*(self._column(one, name) for one in (setting, base)))
         return {
             group: one.mapped(lambda ratio: 100 * (ratio - 1), -100)
@@ -66,7 +68,7 @@ class Comparisons:
         return (ratios[Group(LOW)] - ratios[Group(HIGH)]).mapped(np.abs, 0)
 
     def by_kind(self, figures: Mapping[Group, Resampled]) -> Iterator[tuple[str, Figures]]:
-        """Taste and each attribute, where two groups that are known and not small have a figure."""
+        """Yield the figures by taste and by each attribute, where two sizeable groups have one."""
         kinds: dict[str | None, Figures] = {}
         for group, figure in figures.items():
             known = group.group in (LOW, HIGH) or group.member not in (None, NA)

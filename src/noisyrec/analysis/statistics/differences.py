@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from noisyrec.analysis.results.group import Group
-from noisyrec.analysis.statistics.jackknife import Samples, Tally, known_range
+from noisyrec.analysis.statistics.jackknife import GroupSums, Samples, known_range
 
 
 class Interval(NamedTuple):
@@ -34,14 +34,14 @@ class Interval(NamedTuple):
         return Interval(0 - self.value, 0 - self.high, 0 - self.low)
 
     def minus(self, other: "Interval") -> "Interval":
-        """For figures of different users (Newcombe 1998). Too wide if they share users or seeds."""
+        """Subtract a figure of other users (Newcombe 1998). With shared users it is too wide."""
         value = self.value - other.value
         below = math.hypot(self.value - self.low, other.high - other.value)
         above = math.hypot(self.high - self.value, other.value - other.low)
         return Interval(value, value - below, value + above)
 
     def as_widest_of(self, n_groups: int, n_kinds: int = 1) -> "Interval":
-        """Widened for the extremes of some groups, picked from some kinds of group (Bonferroni)."""
+        """Widen the interval of a gap that was picked as the widest of many (Bonferroni)."""
         factor = float(ndtri(1 - 0.025 / math.comb(n_groups, 2) / n_kinds) / ndtri(0.975))
         return Interval(self.value, *(self.value + factor * (end - self.value) for end in self[1:]))
 
@@ -72,7 +72,7 @@ class Resampled:
 def combined(
     figures: Sequence[Resampled], function: Callable[[np.ndarray], np.ndarray]
 ) -> Resampled:
-    """`function` reduces the first axis, which has an entry for each figure."""
+    """Make one figure of several, with a `function` that reduces an axis of one entry each."""
     samples = function(np.stack([figure.samples for figure in figures]))
     return Resampled(samples, figures[0].layout, max(2, min(one.filled_blocks for one in figures)))
 
@@ -82,12 +82,12 @@ class Population:
 
     def __init__(self, members: Mapping[Group, np.ndarray]) -> None:
         self.sizes = {group: int(among.sum()) for group, among in members.items()}
-        self._tally = Tally(np.array(list(members.values())))
+        self._sums = GroupSums(np.array(list(members.values())))
 
     def ratio(self, above: np.ndarray, below: np.ndarray) -> dict[Group, Resampled]:
         layout = Samples(len(above))
-        figures = layout.over_seeds(self._tally.ratio(above, below))
-        found = zip(self.sizes, figures, self._tally.filled_blocks, strict=True)
+        figures = layout.over_seeds(self._sums.ratio(above, below))
+        found = zip(self.sizes, figures, self._sums.filled_blocks, strict=True)
         return {group: Resampled(samples, layout, blocks) for group, samples, blocks in found}
 
     def mean(self, values: np.ndarray) -> dict[Group, Resampled]:

@@ -16,15 +16,15 @@ MAX_BLOCKS = 200
 
 
 def blocks_of(n_users: int) -> np.ndarray:
-    """Users are in hash order, so these blocks are random ones."""
+    """Assign each user to a block. The blocks are random, since users are in hash order."""
     return np.arange(n_users) % MAX_BLOCKS
 
 
-class Tally:
+class GroupSums:
     """Sums over groups of users. Values are seeds x users, and figures seeds x groups x samples."""
 
     def __init__(self, members: np.ndarray) -> None:
-        """`members` is groups x users."""
+        """Prepare the sums for `members`, which is groups x users."""
         n_groups, n_users = members.shape
         self._shape = (n_groups, min(n_users, MAX_BLOCKS))
         groups, users = np.nonzero(members)
@@ -40,7 +40,7 @@ class Tally:
         return np.concatenate([whole, whole - by_block], axis=2)
 
     def ratio(self, above: np.ndarray, below: np.ndarray) -> np.ndarray:
-        """The ratio of two sums over the users who have both values; NaN if the lower one is 0."""
+        """Divide two sums over the users who have both values. A lower sum of 0 gives NaN."""
         known = ~np.isnan(above + below)
         counted = self.total(1.0 * (known & (below != 0))) > 0
         top, bottom = (self.total(np.where(known, values, 0)) for values in (above, below))
@@ -60,14 +60,14 @@ def mean_of_cases(users: np.ndarray, values: np.ndarray, n_users: int) -> np.nda
 
 
 def known_mean(values: np.ndarray, axis: int = 0) -> np.ndarray:
-    """The mean of the values that are not NaN; NaN if there are none."""
+    """Return the mean of the values that are not NaN, or NaN if there are none."""
     known = ~np.isnan(values)
     with np.errstate(invalid="ignore"):
         return np.where(known, values, 0).sum(axis) / known.sum(axis)
 
 
 def known_range(values: np.ndarray) -> np.ndarray:
-    """The largest minus the smallest, along the first axis, of the values that are not NaN."""
+    """Return the largest minus the smallest known value, along the first axis."""
     return np.fmax.reduce(values) - np.fmin.reduce(values)
 
 
@@ -89,7 +89,7 @@ class Samples:
         return samples[..., -self.n_seeds :]
 
     def margin(self, samples: np.ndarray, filled_blocks: np.ndarray) -> np.ndarray:
-        """Half the interval: the root of the squared t margins of users and of seeds.
+        """Return half the 95% interval, which joins the t margins of the users and the seeds.
 
         Giving each its own degrees of freedom (Banerjee 1961) keeps the coverage at 95% or more
         with two or three seeds, where a bootstrap's falls to about 80%.

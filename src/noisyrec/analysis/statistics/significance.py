@@ -23,7 +23,7 @@ def tests_of(
     attributes: pd.DataFrame,
     extra_metrics: Sequence[str] = (),  # noqa: PT028
 ) -> pd.DataFrame:
-    """Wilcoxon's signed ranks against the baseline, and Kruskal-Wallis between groups, but `NA`."""
+    """Test one cell against its baseline, and test whether each attribute's groups differ."""
     means = {name: known_mean(values) for name, values in users.items()}
     tests = [*_wilcoxon(users, extra_metrics), *_kruskal(means, attributes, extra_metrics)]
     return pd.DataFrame(tests, columns=COLUMNS)
@@ -32,7 +32,7 @@ def tests_of(
 def _wilcoxon(
     users: Mapping[str, np.ndarray], extra_metrics: Sequence[str]
 ) -> Iterator[tuple[Any, ...]]:
-    """A change has to show over users and over seeds, so the larger of two p-values counts.
+    """Test each metric's change over users and over seeds, and take the larger p-value.
 
     Over users alone, a setting differs from itself on other seeds up to half of the time.
     """
@@ -49,7 +49,7 @@ def _wilcoxon(
 
 
 def _t_test(changes: np.ndarray) -> float:
-    """Student's two-sided p-value for a mean of 0. One seed gives none."""
+    """Return Student's two-sided p-value for a mean of 0. One seed gives none."""
     if len(changes) < 2:
         return np.nan
     if not np.ptp(changes):
@@ -75,7 +75,7 @@ def _kruskal(
 
 
 def holm(p_values: pd.Series) -> pd.Series:
-    """Holm's step-down correction, for one family of tests."""
+    """Apply Holm's step-down correction to one family of tests."""
     ordered = p_values.dropna().sort_values(kind="stable")
     adjusted = (ordered * np.arange(len(ordered), 0, -1)).cummax().clip(upper=1)
     return adjusted.reindex(p_values.index)

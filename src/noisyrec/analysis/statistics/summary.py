@@ -10,7 +10,7 @@ import pandas as pd
 from noisyrec.analysis.metrics.lengths import named_at_length
 from noisyrec.analysis.metrics.per_user import RANGES, group_metrics
 from noisyrec.analysis.results.group import ALL, BUCKETED, GAP, GROUP, HIGH, LOW, Group
-from noisyrec.analysis.statistics.jackknife import Samples, Tally, known_mean, known_range
+from noisyrec.analysis.statistics.jackknife import GroupSums, Samples, known_mean, known_range
 from noisyrec.data.groups import NA
 
 
@@ -68,7 +68,7 @@ class CellFigures:
 
 
 def by_seed(runs: Sequence[pd.DataFrame]) -> dict[str, np.ndarray]:
-    """Each numeric column as seeds x users. All runs of a cell list the same users in order."""
+    """Return each numeric column as seeds x users. A cell's runs list the same users in order."""
     names = runs[0].select_dtypes(["number", "bool"]).columns
     return {name: np.stack([run[name].to_numpy(float) for run in runs]) for name in names}
 
@@ -89,15 +89,15 @@ def cell_figures(
     """
     tables, layout = list(runs.values()), Samples(len(runs))
     members = members_of(tables[0], attributes)
-    tally = Tally(np.array(list(members.values())))
+    sums = GroupSums(np.array(list(members.values())))
     metrics = {
         name: layout.over_seeds(figure)
-        for name, figure in group_metrics(by_seed(tables), tally, private, extra_metrics).items()
+        for name, figure in group_metrics(by_seed(tables), sums, private, extra_metrics).items()
     }
     groups = {}
     for at, (group, size) in enumerate(zip(members, map(np.sum, members.values()), strict=True)):
         own = {name: samples[at] for name, samples in metrics.items()}
-        groups[group] = _Figures(group, own, size, size < min_group_size, tally.filled_blocks[at])
+        groups[group] = _Figures(group, own, size, size < min_group_size, sums.filled_blocks[at])
 
     of_all = {
         name: layout.over_seeds(np.stack([one[name] for one in spreads])) for name in spreads[0]
@@ -125,7 +125,7 @@ def members_of(users: pd.DataFrame, attributes: pd.DataFrame) -> dict[Group, np.
 
 
 def _gaps(low: Mapping[str, np.ndarray], high: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """Between the PopLift of users with niche tastes and that of users with mainstream ones."""
+    """Return the gaps in PopLift between users with niche tastes and those with mainstream ones."""
     apart = low["mean_poplift"] - high["mean_poplift"]
     gaps = {"gap": abs(low["poplift"] - high["poplift"]), "mean_gap": abs(apart)}
     if "valid_poplift" in low:
@@ -137,7 +137,10 @@ def _gaps(low: Mapping[str, np.ndarray], high: Mapping[str, np.ndarray]) -> dict
 
 
 def _across(attribute: str, groups: list[_Figures]) -> Iterator[_Figures]:
-    """`NA` is no bucket. A gap also leaves out the small groups, whose noise would decide it."""
+    """Yield the mean of an attribute's groups, and the gap between the highest and the lowest.
+
+    The gap leaves out the small groups, whose noise would decide it.
+    """
     sizeable = [group for group in groups if not group.small]
     for across, used, combine in ((BUCKETED, groups, known_mean), (GAP, sizeable, known_range)):
         if len(used) > (across == GAP):

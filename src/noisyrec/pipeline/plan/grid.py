@@ -60,6 +60,7 @@ class _Records:
 
 
 def plan_study(config: Config) -> Plan:
+    """Return every job of the study that a config describes."""
     planner, records = Planner(config.study), _Records()
     for dataset, protocol in product(config.datasets, config.protocols):
         _add_split(SplitJobs(planner, config, dataset, protocol), records)

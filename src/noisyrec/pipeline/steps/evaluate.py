@@ -76,7 +76,10 @@ def _outcome(folder: Path, index: Index, k: int, in_tail: np.ndarray) -> Outcome
 def extra_columns(
     metrics: Sequence[tuple[str, str]], fold: Compared, users: pd.Series, k: int
 ) -> dict[str, np.ndarray]:
-    """In the order of `users`. The baseline's values are named `base_<metric>`."""
+    """Run the metrics that the config adds, and return their values in the order of `users`.
+
+    Each is a function of `(lists, split)`. The baseline's values are named `base_<metric>`.
+    """
     if not metrics:
         return {}
     split, columns = pd.read_parquet(Path(fold.split, "split.parquet")), {}

@@ -31,7 +31,7 @@ _OVER_FOLDS = {
 
 
 def datasets(splits: Sequence[SplitRecord], runs: Sequence[RunRecord], k: int) -> pd.DataFrame:
-    """The rows in each part are summed over the folds."""
+    """Return a row for each split, with its sizes summed over the folds."""
     rows = []
     for split in splits:
         accounts = [read_json(folder, "account") for folder in split.folds]
@@ -81,7 +81,7 @@ def _of_fold(folder: str, k: int) -> dict[str, float]:
 
 
 def demographics(splits: Sequence[SplitRecord]) -> pd.DataFrame:
-    """The size of each group among all users after preprocessing, tested or not."""
+    """Return the size of each group among all users after preprocessing, tested or not."""
 
     def tables() -> Iterator[pd.DataFrame]:
         for split in splits:
@@ -97,6 +97,7 @@ def demographics(splits: Sequence[SplitRecord]) -> pd.DataFrame:
 
 
 def trainings(runs: Sequence[RunRecord]) -> dict[str, pd.DataFrame]:
+    """Return the tables of the runs and of their learning curves."""
     described, curves = [], []
     for run in runs:
         for fold, steps in enumerate(run.folds):
@@ -123,7 +124,7 @@ def trainings(runs: Sequence[RunRecord]) -> dict[str, pd.DataFrame]:
 
 
 def _values(given: Mapping[str, Any], runs: pd.DataFrame) -> dict[str, tuple[str, str]]:
-    """Each hyperparameter's value, and what set it."""
+    """Return each hyperparameter's value, and what set it."""
     values = {name: (str(value), "config") for name, value in given.items()}
     for name, found in pd.DataFrame(map(json.loads, runs["chosen"])).items():
         if given.get(name) is None:
@@ -134,6 +135,7 @@ def _values(given: Mapping[str, Any], runs: pd.DataFrame) -> dict[str, tuple[str
 
 
 def settings(study: Aggregate, runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
+    """Return the tables of the hyperparameters that were used, and of those that tuning tried."""
     rows, tried = [], []
     central = {one.cell.mechanism for one in study.privacy if KINDS[one.trust].budget}
     for model in study.models:
@@ -159,7 +161,7 @@ def settings(study: Aggregate, runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
 
 def notices(study: Aggregate) -> Iterator[Notice]:
-    """Yield those that only the outputs of the mechanisms and the re-rankers can give."""
+    """Yield the notices that only the outputs of the mechanisms and the re-rankers can give."""
     changes: dict[Cell, list[dict[str, bool]]] = {}
     for run in study.runs:
         cell = run.cell
@@ -189,7 +191,7 @@ def _why_unchanged(
 
 
 def provenance(splits: Sequence[SplitRecord], steps: Sequence[str]) -> Mapping[str, Any]:
-    """Versions are those that computed the cached steps, which may be older than today's."""
+    """Return the inputs' checksums, and the library versions that computed the cached steps."""
     versions: dict[str, set[str]] = {}
     recipes = {folder: read_json(folder, "recipe") for folder in steps}
     for recipe in recipes.values():

@@ -25,6 +25,6 @@ def keyed(table: pd.DataFrame, record: object, keys: Sequence[str], **more: Any)
 
 
 def joined(tables: Iterable[pd.DataFrame], columns: Sequence[str]) -> pd.DataFrame:
-    """With `columns` if there are no rows."""
+    """Put tables below one another. Without any rows, the result still has `columns`."""
     filled = [table for table in tables if len(table)]
     return pd.concat(filled, ignore_index=True) if filled else pd.DataFrame(columns=list(columns))

@@ -54,7 +54,7 @@ def section(study: Study, choices: Choices) -> Section | None:
 
 
 def floor_rows(study: Study) -> pd.DataFrame:
-    """The retraining floor, under the names of the metrics that it is the floor of."""
+    """Return what retraining alone does, under the names of the metrics that it is the floor of."""
     rows = study.without_dp[study.without_dp["metric"].isin([f"floor_{one}" for one in MEASURES])]
     return rows.assign(metric=rows["metric"].str.removeprefix("floor_"))
 

@@ -79,7 +79,7 @@ def _answer(study: Study, choices: Choices, by_size: pd.DataFrame, setting: Cell
 
 
 def providers_by_size(providers: pd.DataFrame) -> pd.DataFrame:
-    """From the largest provider down, each size takes a third of the known providers' rows."""
+    """Sum the providers into three sizes, each of which holds a third of the known rows."""
     rows = providers[providers["provider"] != NA]
     rows = rows.sort_values("interaction_share", ascending=False, kind="stable")
     shares = rows.groupby(CELL)["interaction_share"]

@@ -33,7 +33,7 @@ def section(study: Study, choices: Choices) -> Section:
 
 
 def warnings(study: Study) -> Iterator[str]:
-    """Names the runs that lie farthest from their other seeds. The table has the rest."""
+    """Name the runs that lie farthest from their other seeds. The table has the rest."""
     rows = _outliers(study).data
     rows = rows.assign(pct=100 * (rows["value"] / rows["median"] - 1))
     rows = rows.sort_values("pct", key=abs, ascending=False, kind="stable").drop_duplicates(RUN)
@@ -77,7 +77,7 @@ def _hyperparameters(study: Study) -> ReportTable:
 
 
 def outlying_runs(per_seed: pd.DataFrame) -> pd.DataFrame:
-    """With the `median` of the cell. Of two seeds, neither is the odd one, so both are named."""
+    """Return the runs far from their cell's `median`. Of two seeds that lie apart, both are."""
     plain = (per_seed["group"] == ALL) & (per_seed["reranker"] == "none")
     runs = per_seed.loc[plain & per_seed["metric"].isin(METRICS), [*RUN, "metric", "value"]]
     cells = [runs[key] for key in (*CELL, "metric")]

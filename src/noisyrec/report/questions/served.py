@@ -64,7 +64,7 @@ def section(study: Study, choices: Choices) -> Section:
 
 
 def _by_model(study: Study, place: Place) -> dict[str, Figures]:
-    """With the mean of each attribute's groups. The best model of all users comes first."""
+    """Return each model's accuracy for every group, with the best model of all users first."""
     metric, found = main_metric(place[1]), {}
     ranked = of(at(study.without_dp, place), metric).sort_values(
         "value", ascending=False, kind="stable"
@@ -83,7 +83,7 @@ def _by_model(study: Study, place: Place) -> dict[str, Figures]:
 
 
 def _winners(study: Study, rows: pd.DataFrame, place: Place) -> Iterator[dict[str, Any]]:
-    """A group in which the best model of all users ties for the lead does not differ."""
+    """Yield each group's best model. Where the best of all users ties for the lead, it is that."""
     figures = _by_model(study, place)
     overall = next(iter(figures))
     for group in map(Group.in_row, at(rows, place)[GROUP].drop_duplicates().to_dict("records")):
