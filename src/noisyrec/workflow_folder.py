@@ -1,6 +1,18 @@
-"""Where the Snakefile is, with the profiles and the studies that ship with it."""
+"""Find the Snakefile, with its profiles and studies, and check that this system can run it."""
 
+from importlib import import_module
 from pathlib import Path
+
+from noisyrec.errors import UserError
+
+
+def require_unix() -> None:
+    try:
+        import_module("fcntl")
+    except ImportError:
+        raise UserError(
+            "this needs file locks (fcntl), as Linux and macOS have them. On Windows, use WSL."
+        ) from None
 
 
 def workflow_folder() -> Path:

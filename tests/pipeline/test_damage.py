@@ -1,5 +1,6 @@
 """Kills and damaged files, after which a rerun must end like an unbroken run."""
 
+import errno
 import os
 import random
 import shutil
@@ -223,3 +224,13 @@ def test_running_out_of_memory_gets_one_line(allocate):
         allocate(2**55)
     assert explain(caught.value).startswith("it ran out of memory.")
     assert explain(RuntimeError("a bug")) is None
+
+
+@pytest.mark.parametrize("code", [errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP])
+def test_a_file_system_without_locks_is_named(shop, monkeypatch, code):
+    def refuse(*_):
+        raise OSError(code, os.strerror(code))
+
+    monkeypatch.setattr("fcntl.flock", refuse)
+    with pytest.raises(UserError, match=r"_cache is on a file system without file locks \(flock"):
+        claim_folder(plan(**SHOP, models=["Pop-B"]), ())

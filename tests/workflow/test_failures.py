@@ -10,6 +10,8 @@ import pytest
 import torch
 from workspace import BIN, Workspace, assert_same_results, copy_checkout, wait_until
 
+pytestmark = pytest.mark.slow
+
 LONG = {
     "models": ["ENMF"],
     "epsilons": [],
@@ -261,3 +263,10 @@ def test_asking_for_a_missing_gpu_is_a_clear_error(space, more):
     output = space.snakemake("--profile", "profiles/gpu", *more, succeeds=False)
     assert output.splitlines()[-1].startswith("Error: a GPU was asked for")
     assert not space.cached("preprocess")
+
+
+def test_a_system_without_fcntl_gets_the_help_and_is_told_what_a_run_needs(space):
+    space.at_python_start("import sys; sys.modules.update(fcntl=None, resource=None)")
+    assert "usage: noisyrec" in space.call([BIN / "noisyrec", "--help"])
+    [message] = space.call([BIN / "noisyrec", "run"], succeeds=False).splitlines()
+    assert message.endswith("On Windows, use WSL.")

@@ -1,6 +1,6 @@
 """Who may write in this folder. The system drops a lock however its process ends."""
 
-import fcntl
+import errno
 import json
 import logging
 import os
@@ -15,6 +15,7 @@ from uuid import uuid4
 
 from noisyrec.errors import UserError
 from noisyrec.pipeline.plan.job import CACHE, JobFiles
+from noisyrec.workflow_folder import require_unix
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +47,7 @@ class Claim:
         """Within `turn`. Returns a file that stays locked until this process ends."""
         _CLAIMS.mkdir(exist_ok=True)
         _held.append(file := (path := _CLAIMS / uuid4().hex).open("w"))
-        fcntl.flock(file, fcntl.LOCK_EX)
+        lock(file)
         print(json.dumps(asdict(self)), file=file, flush=True)
         return path.absolute()
 
@@ -92,11 +93,11 @@ def _locked(path: Path, holders_work: str) -> Iterator[None]:
     """The file names its holder, for whoever has to wait."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("a+") as file:
-        if not _try_lock(file, fcntl.LOCK_EX):
+        if not lock(file, wait=False):
             time.sleep(SILENT_SECONDS)
-            if not _try_lock(file, fcntl.LOCK_EX):
+            if not lock(file, wait=False):
                 log.warning(f"Waiting for {path.read_text()}, which {holders_work}.")
-                fcntl.flock(file, fcntl.LOCK_EX)
+                lock(file)
         file.truncate(0)
         print(_this_process(), end="", file=file, flush=True)
         yield
@@ -104,12 +105,25 @@ def _locked(path: Path, holders_work: str) -> Iterator[None]:
 
 def _is_locked(path: Path) -> bool:
     with path.open() as file:
-        return not _try_lock(file, fcntl.LOCK_SH)
+        return not lock(file, wait=False, shared=True)
 
 
-def _try_lock(file: IO[str], kind: int) -> bool:
+def lock(file: IO[str], *, wait: bool = True, shared: bool = False) -> bool:
+    """Lock an open file until it is closed. Return False if it is held and `wait` is off."""
+    require_unix()
+    import fcntl
+
+    kind = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
     try:
-        fcntl.flock(file, kind | fcntl.LOCK_NB)
+        fcntl.flock(file, kind if wait else kind | fcntl.LOCK_NB)
     except BlockingIOError:
         return False
+    except OSError as error:
+        if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
+            raise
+        raise UserError(
+            f"{Path(file.name).absolute().parent} is on a file system without file locks (flock), "
+            "which keep two runs apart. Work in a folder on another one, or have this one mounted "
+            "with locks: on Lustre with `flock`, on NFS without `nolock`."
+        ) from None
     return True

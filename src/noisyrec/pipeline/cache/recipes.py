@@ -2,7 +2,6 @@
 
 import json
 import platform
-import resource
 import sys
 from contextlib import suppress
 from dataclasses import asdict
@@ -76,6 +75,8 @@ def _versions() -> dict[str, str]:
 
 
 def _usage() -> dict[str, float]:
+    import resource  # Here, so that `--help` and `status` work on a system without it.
+
     used = resource.getrusage(resource.RUSAGE_SELF)
     megabytes = used.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
     return {"cpu_seconds": round(used.ru_utime + used.ru_stime, 2), "megabytes": round(megabytes)}

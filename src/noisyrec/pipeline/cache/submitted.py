@@ -1,6 +1,5 @@
 """The SLURM jobs of this folder's runs, which outlive a run that is killed."""
 
-import fcntl
 import shutil
 import subprocess
 from collections.abc import Iterator
@@ -8,6 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from noisyrec.errors import UserError
+from noisyrec.pipeline.cache.locking import lock
 from noisyrec.pipeline.plan.job import CACHE
 
 # A file for each run, with the name that its jobs have in the queue. A live run locks it.
@@ -21,7 +21,7 @@ _ENDED = (
 def recorded(name: str) -> Iterator[None]:
     RUNS.mkdir(parents=True, exist_ok=True)
     with (RUNS / name).open("w") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
+        lock(file)
         yield
     with suppress(UserError):
         _forget(RUNS / name)
@@ -29,9 +29,9 @@ def recorded(name: str) -> Iterator[None]:
 
 def require_none_left() -> None:
     for path in sorted(RUNS.glob("*")):
-        with suppress(BlockingIOError), path.open("a") as file:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            _forget(path)
+        with path.open("a") as file:
+            if lock(file, wait=False):
+                _forget(path)
 
 
 def states_in_queue(name: str) -> dict[str, str]:
