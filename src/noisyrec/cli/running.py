@@ -16,13 +16,14 @@ from noisyrec.config.yaml_file import config_values
 from noisyrec.errors import UserError
 from noisyrec.loading import holds_libraries, load
 from noisyrec.pipeline.runner.caller import LIFELINE, Caller
-from noisyrec.workflow_folder import workflow_folder
+from noisyrec.workflow_folder import require_unix, workflow_folder
 
 if TYPE_CHECKING:
     from noisyrec.analysis.results.results import Results
 
 
 def snakemake_command(arguments: Sequence[str]) -> list[str]:
+    require_unix()
     folder = workflow_folder()
     # The shipped profiles and studies keep their names outside a checkout.
     shipped = {
@@ -42,7 +43,7 @@ def snakemake_command(arguments: Sequence[str]) -> list[str]:
         sys.executable,
         "-P",
         "-m",
-        "noisyrec.pipeline.runner.interrupts",
+        "noisyrec.pipeline.runner",
         "--snakefile",
         str(folder / "Snakefile"),
         *arguments,

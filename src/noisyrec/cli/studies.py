@@ -29,7 +29,7 @@ def _study_parser(commands: Any, name: str, purpose: str) -> argparse.ArgumentPa
         epilog="Any other argument of Snakemake works too. `snakemake --help` lists them.",
     )
     add_config(parser)
-    parser.add_argument("-c", "--cores", metavar="N", help="how many to use, or `all`")
+    parser.add_argument("-c", "--cores", metavar="N", help="how many to use; default: all")
     parser.add_argument("-d", "--directory", help="the working folder, which holds results/")
     parser.add_argument("--profile", help="profiles/slurm runs the jobs on a cluster")
     if name == "run":

@@ -1,6 +1,5 @@
-"""Stopping a run on Ctrl-C or SIGTERM. Run as a module, this starts Snakemake ready for them."""
+"""Stop a run, with its jobs, on Ctrl-C or SIGTERM."""
 
-import runpy
 import signal
 import time
 from collections.abc import Callable, Sequence
@@ -45,8 +44,3 @@ def _send(processes: Sequence[psutil.Process], number: int) -> None:
     for process in processes:
         with suppress(psutil.Error):
             process.send_signal(number)
-
-
-if __name__ == "__main__":
-    end_at_once()
-    runpy.run_module("snakemake", run_name="__main__", alter_sys=True)
