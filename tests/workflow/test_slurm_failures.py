@@ -10,6 +10,8 @@ from samples import ROOT
 from stand_ins import StandIns
 from workspace import wait_until
 
+pytestmark = pytest.mark.slow
+
 ON_SLURM = (
     "--profile profiles/slurm --retries 0 --slurm-init-seconds-before-status-checks 1 "
     "--seconds-between-status-checks 1"
@@ -145,3 +147,15 @@ def test_only_a_job_that_asks_for_a_gpu_goes_to_the_gpu_partition(space, slurm, 
     assert places == {("ENMF", "gpu", True), ("Pop-B", "cpu", False), ("perturb", "cpu", False)}
     assert "ended as FAILED" in output
     assert "Auto-selected" not in output
+
+
+@pytest.mark.parametrize(
+    ("more", "message"),
+    [
+        (["--slurm-array-jobs", "train"], "Remove --slurm-array-jobs"),
+        (["--default-resources", "clusters=north"], "Remove the resource clusters"),
+    ],
+)
+def test_job_arrays_and_other_clusters_are_refused_by_name(space, slurm, more, message):
+    assert message in space.snakemake(*ON_SLURM, *more, succeeds=False).splitlines()[-1]
+    assert not slurm.submitted()

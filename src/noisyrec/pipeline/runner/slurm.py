@@ -32,6 +32,7 @@ _PASSING = re.compile(
 )
 # These say where a site's SLURM is.
 _SITE_VARIABLES = ("SLURM_CONF", "SLURM_CONF_SERVER")
+_CLUSTER_RESOURCES = ("cluster", "clusters", "slurm_cluster")
 _ADVICE = {
     "TIMEOUT": "It ran out of time: raise `max_runtime`, or its rule's `runtime`.",
     "OUT_OF_MEMORY": "It ran out of memory: raise its rule's `mem_mb`.",
@@ -79,6 +80,7 @@ def supervised(
     if not isinstance(executor, plugin.Executor):
         yield
         return
+    _require_plain_jobs(executor.workflow)
     if not _has_accounting():
         _do_without_accounting(executor)
     _report_causes(executor, _read_states(executor), tell, stopping)
@@ -87,6 +89,27 @@ def supervised(
         _limit_time(max_minutes)
     with submitted.recorded(executor.run_uuid):
         yield
+
+
+def _require_plain_jobs(workflow: Any) -> None:
+    """Refuse job arrays and other clusters, whose live jobs the queue would not list by id."""
+    if workflow.executor_settings.array_jobs:
+        raise UserError(
+            "job arrays are not supported. Remove --slurm-array-jobs: cheap steps go to SLURM in "
+            "bundles, whose size --group-components sets."
+        )
+    ways = [name for name in ("SBATCH_CLUSTERS", "SLURM_CLUSTERS") if os.environ.get(name)]
+    for job in workflow.dag.needrun_jobs():
+        resources = job.rule.resources
+        ways += [f"the resource {name}" for name in _CLUSTER_RESOURCES if name in resources]
+        extra = job.resources.get("slurm_extra") if "slurm_extra" in resources else ""
+        if re.search(r"(?<![\w-])(-M|--cluster)", str(extra)):
+            ways.append("-M from slurm_extra")
+    if ways:
+        raise UserError(
+            f"sending jobs to another cluster (--clusters) is not supported. Remove {ways[0]}, "
+            "and start the run on a submit host of that cluster."
+        )
 
 
 def _has_accounting() -> bool:
