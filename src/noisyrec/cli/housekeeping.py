@@ -9,7 +9,7 @@ from noisyrec.config.yaml_file import read_config
 from noisyrec.errors import UserError
 from noisyrec.loading import load
 from noisyrec.pipeline.cache.cleanup import clean
-from noisyrec.pipeline.cache.status import Progress, last_started
+from noisyrec.pipeline.cache.status import Progress, as_last_run, last_started
 from noisyrec.pipeline.plan.job import RESULTS
 
 
@@ -29,7 +29,7 @@ def _status(configfile: Path | None, directory: Path) -> None:
     os.chdir(directory)
     if file:
         config = load("noisyrec.config.check:check_config")(read_config(file), [file])
-        plan = load("noisyrec.pipeline.plan.grid:plan_study")(config)
+        plan = load("noisyrec.pipeline.plan.grid:plan_study")(as_last_run(config))
     studies = [Progress(plan.study, plan.jobs())] if file else last_started()
     print(
         "\n\n".join(study.describe() for study in studies) or f"No study has run in {Path.cwd()}."

@@ -2,38 +2,44 @@
 
 import json
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from noisyrec.errors import UserError
 from noisyrec.files import atomic, shortened
 from noisyrec.pipeline.cache.freshness import Freshness
 from noisyrec.pipeline.plan.job import ERROR, RESULTS, JobFiles
 
+if TYPE_CHECKING:
+    from noisyrec.config.schema import Config
+
 LAST_PLAN = ".plan.json"
 STATES = ("done", "started", "pending", "failed")
-_STORED = [field.name for field in fields(JobFiles)]
+_STORED = [one.name for one in fields(JobFiles)]
 
 
 @dataclass(frozen=True)
 class Progress:
     study: str
     jobs: Sequence[JobFiles]
+    # The run's values of the config's keys that describe the machine.
+    machine: Mapping[str, Any] = field(default_factory=dict)
 
     def save(self) -> None:
         jobs = [{name: getattr(job, name) for name in _STORED} for job in self.jobs]
         with atomic(RESULTS / self.study / LAST_PLAN) as partial:
-            partial.write_text(json.dumps({"study": self.study, "jobs": jobs}))
+            partial.write_text(
+                json.dumps({"study": self.study, "jobs": jobs, "machine": self.machine})
+            )
 
     @classmethod
     def load(cls, path: Path) -> "Progress":
-        """Earlier releases stored more of each job."""
         stored = read_record(path)
         jobs = [JobFiles(*(job[name] for name in _STORED)) for job in stored["jobs"]]
-        return cls(stored["study"], jobs)
+        return cls(stored["study"], jobs, stored.get("machine", {}))
 
     @cached_property
     def _pending(self) -> set[str]:
@@ -83,3 +89,9 @@ def read_record(path: Path) -> dict[str, Any]:
 def last_started() -> list[Progress]:
     """Each study in this folder, as it was last started."""
     return [Progress.load(path) for path in sorted(RESULTS.glob(f"*/{LAST_PLAN}"))]
+
+
+def as_last_run(config: "Config") -> "Config":
+    """Give `config` the device and memory of its study's last run, which a profile may have set."""
+    file = RESULTS / config.study / LAST_PLAN
+    return config.model_copy(update=Progress.load(file).machine) if file.exists() else config

@@ -32,6 +32,8 @@ class Plan:
     notice_records: list[Notice] = field(default_factory=list)
     # By name, each after those that it needs.
     by_name: dict[str, Job] = field(default_factory=dict)
+    # The config's values that describe the machine, and not the study.
+    machine: dict[str, object] = field(default_factory=dict)
 
     def notice(self, notice: Notice) -> None:
         if notice not in self.notice_records:

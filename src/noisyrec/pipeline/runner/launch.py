@@ -43,6 +43,7 @@ def prepare(values: Mapping[str, Any], files: Sequence[str | Path], dry_run: boo
             "Set `study:` to a name without it."
         )
     plan = plan_study(config)
+    plan.machine = config.model_dump(include={"device", "memory_gb"})
     for notice in plan.notices:
         print(f"Notice: {notice}", file=sys.stderr)
     if caller:
@@ -72,7 +73,7 @@ def claim_folder(plan: Plan, forced: Collection[str]) -> set[str]:
         claim.require_apart_from(others)
         os.environ[CLAIM] = str(claim.hold())
     os.environ[FROZEN_PLAN] = str(frozen := plan.freeze())
-    Progress(plan.study, plan.jobs()).save()
+    Progress(plan.study, plan.jobs(), plan.machine).save()
     now = frozen.stat().st_mtime  # By the file system's clock.
     for job in plan.jobs():
         Path(job.folder, ERROR).unlink(missing_ok=True)
