@@ -9,6 +9,8 @@ import pytest
 from samples import ROOT
 from workspace import SMALL_STUDY, Workspace
 
+pytestmark = pytest.mark.slow
+
 PLUG_IN = """
 from pathlib import Path
 

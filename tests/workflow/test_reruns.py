@@ -18,6 +18,8 @@ from workspace import Workspace, copy_checkout, wait_until
 
 from noisyrec.pipeline.cache.freshness import Freshness
 
+pytestmark = pytest.mark.slow
+
 RESULTS_ONLY = {"aggregate": ["small"], "report": ["small"]}
 
 
@@ -196,3 +198,24 @@ include: {str(space.checkout / "Snakefile")!r}
         assert run.wait(300) != 0
     assert "Stopped. Finished jobs are kept" in space.output()
     assert "Traceback" not in space.output()
+
+
+def test_a_table_or_a_figure_can_be_the_target(space):
+    table, figures = "results/small/tables/table1_datasets.md", "results/small/figures"
+    before = (space.folder / table).read_text()
+    wish = {"report": {"tolerated_loss_pct": 5}}
+    assert space.run("--", table, figures, **wish) == RESULTS_ONLY
+    assert (space.folder / table).read_text() == before
+    assert (space.folder / figures / "figure1_recall.png").exists()
+    assert "Report:" in space.printed
+    misspelt = ["--latency-wait", "0", "--", table.replace("datasets", "dataset")]
+    output = space.snakemake(*misspelt, succeeds=False)
+    assert output.splitlines()[-1].endswith("Did you mean 'table1_datasets.md'?")
+    assert space.run_without_snakemake("report", **wish).ran == []
+
+
+def test_a_study_that_ran_under_a_profile_is_up_to_date_without_it(space):
+    profile = ["--profile", "profiles/gpu", "--config", "memory_gb=64"]
+    assert space.run(*profile, "--until", "aggregate") == {"aggregate": ["small"]}
+    status = space.noisyrec("status", "--configfile", space.folder / "study.yaml")
+    assert re.search(r"aggregate +1 +0 +0 +0", status)

@@ -136,6 +136,7 @@ def test_the_shipped_studies_have_their_documented_size(folder, study, trainings
     assert planned_trainings(f"studies/{study}.yaml") == trainings
 
 
+@pytest.mark.slow
 def test_the_default_study_is_the_documented_grid_and_a_config_replaces_it(folder):
     space = Workspace(folder)
 
@@ -152,6 +153,7 @@ def test_the_default_study_is_the_documented_grid_and_a_config_replaces_it(folde
     assert "Study mine" in space.noisyrec("status", "--configfile", folder / "mine.yaml")
 
 
+@pytest.mark.slow
 @pytest.mark.gpu
 def test_the_gpu_profile_trains_on_the_card(tmp_path):
     space = Workspace(tmp_path)

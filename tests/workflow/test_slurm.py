@@ -5,6 +5,7 @@ from cluster import two_node_cluster
 from workspace import Workspace, assert_same_results, wait_until
 
 pytestmark = [
+    pytest.mark.slow,
     pytest.mark.slurm,
     pytest.mark.skipif(
         os.environ.get("NOISYREC_TEST_SLURM") != "1",

@@ -7,6 +7,8 @@ import pytest
 from samples import ROOT
 from workspace import BIN
 
+pytestmark = pytest.mark.slow
+
 STUDIES = sorted((ROOT / "studies").glob("*.yaml"))
 
 

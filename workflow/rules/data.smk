@@ -1,13 +1,13 @@
-"""From a ratings file to the rows that models train on."""
+"""From a ratings file to a split, groups of users and features of items."""
 
-from noisyrec.pipeline.specs.privacy import Audit, Perturb
 from noisyrec.pipeline.specs.reading import Attributes, Features, Preprocess
 
 for download in plan.jobs("download"):
 
     rule:
+        """Fetch one file of a built-in dataset, and check its checksum."""
         name:
-            "download_" + re.sub(r"\W+", "_", os.path.basename(download.outputs[0]))
+            "download_" + re.sub(r"\W+", "_", Path(download.outputs[0]).name).lower()
         output:
             download.outputs,
         log:
@@ -20,70 +20,32 @@ for download in plan.jobs("download"):
             RUN_JOB
 
 
-# The other cached steps take their command, environment and resources from this rule.
-rule preprocess:
+use rule step as preprocess with:
+    """Read a dataset, filter it, and split it into training, validation and test rows."""
+    pathvars:
+        step="preprocess",
     input:
         ratings=downloaded,
     output:
         written_by(Preprocess),
-    log:
-        "results/_cache/preprocess/{job}/log.txt",
-    benchmark:
-        "results/_cache/preprocess/{job}/benchmark.tsv"
-    conda:
-        ENVIRONMENT
-    threads: need("threads")
-    resources:
-        mem_mb=need("mem_mb"),
-        runtime=need("runtime"),
-    shell:
-        RUN_JOB
 
 
-use rule preprocess as attributes with:
+use rule step as attributes with:
+    """Put users into groups, and items with their providers."""
+    pathvars:
+        step="attributes",
     input:
         split=outputs_of("preprocess"),
         attributes=downloaded,
     output:
         written_by(Attributes),
-    log:
-        "results/_cache/attributes/{job}/log.txt",
-    benchmark:
-        "results/_cache/attributes/{job}/benchmark.tsv"
 
 
-use rule preprocess as features with:
+use rule step as features with:
+    """Turn the public columns of the items file into features."""
+    pathvars:
+        step="features",
     input:
         items_file=downloaded,
     output:
         written_by(Features),
-    log:
-        "results/_cache/features/{job}/log.txt",
-    benchmark:
-        "results/_cache/features/{job}/benchmark.tsv"
-
-
-use rule preprocess as perturb with:
-    input:
-        split=outputs_of("preprocess"),
-        groups=outputs_of("attributes"),
-    output:
-        written_by(Perturb),
-    log:
-        "results/_cache/perturb/{job}/log.txt",
-    benchmark:
-        "results/_cache/perturb/{job}/benchmark.tsv"
-    group:
-        bundle("perturbations")
-
-
-use rule preprocess as audit with:
-    input:
-        split=outputs_of("preprocess"),
-        groups=outputs_of("attributes"),
-    output:
-        written_by(Audit),
-    log:
-        "results/_cache/audit/{job}/log.txt",
-    benchmark:
-        "results/_cache/audit/{job}/benchmark.tsv"

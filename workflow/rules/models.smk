@@ -3,7 +3,10 @@
 from noisyrec.pipeline.specs.models import Recommend, Rerank, Train, Tune
 
 
-use rule preprocess as train with:
+use rule step as train with:
+    """Train one model, under one privacy setting and with one seed."""
+    pathvars:
+        step="train",
     input:
         split=outputs_of("preprocess"),
         training_data=outputs_of("perturb"),
@@ -11,10 +14,6 @@ use rule preprocess as train with:
         tuned=outputs_of("tune"),
     output:
         written_by(Train),
-    log:
-        "results/_cache/train/{job}/log.txt",
-    benchmark:
-        "results/_cache/train/{job}/benchmark.tsv"
     resources:
         mem_mb=need("mem_mb"),
         runtime=need("runtime"),
@@ -22,33 +21,34 @@ use rule preprocess as train with:
         gpu_trainings=need("gpu"),
 
 
-use rule preprocess as tune with:
+use rule step as tune with:
+    """Choose the hyperparameters whose training did best on the validation rows."""
+    pathvars:
+        step="tune",
     input:
         candidates=outputs_of("train"),
     output:
         written_by(Tune),
-    log:
-        "results/_cache/tune/{job}/log.txt",
-    benchmark:
-        "results/_cache/tune/{job}/benchmark.tsv"
 
 
-use rule preprocess as recommend with:
+use rule step as recommend with:
+    """Rank the items for each user with a trained model."""
+    pathvars:
+        step="recommend",
     input:
         split=outputs_of("preprocess"),
         training_data=outputs_of("perturb"),
         model=outputs_of("train"),
     output:
         written_by(Recommend),
-    log:
-        "results/_cache/recommend/{job}/log.txt",
-    benchmark:
-        "results/_cache/recommend/{job}/benchmark.tsv"
     group:
         bundle("lists")
 
 
-use rule preprocess as rerank with:
+use rule step as rerank with:
+    """Reorder the lists, so that they lean less towards popular items."""
+    pathvars:
+        step="rerank",
     input:
         split=outputs_of("preprocess"),
         training_data=outputs_of("perturb"),
@@ -56,9 +56,5 @@ use rule preprocess as rerank with:
         released=outputs_of("train"),
     output:
         written_by(Rerank),
-    log:
-        "results/_cache/rerank/{job}/log.txt",
-    benchmark:
-        "results/_cache/rerank/{job}/benchmark.tsv"
     group:
         bundle("lists")

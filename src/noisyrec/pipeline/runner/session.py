@@ -14,7 +14,7 @@ from typing import Any
 from snakemake.settings.types import DeploymentMethod
 from snakemake_interface_logger_plugins.common import LogEvent
 
-from noisyrec.errors import UserError
+from noisyrec.errors import UserError, no_such_file
 from noisyrec.pipeline.cache import backup_links
 from noisyrec.pipeline.cache.source_files import ROOT
 from noisyrec.pipeline.cache.status import failure_of
@@ -139,6 +139,10 @@ class Session:
             lines[FAILURES_SHOWN:] = [
                 f"... and {len(lines) - FAILURES_SHOWN} more: see `noisyrec status`."
             ]
+        if not self.pending:  # The report is there, but not a table or figure that was asked for.
+            left = (job for job in self._workflow.dag.needrun_jobs() if job.is_norun)
+            wanted = [Path(path) for job in left for path in job.output]
+            lines += [f"Error: {no_such_file(path)}" for path in wanted if not path.exists()]
         if self._interrupted:
             lines.append("Stopped. Finished jobs are kept: run the same command to go on.")
         elif not lines:
@@ -151,7 +155,7 @@ class Session:
 
 def _require_gpu() -> None:
     """In a process that ends: on an exclusive card, ours would keep every training out."""
-    python = shlex.split(sys.executable)  # common.smk has quoted it.
+    python = shlex.split(sys.executable)  # watcher.py has quoted it.
     done = subprocess.run([*python, "-P", "-c", _GPU_CHECK], capture_output=True, text=True)
     if done.returncode:
         last_line = done.stderr.strip().rpartition("\n")[2]

@@ -1,6 +1,8 @@
 """Following Snakemake through a run, and all that a local run needs of its inner objects."""
 
 import os
+import shlex
+import sys
 import threading
 import time
 from contextlib import suppress
@@ -9,14 +11,66 @@ from typing import Any
 
 from snakemake.logging import logger
 from snakemake.settings.enums import Quietness
+from snakemake.settings.types import DeploymentMethod
 from snakemake_interface_logger_plugins.common import LogEvent
 
+from noisyrec.errors import UserError
 from noisyrec.pipeline.cache.freshness import Freshness
-from noisyrec.pipeline.plan.job import RECIPE, Job
+from noisyrec.pipeline.cache.source_files import ROOT
+from noisyrec.pipeline.plan.job import CACHE, RECIPE, Job
 from noisyrec.pipeline.plan.plan import Plan
-from noisyrec.pipeline.runner import interrupts, launch
+from noisyrec.pipeline.runner import interrupts, launch, slurm
+from noisyrec.pipeline.runner.given_config import GivenConfig
 from noisyrec.pipeline.runner.session import Session
 from noisyrec.pipeline.runner.terminal import Terminal, number_of
+from noisyrec.workflow_folder import workflow_folder
+
+
+def attach(workflow: Any) -> tuple[Plan, "Watcher | None"]:
+    """Plan the study and start to follow the run. Each `use rule` of a module comes here again."""
+    if not hasattr(workflow, "noisyrec"):
+        _set_environment(workflow)
+        slurm.keep_site_variables()
+        if not workflow.is_main_process:
+            slurm.keep_bundle_going(workflow)
+        workflow.noisyrec = launch.or_exit(_start, workflow)
+    launch.or_exit(_require_usable_module, workflow)
+    return workflow.noisyrec
+
+
+def _start(workflow: Any) -> tuple[Plan, "Watcher | None"]:
+    if not workflow.is_main_process and (frozen := launch.frozen_plan()):
+        return frozen, None
+    given = GivenConfig(workflow)
+    # The GPU profile also says so here, since --config would replace its `device=cuda`.
+    device = {"device": "cuda"} if "gpu_trainings" in workflow.global_resources else {}
+    plan = launch.prepare(given.values | device, given.sources, workflow.output_settings.dryrun)
+    return plan, Watcher(workflow, plan, given) if workflow.is_main_process else None
+
+
+def _set_environment(workflow: Any) -> None:
+    """Set the variables that the rules' command and workflow/scripts/job.py read."""
+    in_conda = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
+    os.environ.update(
+        NOISYREC_PYTHON="python" if in_conda else sys.executable,
+        NOISYREC_JOB=str(workflow_folder() / "workflow" / "scripts" / "job.py"),
+        NOISYREC_PACKAGE=str(ROOT.parent),
+    )
+    # Snakemake pastes this into shell commands as it is, which fails in a folder with a space.
+    sys.executable = shlex.quote(sys.executable)
+
+
+def _require_usable_module(workflow: Any) -> None:
+    if workflow.modifier.path_modifier.replace_prefix(str(CACHE)) != str(CACHE):
+        raise UserError(
+            "noisyrec writes to results/, so its module takes no `prefix:` or `replace_prefix:`. "
+            "Choose the working folder with --directory."
+        )
+    if (watcher := workflow.noisyrec[1]) and not watcher.given.is_that_of(workflow):
+        raise UserError(
+            "two modules of noisyrec have different configs, and one run holds one study. "
+            "Run each by itself: they share the cache."
+        )
 
 
 class Watcher:
@@ -26,8 +80,8 @@ class Watcher:
     `onstart` and `onerror`.
     """
 
-    def __init__(self, workflow: Any, plan: Plan) -> None:
-        self._workflow, self._plan = workflow, plan
+    def __init__(self, workflow: Any, plan: Plan, given: GivenConfig) -> None:
+        self._workflow, self._plan, self.given = workflow, plan, given
         self._jobs: dict[int, Job | None] = {}
         self._executes = False
         self._session: Session | None = None
@@ -39,6 +93,7 @@ class Watcher:
 
         Those whose files are there are forced. `--forcerun` would make them targets too.
         """
+        launch.or_exit(self.given.require_unchanged)
         self._open()
         if self._session:
             pending = self._session.pending
@@ -63,6 +118,9 @@ class Watcher:
         settings = self._workflow.dag_settings
         given = [*settings.forcerun, *(settings.targets if settings.forcetargets else ())]
         named = set(map(os.path.relpath, given))
+        # A module may have renamed the rules.
+        rules = [rule for rule in self._workflow.rules if rule.name in named]
+        named |= {rule.pathvars.items.get("step") for rule in rules}
         return {
             job.folder
             for job in self._plan.jobs()
