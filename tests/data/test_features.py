@@ -5,7 +5,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from noisyrec.data.items.features import KINDS, encode, suggest
+from noisyrec.data.items.features import KINDS, encode
+from noisyrec.data.items.suggestions import suggest
 from noisyrec.errors import UserError
 
 
@@ -88,12 +89,16 @@ def test_vectors_keep_their_cosines():
 @pytest.mark.parametrize(
     ("kind", "cells", "message"),
     [
-        ("number", ["1", "n/a"], "item 'sku-1' has the size 'n/a'.*leave the cell empty"),
-        ("number", ["", "NaN"], "item 'sku-1' has the size 'NaN'"),
+        ("number", ["1", "big"], "item 'sku-1' has the size 'big'.*leave the cell empty"),
+        ("number", ["", "inf"], "item 'sku-1' has the size 'inf'"),
         ("number", ["1,234", "5"], "item 'sku-0'.*could group thousands"),
         ("vector", ["1 2", "1 nan"], "item 'sku-1' has the size '1 nan'. Write finite numbers"),
         ("vector", ["1 2", "[1 ... 2]"], "item 'sku-1' has the size"),
-        ("vector", ["", "1 2", "1 2 3"], "'sku-2' has 3 numbers in 'size', and item 'sku-1' has 2"),
+        (
+            "vector",
+            ["", "1 2", "1 2 3"],
+            "'sku-2' has 3 numbers in 'size', and the first item has 2",
+        ),
         ("tag", ["a"], "'size' has an unknown kind 'tag'. Did you mean 'tags'"),
     ],
 )
@@ -113,11 +118,11 @@ def test_it_suggests_public_columns_only():
         "author_id": ("category", at % 40),
         "year": ("number", 1950 + at % 50),
         "price": ("number", at * 1.25),
-        "embedding": ("vector", [f"[{n / 7}, 0.5, -1]" for n in at]),
     }
     others = {
         "movieId": at,
         "line": at,
+        "embedding": [f"[{n / 7}, 0.5, -1]" for n in at],
         "handle": [f"a{n}f" for n in at],
         "poster": [f"https://example.org/{n % 9}" for n in at],
         "constant": ["x"] * 300,
@@ -125,6 +130,16 @@ def test_it_suggests_public_columns_only():
         "weight": ["heavy", *(at[1:] % 9)],
     }
     counted = "avg_rating numReviews salesRank vote_count Popularity units_sold views".split()
+    counted += [
+        "members",
+        "Peak CCU",
+        "ventas",
+        "销量",
+        "also_buy",
+        "top_seller",
+        "user tags",
+        "x7",
+    ]
     items = table(
         **{name: cells for name, (_, cells) in public.items()},
         **others,

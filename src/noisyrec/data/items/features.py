@@ -1,228 +1,188 @@
-"""From the public columns of an items file to one vector for each item."""
+"""Turning the public columns of an items file into one vector of features for each item."""
 
-import ast
-import re
-import unicodedata
-from collections.abc import Callable, Mapping
-from contextlib import suppress
-from functools import cache
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array, hstack
 
-from noisyrec.data.reading.numbers import is_ambiguous, parse_numbers
+from noisyrec.data.items import terms
+from noisyrec.data.reading.numbers import decimal_mark, is_ambiguous, parse_numbers
 from noisyrec.errors import UserError, unknown
 
 # A number becomes this many overlapping bumps along its quantiles.
 BUMPS = 10
-# Chinese, Japanese, Thai, Lao, Burmese and Khmer put no spaces between words.
-_UNSPACED = re.compile(
-    "([\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\U00020000-\U0003ffff]+)"
-)
+_TERMS = {"text": terms.words, "tags": terms.tags, "category": terms.category}
+KINDS = (*_TERMS, "number", "vector")
+
+
+class FeatureColumn(NamedTuple):
+    """Says that `features[:, start:stop]` comes from the items file's column `name`."""
+
+    name: str
+    kind: str
+    start: int
+    stop: int
+
+
+@dataclass(frozen=True)
+class Encoding:
+    """Holds what was learnt from a catalogue's columns, so that later items are encoded alike."""
+
+    # Each has a `name`, a `kind`, a `width`, and what its kind has to remember.
+    parts: Sequence[Mapping[str, Any]]
+
+    @classmethod
+    def fit(cls, table: pd.DataFrame, kinds: Mapping[str, str]) -> Self:
+        """Learn the terms, quantiles or length of each column that `kinds` names."""
+        parts = []
+        for name, kind in kinds.items():
+            if kind not in KINDS:
+                raise UserError(f"{name!r} has an {unknown('kind', kind, KINDS)}")
+            parts.append({"name": name, "kind": kind} | _learnt(_cells(table, name), kind))
+        return cls(parts)
+
+    def encode(self, table: pd.DataFrame) -> csr_array:
+        """Give each row of `table` a row of norm 1, or of norm 0 if nothing is known of it.
+
+        `table` is indexed by item id and holds texts. Each of its columns weighs the same.
+        """
+        blocks = [csr_array((len(table), 0))]
+        for part in self.parts:
+            cells = _cells(table, part["name"])
+            if part["width"]:
+                block = {"number": _bumps, "vector": _vectors}.get(part["kind"], _tf_idf)
+                blocks.append(_at_norm_1(csr_array(block(cells, part))))
+        features = _at_norm_1(hstack(blocks, format="csr")).astype(np.float32)
+        features.eliminate_zeros()
+        features.sort_indices()
+        return features
+
+    @property
+    def kinds(self) -> dict[str, str]:
+        return {part["name"]: part["kind"] for part in self.parts}
+
+    @property
+    def columns(self) -> list[FeatureColumn]:
+        stops = np.cumsum([part["width"] for part in self.parts], dtype=int).tolist()
+        return [
+            FeatureColumn(part["name"], part["kind"], stop - part["width"], stop)
+            for part, stop in zip(self.parts, stops, strict=True)
+        ]
+
+    def to_plain(self) -> list[dict[str, Any]]:
+        """Return the encoding as data that JSON can store."""
+        return list(map(dict, self.parts))
+
+    @classmethod
+    def from_plain(cls, stored: Sequence[Mapping[str, Any]]) -> Self:
+        return cls(stored)
 
 
 def encode(table: pd.DataFrame, kinds: Mapping[str, str]) -> csr_array:
-    """A row of norm 1 for each row of `table`, or of norm 0 if its cells are all empty.
+    """Fit an encoding to `table`, and return the features of its own rows."""
+    return Encoding.fit(table, kinds).encode(table)
 
-    `table` is indexed by item id and holds texts. Each column in `kinds` weighs the same.
-    """
-    blocks = [csr_array((len(table), 0))]
-    for column, kind in kinds.items():
-        if column not in table:
-            raise UserError(unknown("column", column, list(table.columns)))
-        if kind not in _ENCODERS:
-            raise UserError(f"{column!r} has an {unknown('kind', kind, KINDS)}")
-        cells = table[column].fillna("").str.strip()
-        if (cells != "").any():
-            blocks.append(_at_norm_1(csr_array(_ENCODERS[kind](cells))))
-    features = _at_norm_1(hstack(blocks, format="csr")).astype(np.float32)
-    features.eliminate_zeros()
-    features.sort_indices()
-    return features
+
+def numbers_in(cells: pd.Series, decimal: str | None = None) -> tuple[np.ndarray, str | None]:
+    """Return each cell's number or price, or else NaN; and the decimal mark that they have."""
+    codes, distinct = pd.factorize(cells)
+    texts = [terms.amount(text)[0] for text in distinct]
+    decimal = decimal or decimal_mark(texts, large=False)
+    return parse_numbers(texts, decimal)[codes], decimal
+
+
+def _cells(table: pd.DataFrame, name: str) -> pd.Series:
+    if name not in table:
+        raise UserError(unknown("column", name, list(table.columns)))
+    return terms.without_placeholders(table[name])
+
+
+def _learnt(cells: pd.Series, kind: str) -> dict[str, Any]:
+    given = cells[cells != ""]
+    if kind == "vector":
+        part = {
+            "width": next(filter(None, (len(_vector(given, at)) for at in range(len(given)))), 0)
+        }
+        _vectors(given, part)
+        return part
+    if kind == "number":
+        numbers, decimal = _numbers(given, None)
+        values, sizes = np.unique(numbers, return_counts=True)
+        quantiles = (np.cumsum(sizes) - sizes / 2) / max(len(numbers), 1)
+        scale = {"values": values.tolist(), "quantiles": quantiles.tolist()}
+        return {"width": BUMPS if len(values) else 0, "decimal": decimal} | scale
+    items_with = Counter(term for text in given for term in set(_TERMS[kind](text)))
+    known = sorted(items_with)
+    sizes = np.array([items_with[term] for term in known])
+    weights = np.log((1 + len(cells)) / (1 + sizes)) + 1
+    return {"width": len(known), "terms": known, "weights": weights.tolist()}
 
 
 def _at_norm_1(block: csr_array) -> csr_array:
-    from sklearn.preprocessing import normalize
-
-    return csr_array(normalize(block, copy=False)) if block.nnz else block
-
-
-def _tf_idf(cells: pd.Series, terms_of: Callable[[str], list[str]]) -> csr_array:
-    from sklearn.feature_extraction.text import TfidfVectorizer
-
-    if not any(map(terms_of, cells)):
-        return csr_array((len(cells), 0))
-    return TfidfVectorizer(analyzer=terms_of, sublinear_tf=True).fit_transform(cells)
+    norms = np.sqrt(block.multiply(block).sum(axis=1))
+    block.data /= np.repeat(np.where(norms > 0, norms, 1), np.diff(block.indptr))
+    return block
 
 
-def _folded(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold()
+def _tf_idf(cells: pd.Series, part: Mapping[str, Any]) -> csr_array:
+    places = {term: at for at, term in enumerate(part["terms"])}
+    terms_of, found, starts = _TERMS[part["kind"]], list[int](), [0]
+    for text in cells:
+        found += [places[term] for term in terms_of(text) if term in places]
+        starts.append(len(found))
+    pattern = np.array(found, np.int32), np.array(starts, np.int32)
+    block = csr_array((np.ones(len(found)), *pattern), (len(cells), len(places)))
+    block.sum_duplicates()
+    block.data = (1 + np.log(block.data)) * np.array(part["weights"])[block.indices]
+    return block
 
 
-@cache
-def _word() -> re.Pattern[str]:
-    # Python's \w leaves out combining marks, which are the vowels of Hindi and many others.
-    marks = (chr(code) for code in range(0x10000) if unicodedata.category(chr(code))[0] == "M")
-    return re.compile(rf"[\w{''.join(marks)}]+")
-
-
-def _words(text: str) -> list[str]:
-    """In a script without spaces, each two neighbouring characters count as a word."""
-    pieces = _UNSPACED.split(_folded(text))
-    words = _word().findall(" ".join(pieces[::2]))
-    for run in pieces[1::2]:
-        words += [run[at : at + 2] for at in range(max(len(run) - 1, 1))]
-    return words
-
-
-def _tags(text: str) -> list[str]:
-    tags = (_folded(tag).strip() for tag in _listed(text))
-    return sorted(set(tags) - {""})
-
-
-def _listed(text: str) -> list[str]:
-    if text.startswith("[") and text.endswith("]"):
-        # NumPy prints no commas, and Python would join the texts into one.
-        with suppress(ValueError, SyntaxError, TypeError):
-            return _flat(ast.literal_eval(re.sub(r"""(['"])\s+(['"])""", r"\1, \2", text)))
-        return [tag.strip(" '\"") for tag in re.split("[|;,]", text[1:-1])]
-    return re.split("[|;,]", text)
-
-
-def _flat(value: object) -> list[str]:
-    if isinstance(value, list | tuple):
-        return [tag for part in value for tag in _flat(part)]
-    return [] if value is None else [str(value)]
-
-
-def _category(text: str) -> list[str]:
-    return [_folded(text)] if text else []
-
-
-def _numbers(cells: pd.Series) -> np.ndarray:
-    """Only their order counts, so the unit and outliers do not."""
-    given = (cells != "").to_numpy()
-    values = _parsed(cells[given])
-    if np.isnan(values).any():
-        at = np.isnan(values).argmax()
-        text = cells[given].iloc[at]
-        fix = "Its mark could group thousands" if is_ambiguous(text) else "That is no number"
+def _numbers(given: pd.Series, decimal: str | None) -> tuple[np.ndarray, str | None]:
+    values, decimal = numbers_in(given, decimal)
+    for item, text in given[np.isnan(values)].items():
+        is_open = is_ambiguous(terms.amount(text)[0])
         raise UserError(
-            f"item {cells[given].index[at]!r} has the {cells.name} {text!r}. {fix}. Write a plain "
-            f"number, such as 1234.5, leave the cell empty, or make {cells.name!r} a `category`."
+            f"item {item!r} has the {given.name} {text[:60]!r}. "
+            f"{'Its mark could group thousands' if is_open else 'That is no number'}. Write a "
+            f"plain number, such as 1234.5, leave the cell empty, or make the column a `category`."
         )
-    quantiles = (pd.Series(values).rank().to_numpy() - 0.5) / len(values)
+    return values, decimal
+
+
+def _bumps(cells: pd.Series, part: Mapping[str, Any]) -> np.ndarray:
+    """Encode numbers by their order alone, so that the unit and outliers do not matter."""
+    given = (cells != "").to_numpy()
+    values, _ = _numbers(cells[given], part["decimal"])
+    quantiles = np.interp(values, part["values"], part["quantiles"])
     distances = np.subtract.outer(quantiles * (BUMPS - 1), np.arange(BUMPS))
     bumps = np.zeros((len(cells), BUMPS))
     bumps[given] = np.exp(-(distances**2) / 2) * (np.abs(distances) < 3)
     return bumps
 
 
-def _parsed(texts: pd.Series) -> np.ndarray:
-    codes, distinct = pd.factorize(texts)
-    return parse_numbers(distinct.tolist(), None, large=False)[codes]
+def _vector(cells: pd.Series, at: int) -> np.ndarray:
+    if (values := terms.vector(cells.iloc[at])) is None:
+        raise UserError(
+            f"item {cells.index[at]!r} has the {cells.name} {cells.iloc[at][:60]!r}. Write finite "
+            "numbers, separated by spaces or commas, or leave the cell empty."
+        )
+    return values
 
 
-def _vector(text: str) -> np.ndarray | None:
-    """None unless it holds finite numbers only."""
-    try:
-        values = np.array(text.strip("[](){}").replace(",", " ").split(), np.float64)
-    except ValueError:
-        return None
-    return values if np.isfinite(values).all() else None
-
-
-def _vectors(cells: pd.Series) -> np.ndarray:
-    block, first = np.zeros((len(cells), 0), np.float32), None
-    for at, (item, text) in enumerate(cells.items()):
-        values = _vector(text)
-        if values is None:
+def _vectors(cells: pd.Series, part: Mapping[str, Any]) -> np.ndarray:
+    block = np.zeros((len(cells), part["width"]), np.float32)
+    for at in range(len(cells)):
+        values = _vector(cells, at)
+        if len(values) not in (0, part["width"]):
             raise UserError(
-                f"item {item!r} has the {cells.name} {text[:60]!r}. Write finite numbers, "
-                "separated by spaces or commas, or leave the cell empty."
+                f"item {cells.index[at]!r} has {len(values)} numbers in {cells.name!r}, and the "
+                f"first item has {part['width']}. Give all one length, or leave the cell empty."
             )
-        if not len(values):
-            continue
-        if not block.shape[1]:
-            block, first = np.zeros((len(cells), len(values)), np.float32), item
-        if len(values) != block.shape[1]:
-            raise UserError(
-                f"item {item!r} has {len(values)} numbers in {cells.name!r}, and item {first!r} "
-                f"has {block.shape[1]}. Give all the same length, or leave the cell empty."
-            )
-        # Scaled first, so that no square overflows.
-        block[at] = values / (np.abs(values).max() or 1)
+        if len(values):
+            # Scaled first, so that no square overflows.
+            block[at] = values / (np.abs(values).max() or 1)
     return block
-
-
-_ENCODERS: dict[str, Callable[[pd.Series], csr_array | np.ndarray]] = {
-    "text": lambda cells: _tf_idf(cells, _words),
-    "tags": lambda cells: _tf_idf(cells, _tags),
-    "category": lambda cells: _tf_idf(cells, _category),
-    "number": _numbers,
-    "vector": _vectors,
-}
-KINDS = tuple(_ENCODERS)
-
-# Words in a column's name. These follow from what users did, so they are not public.
-_FROM_USERS = frozenset(
-    "avg average bestseller bought buyer cart click comment conversion count ctr download "
-    "favorite favourite follower helpful hit impression like listen listener n num order play "
-    "playcount popular popularity purchase rank ranking rated rating related revenue review sale "
-    "salesrank score sell sold star stock total trending user view viewed visit "
-    "vote wishlist".split()
-)
-_IDENTIFIERS = frozenset(
-    "asin barcode doi ean gtin guid href image img isbn link photo sku slug thumbnail upc uri url "
-    "uuid".split()
-)
-_ADDRESS = r"(?i)\W*(https?://|www\.)|\S+\.(jpe?g|png|gif|webp|html?)$"
-SAMPLED_CELLS = 2_000
-
-
-def suggest(table: pd.DataFrame) -> dict[str, str]:
-    """The kind of each column that looks public, and that could tell which items are alike."""
-    kinds = {column: _suggested(str(column), table[column]) for column in table}
-    return {column: kind for column, kind in kinds.items() if kind}
-
-
-def _suggested(name: str, cells: pd.Series) -> str | None:
-    words = re.findall(r"[^\W\d_]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).casefold())
-    if {*words, *(word.removesuffix("s") for word in words)} & (_FROM_USERS | _IDENTIFIERS):
-        return None
-    cells = cells.fillna("").str.strip()
-    cells = cells[cells != ""]
-    distinct = cells.nunique()
-    sample = cells.iloc[:: len(cells) // SAMPLED_CELLS + 1]
-    if distinct < 2 or sample.str.match(_ADDRESS).mean() > 0.5:
-        return None
-    repeats = distinct <= 0.8 * len(cells)
-    if words[-1:] in (["id"], ["key"], ["code"], ["index"], ["unnamed"]):
-        return "category" if repeats else None
-    unread = np.isnan(_parsed(cells))
-    if not unread.any():
-        is_row_number = cells.str.isdigit().all() and not repeats and len(cells) > 200
-        return None if is_row_number else "number"
-    if unread.mean() < 0.1:
-        return None  # Numbers with stray texts, which `encode` would refuse.
-    if _are_vectors(sample):
-        return "vector"
-    return _kind_of_words(sample, repeats)
-
-
-def _are_vectors(sample: pd.Series) -> bool:
-    sizes = {0 if values is None else len(values) for values in map(_vector, sample)}
-    return len(sizes) == 1 and min(sizes) > 1 and sample.str.contains(".", regex=False).any()
-
-
-def _kind_of_words(sample: pd.Series, repeats: bool) -> str | None:
-    tags = sample.map(_tags).explode().dropna()
-    if len(tags) > 1.1 * len(sample) and tags.nunique() <= 0.6 * len(tags):
-        return "tags"
-    words = sample.map(_words)
-    if repeats and words.map(len).mean() <= 5:
-        return "category"
-    # Ids and dates have no spaces.
-    spaced = sample.str.contains(r"[^\W\d]\s|\s[^\W\d]") | sample.map(_UNSPACED.search).notna()
-    return "text" if spaced.mean() > 0.2 else None

@@ -23,23 +23,43 @@ _PLAIN = {
 }
 
 
-def parse_numbers(texts: Sequence[str], decimal: str | None, large: bool) -> np.ndarray:
-    """NaN for a text that is no number, or one that could be read in two ways.
+def parse_numbers(texts: Sequence[str], decimal: str | None = None) -> np.ndarray:
+    """Read each text by itself, and give NaN for one that is no number.
 
-    Without `decimal`, the texts that fit one mark only decide. Where there are none, a point is
-    still taken for a decimal point, unless the numbers may be `large`.
+    `decimal` is the mark of the texts that could be read in two ways. Without it, they are NaN.
     """
-    marks = [decimal] if decimal else list(_PATTERNS)
-    fits = [[mark for mark in marks if _PATTERNS[mark].fullmatch(text)] for text in texts]
-    certain = {found[0] for found in fits if len(found) == 1}
     values = np.full(len(texts), math.nan)
-    for at, (text, found) in enumerate(zip(texts, fits, strict=True)):
-        if len(found) > 1 and is_ambiguous(text):
-            usual = ["."] if "." in text and not large else []
-            found = list(certain) if len(certain) == 1 else usual
-        if found:
-            values[at] = float(text.translate(_PLAIN[found[0]]))
+    for at, text in enumerate(texts):
+        if text.isascii() and text.isdecimal():
+            values[at] = float(text)
+        elif mark := decimal if is_ambiguous(text) else next(iter(_marks(text)), None):
+            values[at] = float(text.translate(_PLAIN[mark]))
     return np.where(np.isfinite(values), values, math.nan)
+
+
+def decimal_mark(texts: Sequence[str], large: bool) -> str | None:
+    """Guess the mark of the texts that could be read in two ways, if there are any.
+
+    The texts that fit one mark only decide. Where there are none, a point is still taken for a
+    decimal point, unless the numbers may be `large`.
+    """
+    if not (doubtful := list(filter(is_ambiguous, texts))):
+        return None
+    certain = {found[0] for found in map(_marks, texts) if len(found) == 1}
+    if len(certain) == 1:
+        return certain.pop()
+    return None if large or any("," in text for text in doubtful) else "."
+
+
+def guessed_numbers(
+    texts: Sequence[str], decimal: str | None = None, large: bool = False
+) -> np.ndarray:
+    """Read numbers whose decimal mark may be unknown, where no privacy depends on the guess."""
+    return parse_numbers(texts, decimal or decimal_mark(texts, large))
+
+
+def _marks(text: str) -> list[str]:
+    return [mark for mark, pattern in _PATTERNS.items() if pattern.fullmatch(text)]
 
 
 def is_ambiguous(text: str) -> bool:
@@ -47,7 +67,7 @@ def is_ambiguous(text: str) -> bool:
 
 
 def advice(text: str) -> str:
-    """For a text that `parse_numbers` refused."""
+    """Say what to do about a text that `parse_numbers` could not read."""
     if is_ambiguous(text):
         return 'Its mark could group thousands. Set `decimal: "."` or `decimal: ","`.'
     return "Write a plain number, such as 4.5, or remove the line."
