@@ -12,8 +12,7 @@ import yaml
 from noisyrec.config.locations import data_files
 from noisyrec.config.source import Source
 from noisyrec.config.validate import validate
-from noisyrec.data.reading.interaction_files import read_interactions
-from noisyrec.data.reading.row_filter import RowFilter
+from noisyrec.data.sources import load_rows
 from noisyrec.errors import UserError
 
 
@@ -32,9 +31,7 @@ def read(content=None, path="rows.csv", timed=False, **settings):
     if content is not None:
         Path(path).write_bytes(content.encode() if isinstance(content, str) else content)
     source = validate(Source, {"path": path} | settings)
-    files = [vars(file) for file in data_files("own", source).rows.values()]
-    columns, wanted = source.interaction_columns(), RowFilter(**source.row_filter())
-    return read_interactions(files, columns, source.feedback, row_filter=wanted, timed=timed)
+    return load_rows(data_files("own", source).rows.values(), timed=timed)
 
 
 def refusal(*arguments, **settings):

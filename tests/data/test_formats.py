@@ -210,7 +210,11 @@ def test_a_folder_of_parquet_parts_is_read_whole_and_its_changes_are_seen():
 @pytest.mark.parametrize(
     ("content", "path", "cause"),
     [
-        (lines('{{"user": {1}, "item": {2}}}') + "{'user': 1}\n", "r.json", "line 201 is not JSON"),
+        (
+            lines('{{"user": {1}, "item": {2}}}') + "{'user': x}\n",
+            "r.json",
+            "201 has single quotes",
+        ),
         (
             lines('{{"user": {1}, "item": {2}}}') + '{"user": 1}\n',
             "r.json",
@@ -262,7 +266,7 @@ def test_a_quoted_id_may_hold_a_line_break(role):
 def test_an_outer_object_may_be_larger_than_a_row(monkeypatch):
     content = json.dumps({"data": ROWS.to_dict("records"), "log": "x" * 40_000_000})
     assert triples(read(content, "rows.json")) == triples(ROWS)
-    monkeypatch.setattr(json_table, "MAX_OUTER_MEGABYTES", 30)
+    monkeypatch.setattr(json_table, "MAX_DOCUMENT_MEGABYTES", 30)
     assert "30 MB for an object that holds all the rows" in refusal(path="rows.json")
     twice = json.dumps(dict.fromkeys(["train", "test"], ROWS.to_dict("records")))
     assert "'train', 'test' could each hold the rows" in refusal(twice, "rows.json")

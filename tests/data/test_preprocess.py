@@ -15,7 +15,7 @@ from samples import matrix, orders, real_data
 
 from noisyrec.data.matrix import pairs
 from noisyrec.data.reading.formats import archives
-from noisyrec.data.reading.numbers import parse_numbers
+from noisyrec.data.reading.numbers import guessed_numbers
 from noisyrec.data.splits.holdout import holdout
 from noisyrec.data.splits.row_counts import CAUSES
 from noisyrec.data.splits.split import TEST, TRAIN, UNUSED, VALID, Split
@@ -257,12 +257,12 @@ def test_bare_events_are_all_positives_unless_they_are_to_be_counted(run):
         (["4.125", ".5", "1e2", "-2"], None, False, [4.125, 0.5, 100, -2]),
         (["1,234", "1,234,567", "1 234", "1'234.5"], None, True, [1234, 1_234_567, 1234, 1234.5]),
         (["1.234", "1,234", "12"], None, True, [np.nan, np.nan, 12]),
-        (["1.234", "4.5"], ",", True, [1234, np.nan]),
+        (["1.234", "4.5"], ",", True, [1234, 4.5]),
         (["0,125", "1e999", "inf", "4 stars", "1,23,4"], None, False, [0.125, *[np.nan] * 4]),
     ],
 )
 def test_numbers_are_read_as_written_or_not_at_all(texts, decimal, large, expected):
-    np.testing.assert_array_equal(parse_numbers(texts, decimal, large), expected)
+    np.testing.assert_array_equal(guessed_numbers(texts, decimal, large), expected)
 
 
 def test_a_ready_made_split_is_kept_as_it_is(run, folder):

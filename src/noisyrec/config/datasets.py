@@ -52,8 +52,8 @@ class BuiltIn:
     whole: tuple[int, ...] = ()
 
 
-def _from(url: str, checksum: str, doubtful: bool = False) -> Download:
-    return Download(url, checksum, url.rpartition("/")[2], doubtful)
+def _from(url: str, checksum: str) -> Download:
+    return Download(url, checksum, url.rpartition("/")[2])
 
 
 _MOVIELENS = ("user", "item", "rating", "time")
@@ -143,7 +143,6 @@ DATASETS = {
             "https://mcauleylab.ucsd.edu/public_datasets/data/amazon_v2/categoryFilesSmall/"
             "Grocery_and_Gourmet_Food.csv",
             "sha256:9652d130382a3f1fcbfffffcaf3b8474e2649be034fbea8b0281b78424b65d40",
-            doubtful=True,
         ),
         presets.GROCERY,
         # The authors counted a repeated review as a row of its own.

@@ -1,6 +1,7 @@
 """The settings of one entry under `sources`."""
 
 import codecs
+import re
 from datetime import date
 from itertools import pairwise
 from pathlib import Path
@@ -45,8 +46,35 @@ def _encoding(name: str) -> str:
         raise ValueError(f"should be an encoding such as cp1252 or utf-16, not {name!r}") from None
 
 
+def _respelling(rule: str) -> str:
+    if not re.fullmatch(r"pad-[1-9]\d?|whole|float|lower|upper", rule):
+        raise ValueError(f"should be whole, float, lower, upper or such as pad-10, not {rule!r}")
+    return rule
+
+
+def _address(url: str) -> str:
+    # The config is shown in the report, so a password belongs in ~/.netrc.
+    if not re.fullmatch(r"https?://[^/@\s]+/\S+", url):
+        raise ValueError("should be a file's http or https address, with any password in ~/.netrc")
+    return url
+
+
+def _checksum(text: str) -> str:
+    if not re.fullmatch(r"md5:[\da-f]{32}|sha256:[\da-f]{64}", text.lower()):
+        raise ValueError(f"should be sha256: or md5: followed by its hex digits, not {text!r}")
+    return text.lower()
+
+
 Values = Annotated[list[str], BeforeValidator(_texts)]
 Threshold = Annotated[Literal["mean", "none"] | Real | None, WrapValidator(_threshold)]
+LineParts = Literal[
+    "user items",
+    "user list",
+    "length items",
+    "length list",
+    "user length items",
+    "user length list",
+]
 Edges = Annotated[list[Real], Field(min_length=1), AfterValidator(_ascending)]
 
 
@@ -56,6 +84,8 @@ class Columns(Settings):
     rating: str | None = None
     count: str | None = None
     time: str | None = None
+    # Numbers that only order one user's rows.
+    order: str | None = None
     # In the attribute files.
     user_key: str | None = None
     item_key: str | None = None
@@ -65,8 +95,37 @@ class Columns(Settings):
         return self.model_dump(include=set(roles), exclude_none=True)
 
 
-class Source(Settings):
+class FileLayout(Settings):
+    """The keys that say how a file is read, and that the items file can have by itself."""
+
+    separator: Literal["\t", "::", ",", ";", "|", " "] | None = None
+    # The lines above the header, or above the first row where there is no header.
+    skip_lines: Annotated[Count, Field(le=1_000_000)] | None = None
+    row_names: bool | None = None
+    quotes: bool | Literal["backslash"] = True
+    encoding: Annotated[str, AfterValidator(_encoding)] = "utf-8"
+    sheet: str | None = None
+    # The key of JSON, or the element of XML, that holds the rows.
+    rows_under: str | None = None
+    where: dict[str, Annotated[Values, Field(min_length=1)]] = Field(default={})
+    drop: dict[str, Values] = Field(default={})
+    fill_down: Values | None = None
+    # The column that is alike on all lines of one order, or of one product.
+    fill_within: str | None = None
+
+
+class ItemFileLayout(FileLayout):
+    # The column that names the line whose cells a variant shares; "" if there is none.
+    parent: str | None = None
+    keep: Literal["first"] | None = None
+    respell: Annotated[str, AfterValidator(_respelling)] | None = None
+
+
+class Source(FileLayout):
     path: Path | None = None
+    # For a dataset that is downloaded: a mirror, and a checksum in place of the publisher's.
+    url: Annotated[str, AfterValidator(_address)] | None = None
+    checksum: Annotated[str, AfterValidator(_checksum)] | None = None
     train: Path | None = None
     valid: Path | None = None
     test: Path | None = None
@@ -76,21 +135,19 @@ class Source(Settings):
     features: dict[str, Literal["text", "tags", "category", "number", "vector"]] | None = None
     columns: Columns = Columns()
     feedback: Literal["ratings", "counts", "events"] | None = None
+    # Whether buying again counts, so that a list may hold the user's own items.
+    repeats: bool = False
     header: bool = True
-    quotes: bool = True
     decimal: Literal[".", ","] | None = None
-    encoding: Annotated[str, AfterValidator(_encoding)] = "utf-8"
     layout: Literal["rows", "lists"] = "rows"
+    line_holds: LineParts | None = None
     # Between the items of one cell; "" if a cell is always one item.
     item_separator: str | None = None
-    sheet: str | None = None
     time_format: str | None = None
     # Hours east of UTC, by a zone's abbreviation.
     zones: dict[str, Annotated[Real, Field(ge=-12, le=14)]] | None = None
-    where: dict[str, Annotated[Values, Field(min_length=1)]] = Field(default={})
-    drop: dict[str, Values] = Field(default={})
     unrated: Values | None = None
-    fill_down: Values | None = None
+    item_file: ItemFileLayout = ItemFileLayout()
     # For attribute files without a header.
     user_columns: list[str] | None = None
     item_columns: list[str] | None = None
@@ -116,17 +173,17 @@ class Source(Settings):
         if self.columns.count and self.feedback not in (None, "counts"):
             raise ValueError(f"`feedback: {self.feedback}` has no `count` column. Drop one of them")
         if self.layout == "lists":
-            if self.columns.named("rating", "count", "time") or self.feedback == "ratings":
+            if self.columns.named("rating", "count", "time", "order") or self.feedback == "ratings":
                 raise ValueError("`layout: lists` has users and items, and no other column")
         elif not self.header and not (self.columns.user and self.columns.item):
             raise ValueError("without a header, number the columns: `columns: {user: 1, item: 2}`")
         return self
 
     def interaction_columns(self) -> dict[str, str]:
-        roles = ("user", "item", "rating", "count", "time")
+        roles = ("user", "item", "rating", "count", "time", "order")
         return {} if self.layout == "lists" else self.columns.named(*roles)
 
     def row_filter(self) -> dict[str, Any]:
-        """Those of `where`, `drop`, `unrated` and `fill_down` that are set."""
+        """Return those of `where`, `drop`, `unrated` and `fill_down` that are set."""
         keys = {"where", "drop", "unrated", "fill_down"}
         return self.model_dump(include=keys, exclude_defaults=True)

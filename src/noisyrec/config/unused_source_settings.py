@@ -9,6 +9,9 @@ from noisyrec.data.reading.formats.archives import format_of, is_archive
 # The formats that each key acts on.
 _FORMATS = {
     "quotes": {"text"},
+    "separator": {"text"},
+    "skip_lines": {"text", "a workbook"},
+    "rows_under": {"JSON", "XML", "text"},
     "header": {"text", "a workbook", "a SciPy matrix"},
     "layout": {"text", "a workbook"},
     "encoding": {"text", "JSON"},
@@ -35,22 +38,20 @@ def _reasons(
 ) -> Iterator[tuple[str, str]]:
     rows, attributes = list(files.rows.values()), [*files.users, *files.items]
     for key, formats in _FORMATS.items():
-        reached = rows if key in ("header", "layout", "sheet") else rows + attributes
+        reached = rows + attributes if key in ("quotes", "encoding", "decimal") else rows
         # Only a user's own files take settings, and an archive's format is not known from outside.
-        own = [file.path for file in reached if "member" not in file.layout and file.layout]
+        own = [file.path for file in reached if "built_in" not in file.layout]
         if not any(is_archive(path) or format_of(path) in formats for path in own):
             yield key, f"on {format_of(own[0]) if own else 'a built-in dataset'}"
     if not timed:
-        yield from (
-            (key, "without the protocol temporal")
-            for key in ("columns.time", "time_format", "zones")
-        )
-    elif "time_format" not in rows[0].layout:
+        for key in ("columns.time", "columns.order", "time_format", "zones", "repeats"):
+            yield key, "without the protocol temporal or next-item"
+    elif "built_in" in rows[0].layout:
         yield "time_format", "on a built-in dataset"
     if not source.users:
         yield from ((key, "without `users`") for key in ("columns.user_key", "user_columns"))
     if not source.items:
-        for key in ("columns.item_key", "columns.provider", "item_columns"):
+        for key in ("columns.item_key", "columns.provider", "item_columns", "item_file"):
             yield key, "without `items`"
     if source.groups == []:
         yield "users", "with `groups: []`"
@@ -61,6 +62,10 @@ def _reasons(
     if source.layout == "lists":
         for key in ("header", "columns.user", "columns.item"):
             yield key, "with `layout: lists`"
+    else:
+        yield "line_holds", "without `layout: lists`"
+    if not source.fill_down:
+        yield "fill_within", "without `fill_down`"
     on_scores = {"unrated": source.unrated, "threshold": source.threshold not in (None, "none")}
     for key, is_set in on_scores.items():
         if is_set and not source.columns.named("rating", "count") and feedback() == "events":

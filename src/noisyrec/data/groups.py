@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from noisyrec.data.reading.columns import listed
-from noisyrec.data.reading.numbers import advice, parse_numbers
+from noisyrec.data.reading.numbers import advice, guessed_numbers
 from noisyrec.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -60,7 +60,7 @@ def _labelled(
     if name in ("gender", "sex") and not edges:
         texts = texts.str.casefold().map(_GENDERS).fillna(texts)
     distinct = texts.dropna().unique().tolist()
-    parsed = parse_numbers(distinct, decimal, large=name != "age")
+    parsed = guessed_numbers(distinct, decimal, large=name != "age")
     numbers = texts.map(dict(zip(distinct, parsed, strict=True))).astype(float)
     unread = texts.notna() & numbers.isna() & ~texts.str.casefold().isin(_NO_NUMBER)
     # Ages may come as ranges already.

@@ -1,6 +1,7 @@
 """A dataset as it was read, before any pair is merged or filtered."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -29,13 +30,11 @@ class Entries:
 class Understood:
     """What was made of a file's columns."""
 
-    # Each role's column, and the other columns.
+    # Each role's column, and the first cells of each other column.
     columns: dict[str, str]
-    ignored: list[str]
+    ignored: dict[str, list[str]]
     # For each column that looks like a kind of event, the rows that hold each value.
     event_kinds: dict[str, dict[str, int]]
-    # The column that could give the times, and its first cells.
-    clock: tuple[str, list[str]] | None
     # Whether a cell lists several items, of which each became a row.
     has_item_lists: bool = False
 
@@ -54,3 +53,9 @@ class Interactions:
     # Those of whom no row is left.
     users_not_selected: int
     warnings: list[str]
+    # For each row, if `columns.order` was read: a number that is larger in a user's later rows.
+    order: np.ndarray | None = None
+    # The source's settings that were open, as they were guessed.
+    guesses: dict[str, Any] = field(default_factory=dict)
+    # The keys of those on which the files of a ready-made split differ.
+    disputed: list[str] = field(default_factory=list)

@@ -1,16 +1,16 @@
 """The values and times of a file's rows. One message names every kind of row that has none."""
 
 from collections.abc import Collection, Mapping
-from typing import Any
 
 import numpy as np
 
 from noisyrec.data.reading.columns import shown
 from noisyrec.data.reading.formats.table import Column, Table
-from noisyrec.data.reading.numbers import advice, is_ambiguous, parse_numbers
+from noisyrec.data.reading.layout import setting
+from noisyrec.data.reading.numbers import advice, is_ambiguous
 from noisyrec.data.reading.other_columns import shows_liking
-from noisyrec.data.reading.row_filter import RowFilter, setting
-from noisyrec.data.reading.times import NO_TIME, parse_times
+from noisyrec.data.reading.row_filter import RowFilter
+from noisyrec.data.reading.times import NO_TIME, guess_time_format, parse_times
 from noisyrec.errors import UserError
 
 # More texts than these are no stand-ins for a missing value: the column is spelled another way.
@@ -73,11 +73,10 @@ def checked_cells(
     table: Table,
     cells: Mapping[int, Column],
     roles: Mapping[str, int],
-    layout: Mapping[str, Any],
     wanted: RowFilter,
     rewritten: Collection[int],
-) -> tuple[np.ndarray, np.ndarray | None]:
-    """Each row's rating or count, or 1; and its time, if `roles` has one."""
+) -> dict[str, np.ndarray]:
+    """Return each row's `value`, which is 1 for an event, and any `time` and `order`."""
     faults = _Faults(table, cells, roles, rewritten)
     for role in ("user", "item"):
         column = cells[roles[role]]
@@ -86,26 +85,31 @@ def checked_cells(
             faults.drop[role] = faults.unread(role, empty)
             if role == "user" and column.text(0) and column.holds("").mean() > 0.5:
                 faults.note = " If an empty cell repeats the user above, list it under `fill_down`."
-    values, times = np.ones(len(column.codes), np.float32), None
+    found = {"value": np.ones(len(column.codes), np.float32)}
     for role in roles.keys() & {"rating", "count"}:
-        values = _numbers(
-            cells[roles[role]], role, table.names[roles[role]].strip(), table.decimal, faults
-        )
+        found["value"] = _numbers(table, cells[roles[role]], role, roles[role], faults)
     if "time" in roles:
-        column = cells[roles["time"]]
-        times = parse_times(column.texts, layout.get("time_format"), layout.get("zones"))
+        column, zones = cells[roles["time"]], table.layout.get("zones")
+        spelling = table.layout.settle(
+            "time_format", lambda: guess_time_format(column.texts, zones)
+        )
+        times = parse_times(column.texts, spelling, zones)
         help_ = 'Give its format in strftime\'s terms under `time_format`, such as "%d/%m/%y".'
         faults.drop["time"] = faults.unread("time", times == NO_TIME, help_)
-        times = times[column.codes]
+        found["time"] = times[column.codes]
+    if "order" in roles:
+        column = cells[roles["order"]]
+        places = table.numbers(column.texts.to_pylist(), large=True)
+        help_ = "Write plain numbers, or name a column of dates as the `time`."
+        faults.drop["order"] = faults.unread("order", np.isnan(places), help_)
+        found["order"] = places[column.codes]
     faults.refuse(wanted)
-    return values, times
+    return found
 
 
-def _numbers(
-    column: Column, role: str, name: str, decimal: str | None, faults: _Faults
-) -> np.ndarray:
-    texts = column.texts.to_pylist()
-    numbers = parse_numbers(texts, decimal, large=role == "count")
+def _numbers(table: Table, column: Column, role: str, at: int, faults: _Faults) -> np.ndarray:
+    texts, name = column.texts.to_pylist(), table.names[at].strip()
+    numbers = table.numbers(texts, large=role == "count")
     bad = np.isnan(numbers)
     if (ambiguous := bad & np.array(list(map(is_ambiguous, texts)))).any():
         raise UserError(f"{faults.describe(role, ambiguous)}. {advice(texts[ambiguous.argmax()])}")

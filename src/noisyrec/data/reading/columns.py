@@ -8,7 +8,7 @@ from noisyrec.errors import UserError
 _USER = "user userid uid customer customerid visitorid reviewerid memberid"
 _ITEM = "item itemid iid movie movieid product productid sku asin"
 _WORK = "bookid isbn trackid songid articleid gameid"
-_RARE_ITEM = "stockcode businessid animeid videoid parentasin"
+_RARE_ITEM = "stockcode businessid animeid videoid appid parentasin"
 # Each role's usual names. A later group counts only where no column has a name of an earlier one.
 USUAL_NAMES = {
     "user": [_USER, "username"],
@@ -22,10 +22,11 @@ USUAL_NAMES = {
     ],
     "user_key": [_USER, "id", "username"],
     "item_key": [_ITEM, _WORK, "id", "artistid", "artist", _RARE_ITEM],
+    "order": ["position sequence seq"],
     "provider": [
         "provider providerid",
-        "bookauthor",
-        "artist author brand publisher seller vendor",
+        *"bookauthor artist author authors brand brandname vendor manufacturer".split(),
+        *"publisher seller store developer studio".split(),
     ],
 }
 # 1 for a positive. A plain `label` may as well be a record company.

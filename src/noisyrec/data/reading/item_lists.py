@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
@@ -10,7 +9,7 @@ import pyarrow.compute as pc
 
 from noisyrec.data.reading.columns import shown
 from noisyrec.data.reading.formats.table import Column, connected
-from noisyrec.data.reading.row_filter import setting
+from noisyrec.data.reading.layout import setting
 from noisyrec.errors import UserError
 
 SEPARATORS = (",", ";", "|", "\n", " ")
@@ -20,21 +19,16 @@ _BRACKETED = r"(?s)^(\[.*\]|\{[^:]*\}|)$"
 _THOUSANDS = re.compile(r"\d{1,3}([, ]\d{3}){1,4}")
 
 
-@dataclass(frozen=True)
-class ItemLists:
-    # The items of each distinct text of the column; None if each cell is one item.
-    items: pa.ListArray | None = None
-    warnings: list[str] = field(default_factory=list)
+def guess_separator(texts: pa.Array, feedback: str, warnings: list[str]) -> str:
+    """Guess what separates the items in a cell, or "" if a cell is one item.
 
-
-def find_item_lists(texts: pa.Array, separator: str | None, is_scored: bool) -> ItemLists:
-    """Without a `separator`, only lists in brackets and plain lists of ids are taken apart."""
-    if separator == "":
-        return ItemLists()
-    if (items := _unbracketed(texts)) is not None:
-        return ItemLists(items)
-    if separator:
-        return ItemLists(pc.split_pattern(texts, separator))
+    Only lists in brackets and plain lists of ids are taken apart. Others add to `warnings`.
+    """
+    if pc.all(pc.match_substring_regex(texts, _BRACKETED)).as_py():
+        # NumPy writes no commas.
+        for mark in (",", " "):
+            if pc.any(pc.match_substring(texts, mark)).as_py():
+                return mark
     for one in SEPARATORS:
         several = texts.filter(pc.match_substring(texts, one))
         sample = several[:: max(1, len(several) // _SAMPLE)]
@@ -42,18 +36,17 @@ def find_item_lists(texts: pa.Array, separator: str | None, is_scored: bool) -> 
         are_ids, are_most = _are_ids(lists), 2 * len(several) >= len(texts)
         sizes = set(map(len, lists))
         # An id of several parts has a fixed number of them, and a list has no one score.
-        is_plain = are_ids and are_most and len(sizes) > 2 and not is_scored
+        is_plain = are_ids and are_most and len(sizes) > 2 and feedback == "events"
         if is_plain and not all(map(_THOUSANDS.fullmatch, sample.to_pylist())):
-            return ItemLists(pc.split_pattern(texts, one))
+            return one
         if are_ids or (4 * len(several) >= len(texts) and _repeat(sample, one)):
-            return ItemLists(
-                warnings=[
-                    f"An item such as {shown(sample[0].as_py())} looks like a list, and counts as "
-                    f"one item. If it is a list, set {setting('item_separator', one)}; "
-                    'if not, set it to "".'
-                ]
+            warnings.append(
+                f"An item such as {shown(sample[0].as_py())} looks like a list, and counts as one "
+                f"item. If it is a list, set {setting('item_separator', one)}; "
+                'if not, set it to "".'
             )
-    return ItemLists()
+            break
+    return ""
 
 
 def _lists_in(texts: pa.Array, separator: str) -> list[list[str]]:
@@ -61,23 +54,18 @@ def _lists_in(texts: pa.Array, separator: str) -> list[list[str]]:
     return [[item.strip() for item in cell if item.strip()] for cell in cells]
 
 
-def _unbracketed(texts: pa.Array) -> pa.ListArray | None:
-    if not pc.all(pc.match_substring_regex(texts, _BRACKETED)).as_py():
-        return None
-    if not pc.any(pc.match_substring_regex(texts, r"[, ]")).as_py():
-        return None
-    # NumPy writes no commas.
-    inner = pc.utf8_slice_codeunits(texts, 1, -1)
-    if not pc.any(pc.match_substring(texts, ",")).as_py():
-        is_quoted = pc.any(pc.starts_with(inner, "'")).as_py()
-        gap = (r"'\s+'", "','") if is_quoted else (r"\s+", ",")
-        inner = pc.replace_substring_regex(inner, *gap)
+def split_items(texts: pa.Array, separator: str) -> pa.ListArray:
+    """Split each cell by itself: as a list if it is in brackets, and otherwise at `separator`."""
+    plain, is_list = pc.split_pattern(texts, separator), pc.match_substring_regex(texts, _BRACKETED)
+    inner = pc.if_else(is_list, pc.utf8_slice_codeunits(texts, 1, -1), None)
+    if separator == " ":
+        spaced = pc.replace_substring_regex(inner, r"\s+", ",")
+        quoted = pc.replace_substring_regex(inner, r"'\s+'", "','")
+        inner = pc.if_else(pc.match_substring_regex(inner, "^'|,"), quoted, spaced)
     with connected() as database:
         cells = database.from_arrow(pa.table({"t": inner}))
         found = cells.project("TRY_CAST('[' || t || ']' AS VARCHAR[])").to_arrow_table()[0]
-    items = found.combine_chunks()
-    if items.null_count:
-        return None
+    items = found.combine_chunks().cast(plain.type)
     if pc.any(pc.match_substring_regex(items.flatten(), r"^[\[{(].*[\]})]$")).as_py():
         raise UserError(
             f"its items are lists of records, such as {shown(texts[-1].as_py())}. "
@@ -85,7 +73,7 @@ def _unbracketed(texts: pa.Array) -> pa.ListArray | None:
         )
     if pc.index(items.flatten(), "...").as_py() >= 0:
         raise UserError("its lists are cut short with '...'. Write a row for each pair.")
-    return items
+    return pc.coalesce(items, plain)
 
 
 def _are_ids(lists: Sequence[Sequence[str]]) -> bool:

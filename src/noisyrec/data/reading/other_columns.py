@@ -8,8 +8,9 @@ import numpy as np
 from noisyrec.data.reading.columns import bare_name, listed, shown
 from noisyrec.data.reading.fill_down import is_on_first_lines
 from noisyrec.data.reading.formats.table import Column, Table
-from noisyrec.data.reading.numbers import parse_numbers
-from noisyrec.data.reading.row_filter import RowFilter, setting
+from noisyrec.data.reading.layout import setting
+from noisyrec.data.reading.numbers import guessed_numbers
+from noisyrec.data.reading.row_filter import RowFilter
 from noisyrec.data.reading.shapes import SCALE_STEPS
 
 _KIND_NAMES = (
@@ -58,7 +59,7 @@ class OtherColumns:
         for at in (at for at in self.watched if at not in settled):
             name, counts = self._table.names[at].strip(), cells[at].counts()
             if at not in self.kinds:
-                negative = parse_numbers(list(counts), self._table.decimal, large=False) < 0
+                negative = guessed_numbers(list(counts)) < 0
                 if rows := np.array(list(counts.values()))[negative].sum():
                     yield (
                         f"{shown(name)} is negative in {rows:,} rows, so returns count as "
@@ -85,7 +86,7 @@ class OtherColumns:
             table.names[at].strip()
             for at in self._unused
             if at not in (*settled, *self.watched)
-            and _holds_ratings(table.names[at], table.sample_of(at), table.decimal)
+            and _holds_ratings(table.names[at], table.sample_of(at))
         ]
         return [
             f"No column is the rating, so every row is a positive. If {shown(name)} is, add "
@@ -117,8 +118,8 @@ def _advised_kinds(kinds: Collection[str]) -> list[str]:
     return list(filter(shows_liking, kinds)) or clicks
 
 
-def _holds_ratings(name: str, texts: Sequence[str], decimal: str | None) -> bool:
-    name, values = bare_name(name), parse_numbers(list(set(texts) - {""}), decimal, large=False)
+def _holds_ratings(name: str, texts: Sequence[str]) -> bool:
+    name, values = bare_name(name), guessed_numbers(list(set(texts) - {""}))
     if np.isfinite(values).sum() < 2 or re.search("id$|day|month|hour|week|quarter|pos|rank", name):
         return False
     on_scale = 3 <= len(values) <= SCALE_STEPS and bool((abs(values) <= 10).all())

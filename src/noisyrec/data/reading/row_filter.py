@@ -1,17 +1,17 @@
 """The rows that a source's `where`, `drop` and `unrated` leave out."""
 
-import json
 import operator
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
+from typing import Any, Self
 
 import numpy as np
 
 from noisyrec.data.reading.columns import listed, plain_name
 from noisyrec.data.reading.formats.table import Column, Table, rows_of
-from noisyrec.data.reading.numbers import parse_numbers
+from noisyrec.data.reading.layout import setting
 from noisyrec.errors import UserError, nearest
 
 _COMPARISONS = {
@@ -41,6 +41,14 @@ class RowFilter:
     # The columns whose empty cells repeat the one above; None if nobody has said.
     fill_down: Sequence[str] | None = None
 
+    @classmethod
+    def of(cls, layout: Mapping[str, Any]) -> Self:
+        return cls(**{key.name: layout[key.name] for key in fields(cls) if key.name in layout})
+
+    @property
+    def filled(self) -> list[str]:
+        return list(filter(None, self.fill_down or ()))
+
     def also_dropping(self, more: Mapping[str, Sequence[str]]) -> str:
         """The setting to advise, which keeps what is dropped already."""
         names = dict.fromkeys([*self.drop, *more])
@@ -58,23 +66,6 @@ class Rule:
     # The account's column for the rows that it leaves out.
     cause: str
     is_id: bool = False
-
-
-def setting(key: str, value: object) -> str:
-    """As a message names it. JSON is YAML."""
-    if isinstance(value, Mapping):
-        pairs = (f"{_key(name)}: {_json(inner)}" for name, inner in value.items())
-        return f"`{key}: {{{', '.join(pairs)}}}`"
-    return f"`{key}: {_json(value)}`"
-
-
-def _json(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False)
-
-
-def _key(name: str) -> str:
-    plain = re.fullmatch(r"(?!(?i:yes|no|on|off|true|false|null)$)[^\W\d][\w-]*", name)
-    return name if plain else _json(name)
 
 
 def rules_for(wanted: RowFilter, names: Sequence[str], roles: Mapping[str, int]) -> list[Rule]:
@@ -101,14 +92,14 @@ def position_of(key: str, name: str, names: Sequence[str], roles: Mapping[str, i
     return found[0] if found else roles[name]
 
 
-def matching(column: Column, value: str, decimal: str | None, is_id: bool = False) -> np.ndarray:
+def matching(column: Column, value: str, table: Table, is_id: bool = False) -> np.ndarray:
     """Which texts `value` stands for: an id exactly, and others in any case or as a number."""
     texts = column.texts.to_pylist()
     if is_id:
         return np.array([text == value.strip() for text in texts], bool)
     found = np.array([text.casefold() == value.strip().casefold() for text in texts], bool)
     if condition := _CONDITION.fullmatch(value.strip()):
-        numbers = parse_numbers(texts, decimal, large=False)
+        numbers = table.numbers(texts)
         found |= _COMPARISONS[condition[1]](numbers, float(condition[2]))
     return found
 
@@ -132,9 +123,9 @@ class Sieve:
             column, name = columns[rule.position], table.names[rule.position]
             named = np.zeros(len(column.texts), bool)
             for value in rule.values:
-                found = matching(column, value, table.decimal, rule.is_id)
+                found = matching(column, value, table, rule.is_id)
                 # An earlier rule may have left out the rows that hold it.
-                held = matching(unsifted[rule.position], value, table.decimal, rule.is_id)
+                held = matching(unsifted[rule.position], value, table, rule.is_id)
                 self._note(rule.key, value, bool(held.any()), column)
                 named |= found
             kept = (named if rule.key == "where" else ~named)[column.codes]

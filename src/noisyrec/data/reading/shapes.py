@@ -3,11 +3,9 @@
 import re
 from collections.abc import Mapping, Sequence
 
-import numpy as np
-
 from noisyrec.data.reading.columns import listed, matches
 from noisyrec.data.reading.formats.table import Table
-from noisyrec.data.reading.numbers import parse_numbers
+from noisyrec.data.reading.numbers import guessed_numbers
 from noisyrec.errors import UserError
 
 MATRIX_COLUMNS = 10
@@ -19,7 +17,7 @@ _ROWS = 50
 def check_shape(table: Table, columns: Mapping[str, str]) -> list[str]:
     """Refuse a file of interactions that would be misread. Returns warnings."""
     names, rows = [name.strip() for name in table.names], table.sample[:_ROWS]
-    header_line = table.layout.header_line if table.layout else 0
+    header_line = table.dialect.header_line if table.dialect else 0
     found = {role: matches(role, names, columns) for role in ("user", "item")}
     numbered = all(columns.get(role, "").isdecimal() for role in found)
     if all(found.values()) and matches("item", [names[at] for at in found["item"]], {}):
@@ -75,10 +73,6 @@ def _counts_from(start: int, names: Sequence[str]) -> bool:
     return given == [str(start + at) for at in range(len(given))]
 
 
-def _numbers(cells: Sequence[str]) -> np.ndarray:
-    return parse_numbers(cells, None, large=False)
-
-
 def _is_matrix(rows: Sequence[Sequence[str]], items: Sequence[int]) -> bool:
     """Many columns hold small numbers or nothing, and the column called the item is one of them."""
     if len({len(row) for row in rows}) != 1:
@@ -87,7 +81,7 @@ def _is_matrix(rows: Sequence[Sequence[str]], items: Sequence[int]) -> bool:
     if len(rows[0]) < MATRIX_COLUMNS and (items or gapped < 3):
         return False
     cells = list({cell for row in rows for cell in row[1:]} - {"", "NA", "NaN", "nan", "?"})
-    if not (abs(_numbers(cells)) <= 100).all():
+    if not (abs(guessed_numbers(cells)) <= 100).all():
         return False
     ids = [row[at] for row in rows for at in items]
     return not all(map(str.isdecimal, ids)) or len(set(ids)) <= min(11, len(ids) / 3)
@@ -104,5 +98,5 @@ def _are_lists(rows: Sequence[Sequence[str]], numbered: bool) -> bool:
 
 
 def _is_scale(cells: Sequence[str]) -> bool:
-    values = _numbers(cells)
+    values = guessed_numbers(cells)
     return bool(cells) and bool((abs(values) <= 100).all()) and len(set(values)) <= SCALE_STEPS

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from noisyrec.data.reading.columns import bare_name, shown
 from noisyrec.data.reading.formats.table import connected, literal
-from noisyrec.data.reading.row_filter import setting
+from noisyrec.data.reading.layout import setting
 from noisyrec.data.reading.zones import without_zones
 from noisyrec.errors import UserError
 
@@ -36,57 +36,72 @@ _ZONE_IN_FORMAT = re.compile(r"\s*(?:(?:GMT|UTC)?%z|%Z)")
 _CLOCK_IN_FORMAT = re.compile("%-?[HIcTX]")
 # Without a clock, or in ISO's own spelling: looking for zones would take most of the time.
 _PLAIN = r"^([^:]*|\d{4}-\d\d-\d\d[T ][\d:.]+(Z|[+-][\d:]+)?)$"
+_NAMED_FORMATS = {
+    "unix": f"{_UNIX}, {_ISO}",
+    "iso": f"{_UNIX}, {_ISO}",
+    "spreadsheet": _SPREADSHEET,
+}
 _COMPACT = {8: "%Y%m%d", 14: "%Y%m%d%H%M%S"}
 
 
 def parse_times(
     texts: pa.Array, time_format: str | None, zones: Mapping[str, float] | None = None
 ) -> np.ndarray:
-    """NO_TIME for a text that is none. Spellings that can be read in two ways are refused."""
-    spelling = time_format or ""
-    if not spelling and pc.all(pc.match_substring_regex(texts, _PLAIN)).as_py():
-        return _local_times(texts, None)
-    if _CLOCK_IN_FORMAT.search(spelling) and not _ZONE_IN_FORMAT.search(spelling):
-        return _local_times(texts, time_format)  # What follows its clock is no zone.
-    local, ahead = without_zones(texts, zones or {})
-    times = _local_times(local, time_format)
-    return np.where(times == NO_TIME, NO_TIME, times - ahead)
+    """Read each text by itself, and give NO_TIME for one that does not fit `time_format`."""
+    spelling = time_format or guess_time_format(texts, zones)
+    if spelling in _NAMED_FORMATS:
+        expression = _NAMED_FORMATS[spelling]
+        is_zoned = ~np.asarray(pc.match_substring_regex(texts, _PLAIN))
+        times = _parsed(texts, expression)
+    else:
+        expression = _by_format(spelling)
+        try:
+            times = _parsed(texts, expression)
+        except (duckdb.InvalidInputException, duckdb.NotImplementedException):
+            raise UserError(
+                f'`time_format` should be a format such as "%d/%m/%Y", not {time_format!r}.'
+            ) from None
+        # Where a format without a zone fits, what follows its clock is no zone.
+        is_zoned = (times == NO_TIME) | bool(_ZONE_IN_FORMAT.search(spelling))
+    if is_zoned.any():
+        local, ahead = without_zones(texts.filter(is_zoned), zones or {})
+        found = _parsed(local, expression)
+        times[is_zoned] = np.where(found == NO_TIME, NO_TIME, found - ahead)
+    return times
 
 
-def _local_times(texts: pa.Array, time_format: str | None) -> np.ndarray:
+def guess_time_format(texts: pa.Array, zones: Mapping[str, float] | None = None) -> str:
+    """Find the format that fits the most texts. Refuse texts that could be read in two ways."""
+    if not pc.all(pc.match_substring_regex(texts, _PLAIN)).as_py():
+        texts = without_zones(texts, zones or {})[0]
+    sample = texts[:: max(1, len(texts) // _SAMPLE)]
+
+    def fits(cells: pa.Array, expression: str) -> np.ndarray:
+        return _parsed(cells, expression) != NO_TIME
+
+    for spelling in _compact(sample):
+        if fits(texts, _by_format(spelling)).mean() > 0.9:
+            return spelling
+    are_days = fits(sample, _SPREADSHEET).mean() > 0.9
+    if are_days and not (fits(texts, _UNIX) & ~fits(texts, _SPREADSHEET)).any():
+        return "spreadsheet"
+    usual = fits(sample, _NAMED_FORMATS["iso"])
+    dates = {} if usual.all() else {one: fits(sample, _by_format(one)).sum() for one in _DATES}
+    if usual.sum() >= max(dates.values(), default=0):
+        return "unix" if fits(sample, _UNIX).any() else "iso"
+    return _only_format(
+        texts, {one: _parsed(texts, _by_format(one)) for one in dates if dates[one]}
+    )
+
+
+def _parsed(texts: pa.Array, expression: str) -> np.ndarray:
     with connected() as database:
-
-        def parsed(cells: pa.Array, expression: str) -> np.ndarray:
-            rows = database.from_arrow(pa.table({"t": cells}))
-            rows = rows.project("t, TRY_CAST(replace(t, ',', '.') AS DOUBLE) AS n")
-            return rows.project(f"coalesce({expression}, {NO_TIME}) AS at").fetchnumpy()["at"]
-
-        if time_format:
-            try:
-                return parsed(texts, _by_format(time_format))
-            except (duckdb.InvalidInputException, duckdb.NotImplementedException):
-                raise UserError(
-                    f'`time_format` should be a format such as "%d/%m/%Y", not {time_format!r}.'
-                ) from None
-        sample = texts[:: max(1, len(texts) // _SAMPLE)]
-        for spelling in _compact(sample):
-            if ((times := parsed(texts, _by_format(spelling))) != NO_TIME).mean() > 0.9:
-                return times
-        if (parsed(sample, _SPREADSHEET) != NO_TIME).mean() > 0.9:
-            days = parsed(texts, _SPREADSHEET)
-            if not ((days == NO_TIME) & (parsed(texts, _UNIX) != NO_TIME)).any():
-                return days
-        usual = f"{_UNIX}, {_ISO}"
-        fits = {"": int((parsed(sample, usual) != NO_TIME).sum())}
-        if fits[""] < len(sample):
-            fits |= {one: int((parsed(sample, _by_format(one)) != NO_TIME).sum()) for one in _DATES}
-        if fits[""] == max(fits.values()):
-            return parsed(texts, usual)
-        readings = {one: parsed(texts, _by_format(one)) for one in _DATES if fits[one]}
-    return _only_reading(texts, readings)
+        rows = database.from_arrow(pa.table({"t": texts}))
+        rows = rows.project("t, TRY_CAST(replace(t, ',', '.') AS DOUBLE) AS n")
+        return rows.project(f"coalesce({expression}, {NO_TIME}) AS at").fetchnumpy()["at"]
 
 
-def _only_reading(texts: pa.Array, readings: dict[str, np.ndarray]) -> np.ndarray:
+def _only_format(texts: pa.Array, readings: dict[str, np.ndarray]) -> str:
     best, *others = sorted(readings, key=lambda one: (readings[one] == NO_TIME).sum())
     unread = readings[best] == NO_TIME
     for other in others:
@@ -99,7 +114,7 @@ def _only_reading(texts: pa.Array, readings: dict[str, np.ndarray]) -> np.ndarra
                 f"month first. Set {setting('time_format', best)} or "
                 f"{setting('time_format', other)}."
             )
-    return readings[best]
+    return best
 
 
 def _compact(sample: pa.Array) -> Iterator[str]:

@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 
 from noisyrec.data.interactions import Interactions
 from noisyrec.data.reading.columns import listed, shown
-from noisyrec.data.reading.row_filter import RowFilter, setting
+from noisyrec.data.reading.layout import setting
+from noisyrec.data.reading.row_filter import RowFilter
 
 # What databases and analytics tools write for a missing id; and words that may be a real one too.
 _NO_ID = ("NULL", "\\N", "#N/A", "<NA>", "(null)", "(not set)", "undefined")

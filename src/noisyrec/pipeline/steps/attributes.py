@@ -3,10 +3,12 @@
 import logging
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from noisyrec.data.attributes import read_groups, read_providers
 from noisyrec.data.checksums import verified
+from noisyrec.data.index import read_numbers
 from noisyrec.data.splits.split import Split
 from noisyrec.pipeline.specs.reading import Attributes
 from noisyrec.pipeline.steps.task import Task
@@ -15,13 +17,17 @@ log = logging.getLogger(__name__)
 
 
 def run(task: Task, spec: Attributes) -> None:
-    index = Split(Path(spec.split)).everyone
-    users, items = (pd.Index(ids.to_pandas()) for ids in (index.users, index.items))
+    split = Split(Path(spec.split))
+    users, items = (
+        pd.Index(ids.to_pandas()) for ids in (split.everyone.users, split.everyone.items)
+    )
     groups, providers, warnings = pd.DataFrame(index=users), pd.DataFrame(index=items), list[str]()
-    if files := [vars(file) for file in spec.files if file.part == "user"]:
-        groups, warnings = read_groups(files, users, spec.columns, spec.groups, spec.bins, task.out)
-    if files := [vars(file) for file in spec.files if file.part == "item"]:
-        providers, more = read_providers(files, items, spec.columns, task.out)
+    if files := [file for file in spec.files if file.part == "user"]:
+        groups, warnings = read_groups(files, users, spec.groups, spec.bins, task.out)
+    for file in (file for file in spec.files if file.part == "item"):
+        [numbers] = read_numbers(Path(spec.split, "split.parquet"), {"item": split.everyone.items})
+        sizes = pd.Series(np.bincount(numbers, minlength=len(items)), items)
+        providers, more = read_providers(file, sizes, task.out)
         providers, warnings = providers.rename(columns=lambda _: "provider"), warnings + more
     for file in spec.files:
         verified(vars(file))

@@ -34,6 +34,8 @@ _FORMATS = {
     "a workbook": (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"),
     "JSON": (".json", ".jsonl", ".ndjson"),
     "a SciPy matrix": (".npz",),
+    "a NumPy array": (".npy",),
+    "XML": (".xml", ".rss", ".atom"),
 }
 
 

@@ -2,17 +2,29 @@
 
 import codecs
 import json
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
-from uuid import uuid4
+from typing import Any, TypeVar
 
 import duckdb
 
 from noisyrec.data.reading.columns import listed
+from noisyrec.data.reading.formats.dialect import (
+    UNDECODED,
+    EmptyFile,
+    Recogniser,
+    as_utf8,
+    not_utf8,
+    open_text,
+)
 from noisyrec.data.reading.formats.line_limit import MAX_LINE_BYTES, MAX_LINE_MEGABYTES
+from noisyrec.data.reading.formats.records import (
+    MAX_DOCUMENT_MEGABYTES,
+    MAX_KEY_DEPTH,
+    as_lines,
+    mended,
+)
 from noisyrec.data.reading.formats.table import (
     SAMPLE_ROWS,
     UNREADABLE,
@@ -23,20 +35,10 @@ from noisyrec.data.reading.formats.table import (
     file_literal,
     literal,
 )
-from noisyrec.data.reading.formats.text_layout import (
-    UNDECODED,
-    EmptyFile,
-    Recogniser,
-    as_utf8,
-    not_utf8,
-    open_text,
-)
+from noisyrec.data.reading.layout import Layout, setting
 from noisyrec.errors import UserError
 
-# An outer object is held in memory whole, at about ten times its size.
-MAX_OUTER_MEGABYTES = 200
-# What lies deeper is the value of a column, and gives no columns of its own.
-MAX_KEY_DEPTH = 10
+Result = TypeVar("Result")
 _NO_ROWS = (
     "this JSON does not have an object for each row. Write one on each line, as "
     "pandas does with orient='records' and lines=True."
@@ -48,52 +50,59 @@ class _TooLarge(UserError):
     """One object is larger than a row may be."""
 
 
-def open_json(
-    path: Path, scratch: Path, decimal: str | None, recognised: Recogniser, is_part: bool
-) -> Table:
-    """One object alone is a row only in a part of a folder. Elsewhere it has to hold the rows."""
+def open_json(path: Path, scratch: Path, layout: Layout, recognised: Recogniser | None) -> Table:
+    """Open JSON. With `recognised`, one object alone is no row, but has to hold the rows."""
     with path.open("rb") as file:
         if file.read(3) == codecs.BOM_UTF8:  # DuckDB would take a whole array for one row.
             path = as_utf8(path, "utf-8-sig", scratch)
     try:
         try:
-            table = JsonTable(path, decimal)
-            if is_part or not table.is_one_object:
+            table = JsonTable(path, scratch, layout)
+            if recognised is None or not table.is_one_object:
                 return table
         except _TooLarge:
-            if path.stat().st_size > MAX_OUTER_MEGABYTES * 1e6:
+            if recognised is None or path.stat().st_size > MAX_DOCUMENT_MEGABYTES * 1e6:
                 raise
-        return JsonTable(_inner_rows(path, scratch, recognised), decimal)
+        return JsonTable(as_lines(_inner_rows(path, layout, recognised), scratch), scratch, layout)
     except RecursionError:
         raise UserError(_TOO_DEEP) from None
 
 
-def _inner_rows(path: Path, scratch: Path, recognised: Recogniser) -> Path:
-    """From `{"data": [...]}` to an object on each line."""
+def _inner_rows(path: Path, layout: Layout, recognised: Recogniser) -> list[Any]:
+    """Return the rows of `{"data": [...]}`, from under the key that `rows_under` names."""
     try:
         # Fractions stay text, so that no digit of an id changes.
         outer = json.loads(path.read_bytes(), parse_float=str)
     except ValueError:
         raise _fault_in(path) from None
-    fits = {
-        ".".join(keys): (recognised([".".join(one) for one, _ in _leaves(value[0])]), value)
+    lists = {
+        ".".join(keys): value
         for keys, value in _leaves(outer)
         if keys and isinstance(value, list) and value and isinstance(value[0], dict)
     }
-    if not fits:
+
+    def guess() -> str:
+        fits = {
+            key: recognised([".".join(keys) for keys, _ in _leaves(rows[0])])
+            for key, rows in lists.items()
+        }
+        best = [key for key, fit in fits.items() if fit == max(fits.values())]
+        if len(best) > 1:
+            raise UserError(
+                f"{listed(best)} could each hold the rows. Choose one with "
+                f"{setting('rows_under', best[0])}."
+            )
+        return best[0]
+
+    if not lists:
         raise UserError(_NO_ROWS)
-    most = max(fit for fit, _ in fits.values())
-    best = {name: rows for name, (fit, rows) in fits.items() if fit == most}
-    if len(best) > 1:
-        raise UserError(f"{listed(best)} could each hold the rows. Save one of them on its own.")
-    target = scratch / uuid4().hex
-    with target.open("w", encoding="utf-8") as file:
-        file.writelines(f"{json.dumps(row)}\n" for row in best.popitem()[1])
-    return target
+    if (key := layout.settle("rows_under", guess)) not in lists:
+        raise UserError(f"`rows_under` names {key!r}, but the rows are under {listed(lists)}.")
+    return lists[key]
 
 
 def _fault_in(path: Path) -> UserError:
-    """DuckDB does not give the line."""
+    """Find the line that is no JSON, which DuckDB does not name."""
     with open_text(path) as file:
         for number, line in enumerate(iter(partial(file.readline, MAX_LINE_BYTES), ""), 1):
             if UNDECODED.search(line):
@@ -121,32 +130,42 @@ class JsonTable(Table):
 
     unit = "record"
 
-    def __init__(self, path: Path, decimal: str | None) -> None:
-        self._path, self.decimal = path, decimal
-        with self._objects() as objects:
-            shapes = objects.limit(SAMPLE_ROWS).project("json_structure(#1)").fetchall()
-        first = [json.loads(shape) for (shape,) in shapes]
+    def __init__(self, path: Path, scratch: Path, layout: Layout) -> None:
+        self._path, self._scratch, self.layout, self._is_mended = path, scratch, layout, False
+        # The first rows must not decide which of the others' keys a release sees.
+        limit = 2**62 if layout.strict or "features" in layout.given else SAMPLE_ROWS
+
+        def distinct_shapes(rows: duckdb.DuckDBPyRelation) -> list[Any]:
+            numbered = rows.limit(limit).project("json_structure(#1), row_number() OVER ()")
+            return numbered.aggregate("#1, count(*), min(#2)").order("#3").fetchall()
+
+        shapes = self._from_objects(distinct_shapes)
+        first = [json.loads(shape) for shape, _, _ in shapes]
         if not first:
             raise EmptyFile
-        self.is_one_object = len(first) == 1
+        self.is_one_object = sum(count for _, count, _ in shapes) == 1
         self._keys = list(dict.fromkeys(keys for one in first for keys, _ in _leaves(one) if keys))
         self.names = [".".join(keys) for keys in self._keys]
         if not self.names:
             raise UserError(_NO_ROWS)
 
-    @contextmanager
-    def _objects(self, threads: int = 1) -> Iterator[duckdb.DuckDBPyRelation]:
+    def _from_objects(
+        self, query: Callable[[duckdb.DuckDBPyRelation], Result], threads: int = 1
+    ) -> Result:
         source = f"read_json_objects({file_literal(self._path)}, hive_partitioning = false)"
         try:
             with connected(threads) as database:
-                yield database.sql(f"FROM {source}")
+                return query(database.sql(f"FROM {source}"))
         except UNREADABLE as error:
             if "maximum_object_size" not in str(error):
-                raise _fault_in(self._path) from None
+                if self._is_mended:
+                    raise _fault_in(self._path) from None
+                self._path, self._is_mended = mended(self._path, self._scratch), True
+                return self._from_objects(query, threads)
             raise _TooLarge(
                 f"one of its objects is over the limit: {MAX_LINE_MEGABYTES} MB for a row, and "
-                f"{MAX_OUTER_MEGABYTES} MB for an object that holds all the rows. Write each row "
-                "on a line of its own, as `jq -c '.data[]'` does."
+                f"{MAX_DOCUMENT_MEGABYTES} MB for an object that holds all the rows. Write each "
+                "row on a line of its own, as `jq -c '.data[]'` does."
             ) from None
 
     def _cells(
@@ -160,12 +179,15 @@ class JsonTable(Table):
         return found.project(", ".join(f"cells[{at + 1}]" for at in range(len(positions))))
 
     def _columns(self, positions: Sequence[int], threads: int) -> list[Column]:
-        with self._objects(threads) as objects:
-            return columns_of(self._cells(objects, positions), range(len(positions)))
+        return self._from_objects(
+            lambda rows: columns_of(self._cells(rows, positions), range(len(positions))), threads
+        )
 
     def _first_rows(self) -> list[list[str]]:
-        with self._objects() as objects:
-            rows = self._cells(objects.limit(SAMPLE_ROWS), range(len(self.names))).fetchall()
+        every = range(len(self.names))
+        rows = self._from_objects(
+            lambda rows: self._cells(rows.limit(SAMPLE_ROWS), every).fetchall()
+        )
         return [[cell or "" for cell in row] for row in rows]
 
 

@@ -1,63 +1,64 @@
-"""From a line for each user to a line for each of their items."""
+"""Turning a line for each user into a line for each of their items."""
 
 import csv
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from uuid import uuid4
 
-from noisyrec.data.reading.formats.text import TextTable
-from noisyrec.data.reading.formats.text_layout import (
+from noisyrec.data.reading.formats.dialect import (
     HEADER_WITHIN_LINES,
-    Layout,
+    Dialect,
     Recogniser,
-    find_layout,
+    find_dialect,
     records,
 )
+from noisyrec.data.reading.formats.text import TextTable
+from noisyrec.data.reading.layout import Layout
 from noisyrec.errors import UserError
+
+_STARTS = {None: "user", 0: "length", 1: "user length"}
 
 
 def open_lists(
-    path: Path, scratch: Path, quotes: bool, recognised: Recogniser, start_only: bool
+    path: Path,
+    scratch: Path,
+    layout: Layout,
+    recognised: Recogniser,
+    start_only: bool,
+    is_sheet: bool,
 ) -> TextTable:
-    """A list may start with its length. If that is the line's first field, the line is the user."""
-    layout = find_layout(path, quotes, False, recognised)
+    """Read lines as `line_holds` describes them. A line without a user is a user of its own."""
+    dialect = find_dialect(path, layout, False, recognised, is_sheet)
 
     def lines(limit: int | None) -> Iterator[tuple[int, list[str]]]:
-        found = (
-            (line, fields) for line, fields in records(path, layout, strict=True) if any(fields)
-        )
-        return islice(found, limit)
+        found = records(path, dialect, strict=True)
+        return islice(((line, fields) for line, fields in found if any(fields)), limit)
 
+    line, fields = next(lines(1))
+    if "skip_lines" in layout.guesses and recognised(fields[:1]):
+        layout.guesses["skip_lines"], dialect = line, replace(dialect, skip=line)
     first = [fields for _, fields in lines(HEADER_WITHIN_LINES)]
-    # As in `user<tab>item item item`, where the second field is the list.
-    nested, header = max(map(len, first)) == 2, int(recognised(first[0][:1]) > 0)
+    *start, form = layout.settle("line_holds", lambda: _guess_parts(first)).split()
 
-    def lists(limit: int | None) -> Iterator[tuple[int, list[str]]]:
-        for line, (user, *items) in islice(lines(limit), header, None):
-            items = re.split(r"[\s,;|\[\]]+", " ".join(items)) if nested else items
-            yield line, [user.strip(), *filter(str.strip, items)]
-
-    length_at = _place_of_length([fields for _, fields in lists(HEADER_WITHIN_LINES)])
     target, users = scratch / uuid4().hex, Counter[str]()
     with target.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file:
         writer = csv.writer(file)
-        for line, fields in lists(HEADER_WITHIN_LINES if start_only else None):
-            user, items = fields[0], fields[1:]
-            if length_at is not None:
-                items = fields[length_at + 1 :]
-                if not _is_length(fields, length_at) and fields[length_at:]:
-                    raise UserError(
-                        f"its lists start with their lengths, but line {line} says "
-                        f"{fields[length_at]!r} and has {len(items)} items. Mend the line."
-                    )
-            if length_at == 0:
-                user = str(line - layout.skip - header - 1)
+        for line, whole in lines(HEADER_WITHIN_LINES if start_only else None):
+            fields = _split(whole, form)
+            at = len(start) - 1
+            if start[at] == "length" and fields[at:] and not _is_length(fields, at):
+                raise UserError(
+                    f"its lists start with their lengths, but line {line} says {fields[at]!r} "
+                    f"and has {len(fields) - len(start)} items. Mend the line."
+                )
+            user = fields[0] if start[0] == "user" else str(line - dialect.skip - 1)
             users[user] += 1
-            writer.writerows((user, item) for item in items)
-    table = TextTable(target, scratch, Layout(",", True, 0, ["user", "item"]), None, "line")
+            writer.writerows((user, item) for item in fields[len(start) :])
+    table = TextTable(target, scratch, layout, Dialect(",", True, 0, ["user", "item"]), "line")
     if repeats := users.total() - len(users):
         table.warnings = [
             f"{repeats:,} lines start as an earlier one does, and count as the same user. If the "
@@ -66,12 +67,23 @@ def open_lists(
     return table
 
 
+def _guess_parts(lines: Sequence[Sequence[str]]) -> str:
+    # In `user<tab>item item item`, the second field is the list.
+    form = "list" if max(map(len, lines), default=0) == 2 else "items"
+    return f"{_STARTS[_place_of_length([_split(fields, form) for fields in lines])]} {form}"
+
+
+def _split(fields: Sequence[str], form: str) -> list[str]:
+    items = re.split(r"[\s,;|\[\]]+", " ".join(fields[1:])) if form == "list" else fields[1:]
+    return [fields[0].strip(), *filter(str.strip, items)]
+
+
 def _is_length(fields: Sequence[str], at: int) -> bool:
     return at < len(fields) and fields[at].strip() == str(len(fields) - at - 1)
 
 
 def _place_of_length(lists: Sequence[Sequence[str]]) -> int | None:
-    """Which field counts the fields after it, on nearly all of these lines."""
+    """Find the field that counts the fields after it, on nearly all of these lines."""
     for at in (0, 1):
         lengths = [len(fields) for fields in lists if _is_length(fields, at)]
         # User 1 may have one item and user 2 two, and everyone's first item may be the same.

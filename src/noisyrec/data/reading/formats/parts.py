@@ -1,4 +1,4 @@
-"""A folder of text or JSON parts, as Spark, Hadoop, Dask and BigQuery write them, as one table."""
+"""A folder of parts, as Spark, Hadoop, Dask and BigQuery write them, as one table."""
 
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -11,8 +11,8 @@ import pyarrow as pa
 
 from noisyrec.data.reading.columns import listed
 from noisyrec.data.reading.formats.archives import files_of
+from noisyrec.data.reading.formats.dialect import EmptyFile
 from noisyrec.data.reading.formats.table import SAMPLE_ROWS, Column, Table
-from noisyrec.data.reading.formats.text_layout import EmptyFile
 from noisyrec.errors import UserError, naming
 
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
@@ -40,10 +40,11 @@ class PartsTable(Table):
         if not self._parts:
             raise UserError("every part is empty. Check its path.")
         first = self._parts[0]
-        self.layout, self.decimal = first.table.layout, first.table.decimal
+        self.layout, self.dialect = first.table.layout, first.table.dialect
+        self.decimal = first.table.decimal
         for part in self._parts:
             # JSON leaves out a key that has no value.
-            if self.layout and sorted(part.table.names) != sorted(first.table.names):
+            if self.dialect and sorted(part.table.names) != sorted(first.table.names):
                 raise UserError(
                     f"{part.name} starts with {listed(part.table.names)}, and {first.name} with "
                     f"{listed(first.table.names)}. Give every part the same header, or none."

@@ -1,8 +1,8 @@
-"""A users x items matrix: in Matrix Market's text, or as SciPy saves it."""
+"""Matrices: of users x items, from Matrix Market or SciPy, and of items' vectors, from NumPy."""
 
 import zipfile
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from uuid import uuid4
 
@@ -13,10 +13,11 @@ from scipy.sparse import load_npz
 
 from noisyrec.data.reading.columns import shown
 from noisyrec.data.reading.formats.archives import check_size
+from noisyrec.data.reading.formats.dialect import Dialect, open_text
 from noisyrec.data.reading.formats.parquet import ParquetTable
 from noisyrec.data.reading.formats.table import Column, Table
 from noisyrec.data.reading.formats.text import TextTable
-from noisyrec.data.reading.formats.text_layout import Layout, open_text
+from noisyrec.data.reading.layout import Layout
 from noisyrec.data.reading.numbers import parse_numbers
 from noisyrec.errors import UserError
 
@@ -24,16 +25,24 @@ _BANNER = "%%matrixmarket"
 _HIGHEST_RATING = 10
 
 
-def _names(width: int, layout: Mapping[str, object]) -> list[str]:
+def _names(width: int, layout: Layout) -> list[str]:
     if not layout.get("header", True):
         return ["1", "2", "3"][:width]
-    return ["user", "item", str(layout.get("values", "rating"))][:width]
+    return ["user", "item", _values(layout) or "rating"][:width]
 
 
-def _doubts(table: Table, layout: Mapping[str, object]) -> list[str]:
-    if "values" in layout or "rating" not in table.names:
+def _values(layout: Layout) -> str | None:
+    """Return what the config says that a matrix's values are, since the matrix does not."""
+    columns, feedback = layout.get("columns", {}), layout.get("feedback")
+    if feedback == "counts" or "count" in columns:
+        return "count"
+    return "rating" if feedback or "rating" in columns else None
+
+
+def _doubts(table: Table, layout: Layout) -> list[str]:
+    if _values(layout) or "rating" not in table.names:
         return []
-    values = parse_numbers(table.sample_of(2), ".", large=False)
+    values = parse_numbers(table.sample_of(2), ".")
     if not (values > _HIGHEST_RATING).any():
         return []
     return [
@@ -42,8 +51,8 @@ def _doubts(table: Table, layout: Mapping[str, object]) -> list[str]:
     ]
 
 
-def open_npz(path: Path, scratch: Path, layout: Mapping[str, object]) -> Table:
-    """The ids are the numbers of the rows and the columns, from 0."""
+def open_npz(path: Path, scratch: Path, layout: Layout) -> Table:
+    """Read SciPy's sparse matrix. The ids are the numbers of its rows and columns, from 0."""
     try:
         with zipfile.ZipFile(path) as arrays:
             check_size(sum(entry.file_size for entry in arrays.filelist), "unpacked, it")
@@ -55,18 +64,37 @@ def open_npz(path: Path, scratch: Path, layout: Mapping[str, object]) -> Table:
         entries.eliminate_zeros()
         users, items = entries.coords
         columns = [users, items]
-        if not (entries.data == 1).all() or not layout.get("header", True):
+        if _values(layout) or not (entries.data == 1).all() or not layout.get("header", True):
             columns.append(entries.data.astype(float, casting="same_kind"))
     except (zipfile.BadZipFile, zlib.error, ValueError, KeyError, TypeError, NotImplementedError):
         raise UserError(
             "this is no sparse matrix of SciPy's, or it is damaged. Write a users x items matrix "
             "with scipy.sparse.save_npz."
         ) from None
-    target = scratch / uuid4().hex
-    pq.write_table(pa.table(columns, names=_names(len(columns), layout)), target)
-    table = ParquetTable(target)
+    table = _as_table(pa.table(columns, names=_names(len(columns), layout)), scratch, layout)
     table.warnings = _doubts(table, layout)
     return table
+
+
+def open_npy(path: Path, scratch: Path, layout: Layout) -> Table:
+    """Read row j of NumPy's array as the `vector` of the item j."""
+    try:
+        rows = np.load(path, mmap_mode="r").astype(np.float32, casting="same_kind")
+    except (ValueError, TypeError, EOFError, AttributeError):
+        rows = np.empty(0)
+    if rows.ndim != 2 or not rows.size or "features" not in layout.given:
+        raise UserError(
+            "a .npy file is read only as `items`, with a row of numbers for each item. Save "
+            "interactions with scipy.sparse.save_npz, and other tables as Parquet or CSV."
+        )
+    vectors = pa.FixedSizeListArray.from_arrays(rows.ravel(), rows.shape[1])
+    return _as_table(pa.table({"item": np.arange(len(rows)), "vector": vectors}), scratch, layout)
+
+
+def _as_table(columns: pa.Table, scratch: Path, layout: Layout) -> Table:
+    target = scratch / uuid4().hex
+    pq.write_table(columns, target)
+    return ParquetTable(target, layout)
 
 
 def is_matrix_market(path: Path) -> bool:
@@ -75,9 +103,11 @@ def is_matrix_market(path: Path) -> bool:
 
 
 class MatrixMarketTable(TextTable):
-    """Read as any other text, so that a fault has its line and no value is rounded to its type."""
+    """Reads the matrix as any other text, so that a fault has its line and nothing is rounded."""
 
-    def __init__(self, path: Path, scratch: Path, layout: Mapping[str, object]) -> None:
+    decimal = "."
+
+    def __init__(self, path: Path, scratch: Path, layout: Layout) -> None:
         with open_text(path) as file:
             lines = ((number, line) for number, line in enumerate(file, 1) if line.strip())
             banner = next(lines)[1].casefold().split()
@@ -85,7 +115,8 @@ class MatrixMarketTable(TextTable):
                 ((number, line) for number, line in lines if not line.lstrip().startswith("%")),
                 (0, ""),
             )
-            separator = "\t" if "\t" in next(lines, (0, ""))[1] else " "
+            has_tabs = "\t" in next(lines, (0, ""))[1]
+        separator = layout.settle("separator", lambda: "\t" if has_tabs else " ")
         if banner[2:3] != ["coordinate"] or banner[4:] != ["general"] or "complex" in banner:
             raise UserError(
                 f"this Matrix Market file is {' '.join(banner[2:])!r}. Write a sparse users x "
@@ -98,7 +129,7 @@ class MatrixMarketTable(TextTable):
             )
         self._entries = int(sizes[2])
         names = _names(2 if "pattern" in banner else 3, layout)
-        super().__init__(path, scratch, Layout(separator, False, skip, names), ".", "line")
+        super().__init__(path, scratch, layout, Dialect(separator, False, skip, names), "line")
         self.warnings = _doubts(self, layout)
 
     def read(

@@ -13,7 +13,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from noisyrec.data.reading.formats.text_layout import Layout
+from noisyrec.data.reading.formats.dialect import Dialect
+from noisyrec.data.reading.layout import Layout
+from noisyrec.data.reading.numbers import decimal_mark, parse_numbers
 from noisyrec.errors import UserError
 
 BATCH_ROWS = 1 << 20
@@ -66,9 +68,11 @@ class Column:
 
 class Table(ABC):
     names: Sequence[str]
+    layout: Layout
+    # The decimal mark, where the format itself fixes one.
     decimal: str | None = None
     # How its lines are read, if it is text.
-    layout: Layout | None = None
+    dialect: Dialect | None = None
     warnings: Sequence[str] = ()
     # What a message calls a row's place.
     unit = "row"
@@ -87,6 +91,11 @@ class Table(ABC):
 
     def sample_of(self, position: int) -> list[str]:
         return [row[position] for row in self.sample if position < len(row)]
+
+    def numbers(self, texts: Sequence[str], large: bool = False) -> np.ndarray:
+        """Read cells as numbers. Where they may be `large`, 1.234 is not taken for a fraction."""
+        mark = self.decimal or self.layout.settle("decimal", lambda: decimal_mark(texts, large))
+        return parse_numbers(texts, mark)
 
     def read(
         self, positions: Sequence[int], threads: int = 1, others: Sequence[int] = ()

@@ -12,6 +12,17 @@ from typing import Any
 from uuid import uuid4
 
 from noisyrec.data.reading.formats.archives import CHUNK_BYTES
+from noisyrec.data.reading.formats.dialect import (
+    MAX_COLUMNS,
+    UNDECODED,
+    Dialect,
+    StrayQuote,
+    first_records,
+    not_utf8,
+    open_text,
+    records,
+    split_records,
+)
 from noisyrec.data.reading.formats.line_limit import MAX_LINE_BYTES
 from noisyrec.data.reading.formats.table import (
     SAMPLE_ROWS,
@@ -21,59 +32,68 @@ from noisyrec.data.reading.formats.table import (
     columns_of,
     connected,
 )
-from noisyrec.data.reading.formats.text_layout import (
-    MAX_COLUMNS,
-    UNDECODED,
-    Layout,
-    StrayQuote,
-    first_records,
-    not_utf8,
-    open_text,
-    records,
-)
 from noisyrec.data.reading.formats.totals import is_ragged_total
+from noisyrec.data.reading.layout import Layout
 from noisyrec.errors import UserError
 
 
 class TextTable(Table):
-    layout: Layout
+    dialect: Dialect
 
     def __init__(
-        self, path: Path, scratch: Path, layout: Layout, decimal: str | None, unit: str
+        self, path: Path, scratch: Path, layout: Layout, dialect: Dialect, unit: str
     ) -> None:
-        if len(layout.names) > MAX_COLUMNS:
+        if len(dialect.names) > MAX_COLUMNS:
             raise UserError(
                 f"it has over {MAX_COLUMNS:,} columns, which is the limit. Write a row for each "
                 "user and item. If each line is a user and then their items, set `layout: lists`."
             )
-        self._path, self._scratch, self.layout = path, scratch, layout
-        self.names, self.decimal, self.unit = layout.names, decimal, unit
+        self._path, self._scratch, self.dialect = path, scratch, dialect
+        self.names, self.layout, self.unit = dialect.names, layout, unit
+        # A header may end in separators that the rows lack, and the other way round.
+        self._needed = max(
+            (at + 1 for at, name in enumerate(self.names) if name.strip()), default=0
+        )
 
     def _first_rows(self) -> list[list[str]]:
-        return [fields for _, fields in first_records(self._path, self.layout, SAMPLE_ROWS)]
+        return [fields for _, fields in first_records(self._path, self.dialect, SAMPLE_ROWS)]
 
     def place_of(self, cells: Mapping[int, str]) -> str:
-        for line, fields in records(self._path, self.layout):
+        for line, fields in records(self._path, self.dialect):
             if {at: field.strip() for at, field in enumerate(fields) if at in cells} == cells:
                 return f"{self.unit} {line}"
         return f"the row {tuple(cells.values())}"
 
     def _columns(self, positions: Sequence[int], threads: int) -> list[Column]:
         # DuckDB cannot name the line at fault, and refuses harmless ones, such as spaces.
-        columns = self._read_tidy(positions, threads) or self._read_untidy(positions, threads)
-        if self.layout.quotes and self._contains(b'"') and self._lines() > len(columns[0].codes):
+        columns = self._read_tidy(positions, threads) if self._parsers_agree() else None
+        columns = columns or self._read_untidy(positions, threads)
+        if self.dialect.quotes and self._contains(b'"') and self._lines() > len(columns[0].codes):
             self._refuse_swallowed_rows(positions)
+            if self.layout.strict:
+                self._refuse_rows_in_values()
         return columns
 
+    def _parsers_agree(self) -> bool:
+        """Say whether DuckDB splits these lines as the csv module does, which takes over from it.
+
+        They differ around quotes and runs of spaces. One user's line can make DuckDB give up, so a
+        release uses it only where the file has neither.
+        """
+        separator, quotes, strict = self.dialect.separator, self.dialect.quotes, self.layout.strict
+        if quotes == "backslash" or (strict and separator in (" ", "::")):
+            return False
+        return not (quotes and self._contains(b'"' if strict else b'  "'))
+
     def _read_tidy(self, positions: Sequence[int], threads: int) -> list[Column] | None:
-        layout = self.layout
-        if layout.header_line:
-            layout = replace(layout, skip=layout.header_line - 1)
+        dialect = self.dialect
+        if dialect.header_line:
+            dialect = replace(dialect, skip=dialect.header_line - 1)
         try:
-            columns = _read(self._path, layout, positions, threads)
+            columns = _read(self._path, dialect, positions, threads)
         except UNREADABLE:
             return None
-        if not layout.header_line:
+        if not dialect.header_line:
             return columns
         # DuckDB counts lines in a way of its own. With the header first, it has skipped no row.
         first = [column.text(0) for column in columns if len(column.codes)]
@@ -84,36 +104,37 @@ class TextTable(Table):
     def _read_untidy(self, positions: Sequence[int], threads: int) -> list[Column]:
         tidy = self._scratch / uuid4().hex
 
-        def write(layout: Layout) -> None:
+        def write(dialect: Dialect) -> None:
             with tidy.open("w", encoding="utf-8", newline="") as file:
-                rows = self._checked_rows(layout, positions)
+                rows = self._checked_rows(dialect, positions)
                 csv.writer(file, quoting=csv.QUOTE_ALL).writerows(rows)
-            self.layout = layout
+            self.dialect = dialect
 
         try:
-            write(self.layout)
+            write(self.dialect)
         except UserError:
-            if self.layout.quotes and self._contains(b'\\"'):
-                with suppress(StrayQuote):
-                    write(replace(self.layout, backslashes=True))
-            if not self.layout.backslashes:
+            if self.dialect.quotes is not True or not self._contains(b'\\"'):
                 raise
-        layout = Layout(",", True, 0, [self.names[at] for at in positions])
+            with suppress(StrayQuote):
+                write(replace(self.dialect, quotes="backslash"))
+            if self.dialect.quotes is True:
+                raise
+            self.layout.guesses["quotes"] = "backslash"
+        dialect = Dialect(",", True, 0, [self.names[at] for at in positions])
         # Quoting a value may double its length.
-        return _read(tidy, layout, range(len(positions)), threads, max_line_size=3 * MAX_LINE_BYTES)
+        return _read(
+            tidy, dialect, range(len(positions)), threads, max_line_size=3 * MAX_LINE_BYTES
+        )
 
-    def _checked_rows(self, layout: Layout, positions: Sequence[int]) -> Iterator[list[str]]:
-        width = len(layout.names)
-        # A header may end in separators that the rows lack, and the other way round.
-        needed = max(at + 1 for at, name in enumerate(layout.names) if name.strip())
-        for line, fields in records(self._path, layout, strict=True):
+    def _checked_rows(self, dialect: Dialect, positions: Sequence[int]) -> Iterator[list[str]]:
+        for line, fields in records(self._path, dialect, strict=True):
             if not "".join(fields).strip():
                 continue
-            if len(fields) < needed or "".join(fields[width:]).strip():
+            if not self._has_width(fields):
                 if is_ragged_total(fields, ids=positions[:2]):
                     continue
                 raise UserError(
-                    f"{self.unit} {line} has {len(fields)} fields, not {width}. "
+                    f"{self.unit} {line} has {len(fields)} fields, not {len(self.names)}. "
                     f"{self._advice_on_width()}"
                 )
             cells = [fields[at] for at in positions]
@@ -121,13 +142,16 @@ class TextTable(Table):
                 raise UserError(not_utf8(f"line {line}"))
             yield cells
 
+    def _has_width(self, fields: Sequence[str]) -> bool:
+        return len(fields) >= self._needed and not "".join(fields[len(self.names) :]).strip()
+
     def _advice_on_width(self) -> str:
         if len(self.sample) > 1 and {len(row) for row in self.sample} == {len(self.names) + 1}:
             return (
                 "The header lacks a name for one column. Add it; if the first column holds R's "
                 "row names, write the file with row.names = FALSE."
             )
-        return f"Mend the line; put a value that holds {self.layout.separator!r} in double quotes."
+        return f"Mend the line; put a value that holds {self.dialect.separator!r} in double quotes."
 
     def _contains(self, text: bytes) -> bool:
         with self._path.open("rb") as file:
@@ -138,12 +162,12 @@ class TextTable(Table):
 
     def _lines(self) -> int:
         with open_text(self._path) as file:
-            return sum(not line.isspace() for line in islice(file, self.layout.skip, None))
+            return sum(not line.isspace() for line in islice(file, self.dialect.skip, None))
 
     def _refuse_swallowed_rows(self, positions: Sequence[int]) -> None:
-        """Two stray quotes make one value of all the rows between them."""
-        separator, width = self.layout.separator, len(self.names)
-        for line, fields in records(self._path, self.layout):
+        """Refuse two stray quotes, which make one value of all the rows between them."""
+        separator, width = self.dialect.separator, len(self.names)
+        for line, fields in records(self._path, self.dialect):
             broken = [at for at, field in enumerate(fields) if "\n" in field or "\r" in field]
             if not broken or len(fields) < width:
                 continue
@@ -163,25 +187,43 @@ class TextTable(Table):
                     line, f", which swallows the rows up to line {line + len(inner)}"
                 )
 
+    def _refuse_rows_in_values(self) -> None:
+        """Refuse any line inside a quoted value that would be a row if it stood outside."""
+        roles = [self.layout.roles.get(name.strip()) for name in self.names]
+        numeric = [at for at, role in enumerate(roles) if role not in (None, "user", "item")]
+        starts = (line for line, _ in records(self._path, self.dialect))
+        start, following = 0, next(starts, 0)
+        with open_text(self._path) as file:
+            for line, text in enumerate(file, 1):
+                if line == following:
+                    start, following = line, next(starts, 0)
+                for _, fields in split_records([text] if 0 < start < line else [], self.dialect):
+                    if self._has_width(fields) and all(_form(fields[at])[1] for at in numeric):
+                        raise UserError(
+                            f"line {line} is inside a value whose quote opens on line {start}, "
+                            "but could be another user's row. A release does not guess which it "
+                            "is. Save the file without the column of text, or as Parquet."
+                        )
+
 
 def _form(text: str) -> tuple[bool, ...]:
-    """Enough to tell an id or a rating from a piece of prose."""
+    """Say whether a text starts with a space, and has a digit: that tells prose from an id."""
     return tuple(bool(re.search(pattern, text)) for pattern in (r"^\s", r"\d"))
 
 
 def _read(
-    path: Path, layout: Layout, positions: Sequence[int], threads: int, **options: Any
+    path: Path, dialect: Dialect, positions: Sequence[int], threads: int, **options: Any
 ) -> list[Column]:
     with connected(threads) as database:
         rows = database.read_csv(
             glob.escape(str(path.absolute())),
             auto_detect=False,
             header=False,
-            skiprows=layout.skip,
-            sep=layout.separator,
-            quotechar='"' if layout.quotes else "",
-            escapechar='"' if layout.quotes else "",
-            columns={f"c{at}": "VARCHAR" for at in range(len(layout.names))},
+            skiprows=dialect.skip,
+            sep=dialect.separator,
+            quotechar='"' if dialect.quotes else "",
+            escapechar='"' if dialect.quotes else "",
+            columns={f"c{at}": "VARCHAR" for at in range(len(dialect.names))},
             hive_partitioning=False,
             **options,
         )

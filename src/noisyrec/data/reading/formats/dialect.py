@@ -1,10 +1,10 @@
-"""Where a text file's header is, and what separates its fields."""
+"""A text file's dialect: where its header is, and what separates and quotes its fields."""
 
 import csv
 import re
 import shutil
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice, takewhile
 from pathlib import Path
@@ -12,6 +12,7 @@ from typing import TextIO
 from uuid import uuid4
 
 from noisyrec.data.reading.formats.line_limit import MAX_LINE_BYTES
+from noisyrec.data.reading.layout import Layout
 from noisyrec.errors import UserError
 
 # Spaces count only in a file whose lines hold none of these.
@@ -51,16 +52,15 @@ def not_utf8(place: str) -> str:
 
 
 @dataclass(frozen=True)
-class Layout:
+class Dialect:
     separator: str
-    quotes: bool
+    # With "backslash", a quote inside a value is written \" as MySQL does, and not twice.
+    quotes: bool | str
     # The lines above the first row.
     skip: int = 0
     names: Sequence[str] = ()
     # The line, from 1, on which a header with `names` starts; 0 if they are not from the file.
     header_line: int = 0
-    # Whether a quote inside a value is written \" as MySQL does, and not twice.
-    backslashes: bool = False
 
 
 def open_text(path: Path) -> TextIO:
@@ -83,62 +83,75 @@ def as_utf8(path: Path, encoding: str, scratch: Path, start_only: bool = False) 
     return target
 
 
-def records(path: Path, layout: Layout, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
-    """Each record's first line number and its fields. Slow: for headers and untidy files."""
+def records(path: Path, dialect: Dialect, strict: bool = False) -> Iterator[tuple[int, list[str]]]:
+    """Yield each record's first line number and its fields. This is slower than DuckDB."""
     with open_text(path) as file:
-        lines: Iterator[str] = islice(file, layout.skip, None)
-        separator = layout.separator
-        if separator == "::":  # The csv module takes one character.
-            lines, separator = (line.replace("::", "\x1f") for line in lines), "\x1f"
-        elif separator == " ":
-            lines = (f"{line.strip()}\n" for line in lines)
-        if layout.backslashes:
-            lines = (re.sub(r'\\(\\)|\\(")', r"\1\2\2", line) for line in lines)
-        reader = csv.reader(
-            lines,
-            delimiter=separator,
-            skipinitialspace=True,
-            strict=strict,
-            quoting=csv.QUOTE_MINIMAL if layout.quotes else csv.QUOTE_NONE,
-        )
-        line = layout.skip + 1
-        try:
-            for fields in reader:
-                yield line, [field.replace("\x1f", "::") for field in fields]
-                line = layout.skip + reader.line_num + 1
-        except csv.Error:
-            if strict:
-                raise StrayQuote.on(line) from None
+        yield from split_records(islice(file, dialect.skip, None), dialect, strict)
 
 
-def first_records(path: Path, layout: Layout, count: int) -> Iterator[tuple[int, list[str]]]:
+def split_records(
+    lines: Iterable[str], dialect: Dialect, strict: bool = False
+) -> Iterator[tuple[int, list[str]]]:
+    separator = dialect.separator
+    if separator == "::":  # The csv module takes one character.
+        lines, separator = (line.replace("::", "\x1f") for line in lines), "\x1f"
+    elif separator == " ":
+        lines = (f"{line.strip()}\n" for line in lines)
+    if dialect.quotes == "backslash":
+        lines = (re.sub(r'\\(\\)|\\(")', r"\1\2\2", line) for line in lines)
+    reader = csv.reader(
+        lines,
+        delimiter=separator,
+        skipinitialspace=True,
+        strict=strict,
+        quoting=csv.QUOTE_MINIMAL if dialect.quotes else csv.QUOTE_NONE,
+    )
+    line, is_double = dialect.skip + 1, dialect.separator == "::"
+    try:
+        for fields in reader:
+            yield line, [one.replace("\x1f", "::") for one in fields] if is_double else fields
+            line = dialect.skip + reader.line_num + 1
+    except csv.Error:
+        if strict:
+            raise StrayQuote.on(line) from None
+
+
+def first_records(path: Path, dialect: Dialect, count: int) -> Iterator[tuple[int, list[str]]]:
     seen = 0
-    for line, fields in islice(records(path, layout), count):
+    for line, fields in islice(records(path, dialect), count):
         yield line, fields
         if (seen := seen + len(fields) + sum(map(len, fields))) > _LOOK_CHARACTERS:
             return
 
 
-def find_layout(
-    path: Path, quotes: bool, header: bool, recognised: Recogniser, separator: str | None = None
-) -> Layout:
-    """The first line with the most `recognised` names is the header, under any separator.
+def find_dialect(
+    path: Path, layout: Layout, header: bool, recognised: Recogniser, is_sheet: bool
+) -> Dialect:
+    """Follow the layout's `separator` and `skip_lines`, or guess them from the first lines.
 
+    The header is then the first line with the most `recognised` names, under any separator.
     Without a header, the columns are called 1, 2 and so on.
     """
-    start = _first_lines(path)
-    # Without a header to look for, opening comments would become rows.
-    skip = 0 if header else sum(1 for _ in takewhile(_COMMENT.match, start))
+    start, quotes = _first_lines(path), is_sheet or layout.get("quotes", True)
+    separator, skip = "\t" if is_sheet else layout.get("separator"), layout.get("skip_lines")
+    is_header_placed = header and skip is not None
+    if skip is None:
+        # Without a header to look for, opening comments would become rows.
+        skip = 0 if header else sum(1 for _ in takewhile(_COMMENT.match, start))
     found = {
         one: [
             (line, fields[: MAX_COLUMNS + 1])
-            for line, fields in first_records(path, Layout(one, quotes, skip), HEADER_WITHIN_LINES)
+            for line, fields in first_records(path, Dialect(one, quotes, skip), HEADER_WITHIN_LINES)
             if any(fields)
         ]
         for one in ([separator] if separator else _separators(start[skip:]))
     }
     widths = {one: Counter(len(fields) for _, fields in rows) for one, rows in found.items()}
-    candidates = [(line, one, fields) for one, rows in found.items() for line, fields in rows]
+    candidates = [
+        (line, one, fields)
+        for one, rows in found.items()
+        for line, fields in rows[: 1 if is_header_placed else None]
+    ]
     if not candidates:
         raise EmptyFile
     candidates.sort(key=lambda candidate: candidate[0])
@@ -155,16 +168,20 @@ def find_layout(
         return splits, 0, split_lines, one == "\t", widths[one][len(fields)], width
 
     line, chosen, names = max(candidates, key=fit)
+    if not is_sheet:
+        layout.settle("separator", lambda: chosen)
+    layout.settle("skip_lines", lambda: line - 1 if header else skip)
     if not header:
-        return Layout(chosen, quotes, skip, [str(at + 1) for at in range(len(names))])
+        return Dialect(chosen, quotes, skip, [str(at + 1) for at in range(len(names))])
     if UNDECODED.search("".join(names)):
         raise UserError(not_utf8(f"line {line}"))
     # A name may hold a line break, where a spreadsheet's cell had one.
-    layout = Layout(chosen, quotes, line + "".join(names).count("\n"), names, line)
+    dialect = Dialect(chosen, quotes, line + "".join(names).count("\n"), names, line)
     below = [fields for at, fields in found[chosen] if at > line]
-    if start[0].startswith('"') and _have_row_names(below, len(names)):
-        return replace(layout, names=["", *names], header_line=0)
-    return layout
+    are_numbered = start[0].startswith('"') and _have_row_names(below, len(names))
+    if layout.settle("row_names", lambda: are_numbered or None):
+        return replace(dialect, names=["", *names], header_line=0)
+    return dialect
 
 
 def _first_lines(path: Path) -> list[str]:
@@ -175,7 +192,7 @@ def _first_lines(path: Path) -> list[str]:
             "this is not UTF-8 text. Save it as CSV in UTF-8; "
             "if it is Excel's Unicode Text, set `encoding: utf-16`."
         )
-    if re.match(r'\s*(\[\s*)?\{\s*"[^"]*"\s*:', "".join(lines)):
+    if re.match(r'\s*(\[\s*)?\{\s*("[^"]*"|u?\'[^\']*\')\s*:', "".join(lines)):
         raise UserError("this looks like JSON. End the file's name with .json or .jsonl.")
     return lines
 
@@ -187,6 +204,6 @@ def _separators(lines: Sequence[str]) -> Sequence[str]:
 
 
 def _have_row_names(rows: Sequence[Sequence[str]], width: int) -> bool:
-    """R's `write.table` numbers the rows, in a column that the header leaves out."""
+    """Say whether the rows are numbered in a column without a name, as by R's `write.table`."""
     numbered = all(len(row) == width + 1 and row[0] == str(at + 1) for at, row in enumerate(rows))
     return numbered and len(rows) > 1 and any(row[-1] for row in rows)
