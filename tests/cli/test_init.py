@@ -85,7 +85,7 @@ def test_files_without_headers(init):
         arguments += f" {flags_in(init(arguments))}"
     shown = init(arguments)
     assert "Groups: age, gender.\n  age: '18-24' (4), '25-34' (10), '35-44' (6)\n" in shown
-    assert 'set `protocols: [temporal]` and `columns: {time: "4"}` (--time 4)' in shown
+    assert "rating = '3', time = '4'" in shown
 
 
 def test_naming_the_time_adds_the_split_by_time(init):
@@ -94,7 +94,7 @@ def test_naming_the_time_adds_the_split_by_time(init):
     assert "(--time-format %d/%m/%Y)" in init("shop.csv")
     shown = init("shop.csv --time ordered --time-format %d/%m/%Y")
     assert "validation starts on 2024-01-09 and testing on 2024-01-10" in shown
-    assert written()["protocols"] == ["holdout", "temporal"]
+    assert written()["protocols"] == ["temporal"]
     found = inprocess.run("preprocess", **written() | POPULARITY | {"protocols": ["temporal"]})
     assert found.stored("preprocess", "account.json")["test_from"] == "2024-01-10"
 
@@ -140,7 +140,7 @@ def test_the_study_has_local_distributed_and_central_dp_with_attacks(init):
 def test_the_study_is_cut_to_the_data_and_the_machine(
     size, gigabytes, local, ease_items, test_users
 ):
-    study = StudyProposal(size, gigabytes, has_attributes=True, timed=False, ready_made=False)
+    study = StudyProposal(size, gigabytes, has_attributes=True)
     config, notes = yaml.safe_load("\n".join(study.config_lines())), "\n".join(study.notes())
     assert config["mechanisms"][-1]["randomized-response"]["epsilons"] == [local]
     assert config.get("hyperparameters", {}).get("EASE", {}).get("max_items") == ease_items
@@ -164,7 +164,7 @@ def test_the_study_is_cut_to_the_data_and_the_machine(
     ],
 )
 def test_it_says_roughly_how_long_the_study_takes(size, time):
-    study = StudyProposal(size, 64, has_attributes=True, timed=False, ready_made=False)
+    study = StudyProposal(size, 64, has_attributes=True)
     assert f"It takes roughly {time} on 2 cores" in "\n".join(study.notes())
 
 

@@ -46,7 +46,7 @@ def describe_file(path: str, data: Interactions) -> Iterator[str]:
 
 def describe_selection(feedback: str, chosen: Selection, minimum: int) -> Iterator[str]:
     threshold = chosen.account["threshold"]
-    cut = "none" if threshold is None else f"{threshold:g}, which cuts about where the mean does"
+    cut = "none" if threshold is None else f"{threshold:g}"
     meaning = THRESHOLD_MEANS[feedback if threshold is not None else "events"]
     needed = f" Users need {minimum} items." if minimum else ""
     yield f"Threshold: {cut} ({meaning}).{needed}"

@@ -15,7 +15,7 @@ import yaml
 from noisyrec.errors import UserError
 from noisyrec.loading import load
 
-_ROLES = ("user", "item", "rating", "count", "time", "user_key", "item_key", "provider")
+_ROLES = ("user", "item", "rating", "count", "time", "order", "user_key", "item_key", "provider")
 _SWITCHES = {"header": "the columns are 1, 2, ...", "quotes": "a quotation mark is plain text"}
 _CONDITIONS = {"where": "keep only such rows", "drop": "leave out such rows"}
 _KEYS: dict[str, dict[str, Any]] = {
@@ -25,10 +25,14 @@ _KEYS: dict[str, dict[str, Any]] = {
     "test": {"metavar": "FILE", "help": "its test rows; FILE then has the training rows"},
     "feedback": {"choices": ["ratings", "counts", "events"]},
     "layout": {"choices": ["rows", "lists"], "help": "lists: a user and their items on each line"},
+    "separator": {"metavar": "MARK", "help": "between a line's fields; tab for a tab"},
+    "skip_lines": {"type": int, "metavar": "N", "help": "the lines above the header"},
     "item_separator": {"metavar": "MARK", "help": "between several items in one cell"},
     "encoding": {"help": "such as cp1252; default: utf-8"},
     "decimal": {"choices": [".", ","], "metavar": "MARK", "help": ". or ,"},
     "sheet": {"metavar": "NAME", "help": "of a workbook"},
+    "rows_under": {"metavar": "NAME", "help": "the key of JSON or element of XML with the rows"},
+    "fill_within": {"metavar": "COLUMN", "help": "that is alike on all lines of one order"},
     "time_format": {"metavar": "FORMAT", "help": "such as %%d/%%m/%%Y"},
 }
 _LISTS = {
@@ -58,6 +62,22 @@ def add_flags(init: argparse.ArgumentParser) -> None:
         metavar="COLUMN=KIND,...",
         help="the public columns of --items, such as title=text,genres=tags; default: suggested",
     )
+    init.add_argument(
+        "--add-features", type=_kinds, metavar="COLUMN=KIND,...", help="beside the suggested ones"
+    )
+    init.add_argument(
+        "--item-file",
+        type=_item_setting,
+        action="append",
+        metavar="KEY=VALUE",
+        help="a key of item_file, such as sheet=Products",
+    )
+    init.add_argument(
+        "--public-catalogue",
+        choices=["yes", "no"],
+        help="whether --items would be the same without any one user",
+    )
+    init.add_argument("--no-time", action="store_true", help="ignore times, and split at random")
     for key, text in _SWITCHES.items():
         init.add_argument(f"--no-{key}", dest=key, action="store_false", default=None, help=text)
 
@@ -70,16 +90,18 @@ def run(arguments: argparse.Namespace) -> None:
     target = given.pop("output", named if default.exists() else default)
     if target.exists():
         raise UserError(f"{target} exists already. Delete it, or name another file with --output.")
+    answer = {"yes": True, "no": False}.get(given.pop("public_catalogue", ""))
+    wishes = given.pop("add_features", {}), not given.pop("no_time"), answer
     try:
         # Loaded only now: reading needs libraries that would slow down the other commands.
-        description = load("noisyrec.cli.init.start:start")(_source(given), target)
+        description = load("noisyrec.cli.init.start:start")(_source(given), target, *wishes)
     except UserError as error:
         raise UserError(with_flags(str(error))) from None
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # Ids may be in any script.
     print(description)
     chosen = "" if target == default else f" --configfile {shlex.quote(str(target))}"
-    print(f"Wrote {target}. Next: noisyrec run --cores all{chosen}")
+    print(f"Wrote {target}. Next: noisyrec run{chosen}")
 
 
 def _source(given: dict[str, Any]) -> dict[str, Any]:
@@ -90,6 +112,10 @@ def _source(given: dict[str, Any]) -> dict[str, Any]:
         for name, values in given[key]:
             merged[name] = list(dict.fromkeys([*merged.get(name, ()), *values]))
         given[key] = merged
+    if "item_file" in given:
+        given["item_file"] = dict(given["item_file"])
+    if given.get("separator") in ("tab", "\\t"):
+        given["separator"] = "\t"
     return first | given | {"columns": columns}
 
 
@@ -115,6 +141,9 @@ def _flags_for(key: str, value: Any) -> Iterator[str]:
         yield f"{_flag(key)}={_joined(value)}"
     elif key == "zones" and isinstance(value, dict):
         yield from ("--zones", ",".join(f"{name}={hours}" for name, hours in value.items()))
+    elif key == "item_file" and isinstance(value, dict):
+        for name, inner in value.items():
+            yield from ("--item-file", f"{name}={inner}")
     elif key == "columns" and isinstance(value, dict):
         for role, name in value.items():
             yield from (_flag(role), str(name))
@@ -128,7 +157,7 @@ def _flag(key: str) -> str:
 
 
 def _split(text: str) -> list[str]:
-    """As a line of a CSV file: a value that holds a comma stands in double quotes."""
+    """Split a text as a line of CSV: a value that holds a comma stands in double quotes."""
     return next(csv.reader([text], skipinitialspace=True)) or [""]
 
 
@@ -150,6 +179,15 @@ def _kinds(text: str) -> dict[str, str]:
     if not all(name for name, _, _ in pairs):
         raise argparse.ArgumentTypeError(f"write title=text,genres=tags, not {text!r}")
     return {name: kind for name, _, kind in pairs}
+
+
+def _item_setting(text: str) -> tuple[str, Any]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"write sheet=Products or keep=first, not {text!r}")
+    if key in _CONDITIONS:
+        return key, dict([_condition(value)])
+    return key, _split(value) if key == "fill_down" else {"tab": "\t"}.get(value, value)
 
 
 def _condition(text: str) -> tuple[str, list[str]]:

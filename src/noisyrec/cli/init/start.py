@@ -1,21 +1,22 @@
 """From a source's settings to a description of its files, and a first config."""
 
-import json
 import os
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
 
+from noisyrec.cli.init import item_columns
 from noisyrec.cli.init.describe import THRESHOLD_MEANS, describe_file, describe_selection
 from noisyrec.cli.init.flags import with_flags
-from noisyrec.cli.init.study import StudyProposal
+from noisyrec.cli.init.study import StudyProposal, threshold_for
+from noisyrec.cli.init.timeline import Habits, find_clock, habits_of
 from noisyrec.config.datasets import DATASETS
-from noisyrec.config.locations import DataFile, DataFiles, data_files
+from noisyrec.config.locations import DataFiles, data_files, with_item_filters_moved
 from noisyrec.config.names import MODELS
 from noisyrec.config.protocols import Temporal
 from noisyrec.config.resolve import MIN_USER_INTERACTIONS
@@ -24,86 +25,110 @@ from noisyrec.config.unused_source_settings import idle_settings
 from noisyrec.config.validate import validate
 from noisyrec.cost import DataSize
 from noisyrec.data.attributes import read_groups, read_providers
+from noisyrec.data.groups import NA
 from noisyrec.data.interactions import Interactions
-from noisyrec.data.items.features import encode, suggest
-from noisyrec.data.items.item_file import read_items
+from noisyrec.data.items.item_file import read_item_file
 from noisyrec.data.items.public_items import PublicItems, gaps_warning
 from noisyrec.data.reading import warning_signs
-from noisyrec.data.reading.columns import listed, shown
-from noisyrec.data.reading.formats.table import SAMPLE_ROWS
-from noisyrec.data.reading.interaction_files import read_interactions
-from noisyrec.data.reading.row_filter import RowFilter, setting
-from noisyrec.data.reading.times import NO_TIME, parse_times
+from noisyrec.data.reading.columns import shown
+from noisyrec.data.reading.layout import as_yaml, config_lines
+from noisyrec.data.reading.times import spelled
+from noisyrec.data.sources import load_items, load_rows, with_guesses
 from noisyrec.data.splits.lost_users import lost_users_warning
-from noisyrec.data.splits.positives import (
-    Selection,
-    counted,
-    filtered,
-    merged,
-    reach,
-    scores,
-    selection,
-)
+from noisyrec.data.splits.positives import Selection, select_positives
 from noisyrec.data.splits.ready_made import parts_of, refuse_other_spellings, unseen_in_files
-from noisyrec.data.splits.temporal import split_by_time
+from noisyrec.data.splits.temporal import find_cuts
 from noisyrec.errors import UserError, naming
 from noisyrec.pipeline.plan.capacity import memory_gigabytes
 
 _USERS_HINT = "    # users: users.csv  # attributes such as age and gender, which become groups"
-_REMARKS = {"features": "  # only public columns: they get no noise"}
-CUTS = Temporal().valid, Temporal().test
+_REMARKS = {
+    "features": "only public columns: they get no noise",
+    "skip_lines": "the lines above the header",
+    "item_separator": 'between several items in one cell; "" if a cell is one item',
+    "repeats": "buying again counts, and a list may hold the user's own items",
+}
+_PROTOCOLS = {
+    "temporal": "which trains on the earlier rows and tests on the latest",
+    "next-item": "which tests on each user's last row",
+    "holdout": "a random split",
+}
 
 
-def start(given: dict[str, Any], target: Path) -> str:
+@dataclass
+class _Draft:
+    """Holds a source's settings while guesses are added, and what `init` will say of them."""
+
+    name: str
+    settings: dict[str, Any]
+    lines: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def source(self) -> Source:
+        return validate(Source, self.settings)
+
+    @property
+    def files(self) -> DataFiles:
+        return data_files(self.name, self.source)
+
+    def add(self, guesses: Mapping[str, Any]) -> None:
+        self.settings = with_guesses(self.settings, guesses)
+
+    def load(self) -> Interactions:
+        timed = bool(self.source.columns.named("time", "order"))
+        return load_rows(self.files.rows.values(), timed=timed, threads=os.cpu_count() or 1)
+
+
+def start(
+    given: dict[str, Any],
+    target: Path,
+    add_features: Mapping[str, str],
+    find_time: bool,
+    public_catalogue: bool | None,
+) -> str:
     """Write the config of a source to `target`, and return what was understood of its files."""
     source = validate(Source, given)
-    name = _dataset_name(source.path or source.train or Path())
-    files = data_files(name, source)
-    rows = [_described(file) | {"part": part} for part, file in files.rows.items()]
-    timed = bool(source.columns.time or source.time_format)
-    data = read_interactions(
-        rows,
-        source.interaction_columns(),
-        source.feedback,
-        threads=os.cpu_count() or 1,
-        row_filter=RowFilter(**source.row_filter()),
-        timed=timed,
-    )
-    if source.train:
-        refuse_other_spellings(data, rows)
-    with naming(rows[0]["path"]):
-        minimum = 0 if source.train else MIN_USER_INTERACTIONS
-        chosen, threshold = _selected(data, minimum, bool(source.train))
-        lines = [
-            *describe_file(" with ".join(file["path"] for file in rows), data),
-            *describe_selection(data.feedback, chosen, minimum),
-            *(_describe_cuts(data, threshold, minimum) if timed else _suggest_cuts(data)),
-        ]
-        warnings = [*data.warnings, *warning_signs.of_threshold(data, chosen.account["threshold"])]
-        too_few = int((np.bincount(chosen.rows.users) < minimum).sum())
-        warnings += lost_users_warning(chosen.account | {"users_unused": too_few})
-        if source.train:
-            warnings += unseen_in_files(chosen, parts_of(chosen, rows))
-    lines += _describe_attributes(files, source, chosen, warnings)
-    features = _features(files, source, chosen, lines, warnings)
-    warnings += idle_settings(source, files, timed, lambda: data.feedback)
-    found = {} if source.layout == "lists" else data.understood.columns
-    settings = given | {"columns": given["columns"] | found, "features": features}
-    size = DataSize(*chosen.index.shape, len(chosen.rows))
+    draft = _Draft(_dataset_name(source.path or source.train or Path()), given)
+    if source.items and source.row_filter():
+        moved = with_item_filters_moved(draft.name, source, from_json=True)
+        draft.settings = {
+            key: value for key, value in given.items() if key not in source.row_filter()
+        }
+        draft.add(
+            moved.row_filter() | {"item_file": moved.item_file.model_dump(exclude_unset=True)}
+        )
+    data = _read(draft, find_time and not source.train)
+    files = draft.files
+    draft.lines += describe_file(" with ".join(str(one.path) for one in files.rows.values()), data)
+    draft.warnings += data.warnings
+    draft.add({key: value for key, value in data.guesses.items() if key not in data.disputed})
+    threshold = "none" if source.train else threshold_for(data.feedback, data.rows.values)
+    minimum = 0 if source.train else MIN_USER_INTERACTIONS
+    chosen = _selected(draft, data, threshold, minimum)
+    protocol = _protocol(draft, data, is_named=bool(source.columns.named("time", "order")))
+    _describe_users(draft, chosen)
+    _describe_items(draft, data, chosen, add_features)
+    final, timed = draft.source, protocol != "holdout"
+    draft.warnings += idle_settings(final, draft.files, timed, lambda: data.feedback)
     study = StudyProposal(
-        size, memory_gigabytes(None), bool(files.users), timed, bool(source.train), bool(features)
+        DataSize(*chosen.index.shape, len(chosen.rows)),
+        memory_gigabytes(None),
+        protocol,
+        has_attributes=bool(files.users),
+        ready_made=bool(source.train),
+        has_items=bool(files.items),
+        has_features=bool(final.features),
+        public_catalogue=public_catalogue,
     )
-    lines += study.notes()
     with target.open("x", encoding="utf-8") as config:
-        config.write(_config(name, settings, data.feedback, threshold, minimum, study))
-    lines += [f"Warning: {with_flags(warning)}" for warning in warnings]
-    if any(with_flags(warning) != warning for warning in warnings):
-        lines.append(f"To add a flag, delete {target} and run init again.")
-    return "\n".join(lines)
-
-
-def _described(file: DataFile) -> dict[str, Any]:
-    return {"path": str(file.path), "layout": file.layout}
+        config.writelines(
+            f"{line}\n" for line in _config(draft, data.feedback, threshold, minimum, study)
+        )
+    lines = [*draft.lines, *study.notes(), *(f"Warning: {one}" for one in draft.warnings)]
+    text = "\n".join(lines)
+    again = f"\nTo add a flag, delete {target} and run init again."
+    return with_flags(text) + again * ("--add-features" in text or with_flags(text) != text)
 
 
 def _dataset_name(path: Path) -> str:
@@ -112,133 +137,139 @@ def _dataset_name(path: Path) -> str:
     return f"my-{name}" if name in DATASETS or name in MODELS else name
 
 
-def _selected(data: Interactions, minimum: int, ready_made: bool) -> tuple[Selection, str | float]:
-    """Return the rows that a run will keep, and their threshold."""
-    rows, account = counted(data)
-    rows = merged(rows, data, account)
-    if np.bincount(rows.users).max() < minimum:
-        raise UserError(
-            f"no user has {minimum} items, which a split needs. Check {data.understood.columns}."
-        )
-    threshold: str | float = "none"
-    if data.feedback != "events" and not ready_made:
-        threshold = _near_the_mean(scores(rows, data.feedback, rows))
-    rows = filtered(rows, data.feedback, threshold, minimum, 0, account)
-    return selection(data.index, rows, account), threshold
-
-
-def _near_the_mean(found: np.ndarray) -> float:
-    """A round number that cuts as the mean does. A release may not compute the mean itself."""
-    mean = float(found.mean())
-    passing = found[reach(found, mean)]
-    rounded = (float(f"{passing.min(initial=found.max()):.{digits}g}") for digits in range(1, 18))
-    return next(
-        one for one in rounded if abs(reach(found, one).sum() - len(passing)) <= len(passing) / 200
+def _read(draft: _Draft, find_time: bool) -> Interactions:
+    """Read the rows, with their times if they have any, and by the ids that the items file has."""
+    named, untimed, first = (
+        draft.settings["columns"],
+        draft.settings,
+        next(iter(draft.files.rows.values())),
     )
-
-
-def _describe_cuts(data: Interactions, threshold: str | float, minimum: int) -> Iterator[str]:
-    account = split_by_time(data, *CUTS, threshold, minimum, 0).account
-    yield (
-        f"Split by time, validation starts on {account['valid_from']} and testing on "
-        f"{account['test_from']}."
-    )
-
-
-def _suggest_cuts(data: Interactions) -> Iterator[str]:
-    if not data.understood.clock:
-        return
-    name, texts = data.understood.clock
-    doubt = ""
+    if find_time and not named.keys() & {"time", "order"}:
+        draft.add({"columns": find_clock(first)})
     try:
-        times = parse_times(pa.array(texts, pa.string()), None)
-        # The first rows of a long file may all be of one day.
-        if len(set(times) - {NO_TIME, 0}) < (1 if len(texts) == SAMPLE_ROWS else 3):
-            return
+        data = draft.load()
     except UserError as error:
-        doubt = f" Note that {error}"
-    yield with_flags(
-        f"{shown(name)} holds times. A random split trains on the future; to test on the latest "
-        f"rows, set `protocols: [temporal]` and {setting('columns', {'time': name})}.{doubt}"
+        if draft.settings == untimed:
+            raise
+        [(role, name)], draft.settings = draft.settings["columns"].items() - named.items(), untimed
+        data = draft.load()  # Nobody asked for the times, so they must not stop the work.
+        draft.warnings.append(
+            f"{shown(name)} is not used as the {role}, so the split is random and trains on the "
+            f"future. To use it, mend this: {error}"
+        )
+    if not (file := draft.files.catalogue):
+        return data
+    pair, usual = item_columns.matched_columns(file, data, named), data.understood.columns["item"]
+    if pair["item"] == usual:
+        draft.add({"columns": {"item_key": pair["item_key"]}})
+        return data
+    draft.add({"columns": pair})
+    draft.lines.append(
+        f"The item is {shown(pair['item'])} (--item {pair['item']}), since {file.path} lacks many "
+        f"ids of {shown(usual)}."
     )
+    return draft.load()
 
 
-def _describe_attributes(
-    files: DataFiles, source: Source, chosen: Selection, warnings: list[str]
-) -> Iterator[str]:
-    columns = source.columns.model_dump(exclude_none=True)
-    for file in files.users:
-        users = pd.Index(chosen.index.users.to_pandas())
-        groups, more = read_groups([_described(file)], users, columns, None, {})
-        warnings += more
-        yield f"{file.path} has the users' attributes. Groups: {', '.join(groups) or 'none'}."
+def _selected(draft: _Draft, data: Interactions, threshold: str | float, minimum: int) -> Selection:
+    """Describe and return the rows that a run will keep."""
+    rows = [{"path": str(file.path), "part": part} for part, file in draft.files.rows.items()]
+    refuse_other_spellings(data, rows)
+    with naming(rows[0]["path"]):
+        if np.bincount(data.rows.users).max() < minimum:
+            raise UserError(
+                f"no user has {minimum} items, as a split needs. Check {data.understood.columns}."
+            )
+        chosen = select_positives(data, threshold, minimum, 0)
+        draft.lines += describe_selection(data.feedback, chosen, minimum)
+        draft.warnings += warning_signs.of_threshold(data, chosen.account["threshold"])
+        too_few = int((np.bincount(chosen.rows.users) < minimum).sum())
+        draft.warnings += lost_users_warning(chosen.account | {"users_unused": too_few})
+        if len(rows) > 1:
+            draft.warnings += unseen_in_files(chosen, parts_of(chosen, rows))
+    return chosen
+
+
+def _protocol(draft: _Draft, data: Interactions, is_named: bool) -> str:
+    """Choose the protocol, say why, and keep only the settings that it reads."""
+    habits = Habits("holdout", False, "no column of times is read. It trains on the future too")
+    if data.times is not None or data.order is not None:
+        habits = habits_of(data)
+    draft.lines.append(
+        f"Protocol: {habits.protocol}, {_PROTOCOLS[habits.protocol]}, because {habits.reason}."
+    )
+    if habits.protocol == "temporal" and data.times is not None:
+        valid, test = map(spelled, find_cuts(data.times, Temporal().valid, Temporal().test))
+        draft.lines.append(f"  Its validation starts on {valid} and testing on {test}.")
+    if habits.repeats:
+        draft.add({"repeats": True})
+    if habits.protocol == "holdout" and not is_named:
+        for role in ("time", "order"):
+            draft.settings["columns"].pop(role, None)
+        draft.settings.pop("time_format", None)
+    return habits.protocol
+
+
+def _describe_users(draft: _Draft, chosen: Selection) -> None:
+    for file in draft.files.users:
+        groups, warnings = read_groups([file], pd.Index(chosen.index.users.to_pandas()), None, {})
+        draft.warnings += warnings
+        draft.lines.append(
+            f"{file.path} has the users' attributes. Groups: {', '.join(groups) or 'none'}."
+        )
         for attribute, values in groups.items():
             sizes = values.value_counts(sort=False)
             named = (f"{shown(value)} ({size:,})" for value, size in sizes.items() if size)
-            yield f"  {attribute}: {', '.join(named)}"
-    for file in files.items:
-        items = pd.Index(chosen.index.items.to_pandas())
-        providers, more = read_providers([_described(file)], items, columns)
-        warnings += more
-        for name, values in providers.items():
-            yield f"{file.path} gives the items {values.nunique():,} providers, from {shown(name)}."
+            draft.lines.append(f"  {attribute}: {', '.join(named)}")
 
 
-def _features(
-    files: DataFiles, source: Source, chosen: Selection, lines: list[str], warnings: list[str]
-) -> dict[str, str]:
-    """Return the columns that were named, or else those that look public, and describe them."""
-    if not (file := files.catalogue):
-        lines.append(
+def _describe_items(
+    draft: _Draft, data: Interactions, chosen: Selection, added: Mapping[str, str]
+) -> None:
+    """Settle how the items file is read and which columns are features, and describe both."""
+    if not draft.files.items:
+        draft.lines.append(
             "Without --items, a file with public facts about the items, private models know only "
             "the most popular ones, and a release has to spend part of its budget on naming them."
         )
-        return {}
-    table = read_items(_described(file), source.columns.named("item", "item_key"), source.features)
-    kinds: Mapping[str, str] | None = source.features
-    if kinds is None:
-        kinds = suggest(table.drop(columns="item", errors="ignore"))
+        return
+    ids = pd.Index(data.index.items.to_pandas())
+    sizes = pd.Series(np.bincount(chosen.rows.items), chosen.index.items.to_pandas())
+    draft.add(item_columns.spelling(draft.files.items[0], ids, draft.warnings))
+    read = read_item_file(draft.files.items[0], None)
+    draft.add(read.guesses)
+    if (kinds := draft.source.features) is None:
+        kinds = item_columns.chosen_features(draft.files.items[0], read, added)
+    draft.add({"features": dict(added) | kinds})
+    [file] = draft.files.items
+    table = load_items(file)
+    providers, warnings = read_providers(file, sizes)
     with naming(file.path):
-        public = PublicItems(table[list(kinds)], encode(table, kinds))
-    named = ", ".join(f"{shown(name)} ({kind})" for name, kind in kinds.items())
-    lines.append(f"Features from {file.path}: {named or 'none'}.")
-    if unused := [name for name in table if name not in kinds]:
-        lines.append(f"  Not used: {listed(unused)}. --features COLUMN=KIND,... chooses others.")
-    lines.append(
-        "  Only public columns may be used, since they get no noise. Remove any that comes from "
-        "your users, such as their tags, average ratings or sales ranks."
-    )
-    ids = pd.Index(chosen.index.items.to_pandas())
-    warnings += gaps_warning(public.gaps(ids), len(ids))
-    return dict(kinds)
+        public = PublicItems.of(table, file.layout["features"])
+    draft.lines += item_columns.describe_items(file, read, ids)
+    for name, values in providers.items():
+        draft.lines.append(f"  It has {len(set(values) - {NA}):,} providers, from {shown(name)}.")
+    draft.lines += item_columns.describe_features(public, read, sizes)
+    draft.warnings += [*warnings, *gaps_warning(public.gaps(sizes.index), len(sizes))]
 
 
 def _config(
-    name: str,
-    settings: dict[str, Any],
-    feedback: str,
-    threshold: str | float,
-    minimum: int,
-    study: StudyProposal,
-) -> str:
-    def quoted(value: Any) -> str:
-        return json.dumps(value, ensure_ascii=False)  # JSON is YAML.
-
-    lines = [
-        "# docs/configuration.md lists every key.",
-        f"study: {quoted(name)}  # names the folder in results/",
-        f"datasets: [{quoted(name)}]",
-        *study.config_lines(),
-        "sources:",
-        f"  {quoted(name)}:",
-        *(
-            f"    {key}: {quoted(value)}{_REMARKS.get(key, '')}"
-            for key, value in settings.items()
-            if value != {}
-        ),
-        *([] if "users" in settings else [_USERS_HINT]),
-        f"    threshold: {threshold}  # {THRESHOLD_MEANS[feedback]}; a number, or none",
-        f"    min_user_interactions: {minimum}  # users with fewer items are dropped",
-        "    min_item_interactions: 0",
-    ]
-    return "\n".join([*lines, ""])
+    draft: _Draft, feedback: str, threshold: str | float, minimum: int, study: StudyProposal
+) -> Iterator[str]:
+    name = as_yaml(draft.name)
+    yield "# docs/configuration.md lists every key."
+    yield f"study: {name}  # names the folder in results/"
+    yield f"datasets: [{name}]"
+    yield from study.config_lines()
+    yield "sources:"
+    yield f"  {name}:"
+    yield "    # What init was told or has guessed. A release follows these lines, so check them."
+    for key, value in draft.settings.items():
+        first, *more = config_lines({key: value}, "    ")
+        if value != {}:
+            yield from (first + (f"  # {_REMARKS[key]}" if key in _REMARKS else ""), *more)
+    if "users" not in draft.settings:
+        yield _USERS_HINT
+    yield f"    threshold: {threshold}  # {THRESHOLD_MEANS[feedback]}; a number, or none"
+    yield f"    min_user_interactions: {minimum}  # users with fewer items are dropped"
+    yield "    min_item_interactions: 0"

@@ -5,6 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import count
 
+import numpy as np
+
+from noisyrec.config.release import USUAL_PLANNED, Allowance
 from noisyrec.cost import DataSize
 from noisyrec.privacy.guarantees.risk import MAX_DEFAULT_DELTA, safe_delta
 from noisyrec.privacy.mechanisms.mechanism import Traits
@@ -20,18 +23,50 @@ CHEAP_ROWS = 1_000_000
 LOCAL_EPSILON = 4
 # Several jobs run at once. Every later step takes its time from the rows that a mechanism gives.
 MEMORY_SHARE, MAX_PERTURB_SECONDS = 1 / 3, 10
+TOTAL_EPSILON = 10
+# The tops of the usual rating scales, and how far up a scale a rating has to be to show liking.
+SCALES, LIKED = (1, 2, 3, 4, 5, 6, 7, 10, 20, 100), 0.7
+# Counts are scaled to 1..5 for each user, and most lie near the bottom.
+COUNT_THRESHOLD = 1.5
+_CATALOGUE_QUESTION = (
+    "Before a release, answer one question in the config: is the items file public?",
+    "  It is if it would be the same without any one user, as a shop's list of products is. Then "
+    "set release.public_catalogue to true, and the release lists all its items.",
+    "  It is not if it was made from the orders, or holds what single users made. Then set it to "
+    "false, and the release names only items that enough users have, for part of its budget.",
+)
+
+
+def threshold_for(feedback: str, values: np.ndarray) -> str | float:
+    """Choose a threshold by the scale alone. A release's card shows it, so it is not the mean."""
+    if feedback != "ratings":
+        return COUNT_THRESHOLD if feedback == "counts" else "none"
+    low, high = np.quantile(values, [0.02, 0.98])
+    if (top := next((top for top in SCALES if high <= top), None)) is None or low == high:
+        return "none"
+    # On a scale such as -10 to 10, liking starts a little above the middle.
+    cut = (0.2 if low <= -top / 2 else LIKED) * top
+    is_fraction = top == 1 and (values % 1).any()
+    threshold = round(cut, 1) if is_fraction else math.ceil(round(cut, 1))
+    return threshold if high >= threshold else "none"
 
 
 @dataclass(frozen=True)
 class StudyProposal:
-    """`size` is that of the positives."""
+    """Gives the lines and the description of a first study. `size` is that of the positives."""
 
     size: DataSize
     memory_gb: float
-    has_attributes: bool
-    timed: bool
-    ready_made: bool
+    protocol: str = "holdout"
+    has_attributes: bool = False
+    ready_made: bool = False
+    has_items: bool = False
     has_features: bool = False
+    public_catalogue: bool | None = None
+
+    @property
+    def allowance(self) -> Allowance:
+        return Allowance(TOTAL_EPSILON, safe_delta(self.size.users), USUAL_PLANNED)
 
     @property
     def seeds(self) -> list[int]:
@@ -39,7 +74,9 @@ class StudyProposal:
 
     @property
     def samples_users(self) -> bool:
-        return self.size.users > 2 * TEST_USERS and not self.ready_made
+        return (
+            self.size.users > 2 * TEST_USERS and not self.ready_made and self.protocol == "holdout"
+        )
 
     @property
     def ease_items(self) -> int | None:
@@ -60,16 +97,17 @@ class StudyProposal:
 
     @property
     def cpu_seconds(self) -> float:
-        """Fitted to three studies on an Ice Lake Xeon. Other CPUs take half or twice as long."""
+        """Estimate the time, as fitted to three studies on an Ice Lake Xeon."""
         size, seeds = self.size, len(self.seeds)
         tested = TEST_USERS if self.samples_users else size.users
         run = 1.5 + 1.7e-7 * tested * size.items + 5e-6 * size.rows
         ease = 1.7e-10 * (self.ease_items or size.items) ** 3
         protocol = (10 * seeds + 4) * run + (seeds + 3) * ease
-        return 50 + (2 if self.timed else 1) * protocol
+        return 50 + (2 if self.protocol == "temporal" else 1) * protocol
 
     def config_lines(self) -> Iterator[str]:
-        yield f"protocols: [holdout{', temporal' if self.timed else ''}]"
+        each = self.allowance.each_epsilon
+        yield f"protocols: [{self.protocol}]"
         if self.samples_users:
             yield f"holdout: {{test_users: {TEST_USERS}}}  # all other users only train"
         # Hybrid knows all items, so a capped EASE does not weaken the reference.
@@ -77,24 +115,31 @@ class StudyProposal:
         yield "mechanisms:"
         yield "  # Central DP: a trusted server adds the noise. The second line is a forecast."
         yield "  - central-user: {models: [Hybrid]}"
-        yield "  - central-user: {models: [Hybrid], more_users: 10, epsilons: [10, 1]}"
+        yield f"  - central-user: {{models: [Hybrid], more_users: 10, epsilons: [{each}, 1]}}"
         yield "  - central-interaction: {models: [Hybrid], epsilons: [1]}"
         yield "  # Distributed and local DP: the users' devices add it."
-        yield "  - distributed-user: {models: [Hybrid], epsilons: [10, 1]}"
+        yield f"  - distributed-user: {{models: [Hybrid], epsilons: [{each}, 1]}}"
         local = f"models: [EASE-device], epsilons: [{self.local_epsilon}]"
         yield f"  - randomized-response: {{{local}}}"
-        yield "epsilons: [10, 4, 1]  # smaller is more private; no DP is always added"
+        yield f"epsilons: [{TOTAL_EPSILON}, {each}, 1]  # smaller is more private; no DP is added"
         yield f"seeds: {self.seeds}"
         yield f"attacks: [{'attribute, ' if self.has_attributes else ''}interaction, relink]"
-        yield "report: {tolerated_loss_pct: 10, max_epsilon: 10, trust_server: true}"
-        if (delta := safe_delta(self.size.users)) < MAX_DEFAULT_DELTA:
-            yield f"release: {{delta: {delta:.0e}}}  # at most one over the users"
+        limits = f"tolerated_loss_pct: 10, max_epsilon: {TOTAL_EPSILON}"
+        yield f"report: {{{limits}, trust_server: true}}"
+        yield "release:"
+        yield f"  planned: {USUAL_PLANNED}  # releases share max_epsilon; each can have {each}"
+        if (delta := self.allowance.delta) < MAX_DEFAULT_DELTA:
+            yield f"  delta: {delta:.0e}  # at most one over the users"
+        if self.public_catalogue is not None:
+            yield f"  public_catalogue: {str(self.public_catalogue).lower()}"
+        elif self.has_items:
+            yield "  # public_catalogue:  # true or false: is the items file public?"
         if limit := self.ease_items:
             yield "hyperparameters:"
             yield from (f"  {name}: {{max_items: {limit}}}" for name in ("EASE", "EASE-device"))
 
     def notes(self) -> Iterator[str]:
-        """What it holds, and what was left out."""
+        """Say what the study holds, what was left out, and what a release will need."""
         size = self.size
         yield "The study compares central, distributed and local DP, with attacks."
         yield f"  It takes roughly {_roughly(self.cpu_seconds / 2)} on 2 cores, and less on more."
@@ -115,10 +160,18 @@ class StudyProposal:
             yield f"  With {size.rows:,} rows, it has three seeds, to save time."
         if not self.has_attributes:
             yield "  Left out: the attack on attributes such as gender, which needs --users."
+        yield (
+            f"The config plans {USUAL_PLANNED} releases, such as one a month for a year. They "
+            f"share a total epsilon of {TOTAL_EPSILON}, so each can have "
+            f"{self.allowance.each_epsilon}, and the study judges that. For another number, change "
+            "release.planned and `epsilons`."
+        )
+        if self.has_items and self.public_catalogue is None:
+            yield from _CATALOGUE_QUESTION
 
 
 def _roughly(seconds: float) -> str:
-    """To one significant digit, and never under two of its unit."""
+    """Spell a time to one significant digit, and never under two of its unit."""
     minutes = max(seconds / 60, 2)
     amount, unit = (minutes, "minutes") if minutes < 95 else (minutes / 60, "hours")
     return f"{float(f'{amount:.1g}'):,.0f} {unit}"

@@ -1,0 +1,88 @@
+"""Finding a file's times, and the protocol that suits how its users behave."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from noisyrec.data.interactions import Interactions
+from noisyrec.data.reading.columns import matches, shown
+from noisyrec.data.reading.interaction_files import open_interactions
+from noisyrec.data.reading.layout import File
+from noisyrec.data.reading.times import look_like_times
+
+DAY = 86_400 * 10**6
+# A visit lasts a day, or this part of a shorter file's whole time.
+VISITS_IN_A_FILE = 20
+# Users come back if this share of the rows follows their first visit. Where the rows of a visit
+# have no order, as in a shop's basket, the smaller share is enough.
+MOST_RETURN, SOME_RETURN = 0.5, 0.05
+# Users buy again if this share of their later rows is of an item that they had.
+MANY_REPEAT = 0.05
+
+
+@dataclass(frozen=True)
+class Habits:
+    protocol: str
+    repeats: bool
+    reason: str
+
+
+def find_clock(file: File) -> dict[str, str]:
+    """Find a column of times, or else one of places in each user's history, by the first rows."""
+    with open_interactions(file, names_only=True) as (table, _):
+        columns, names = file.layout["columns"], [name.strip() for name in table.names]
+        roles = ("user", "item", "rating", "count")
+        taken = [at for role in roles for at in matches(role, names, columns)]
+        names = ["" if at in taken else name for at, name in enumerate(names)]
+        alike = [at for at, name in enumerate(names) if look_like_times(name, table.sample_of(at))]
+        # A column that is only called `time` may hold how long a user watched.
+        named = [at for at in matches("time", names, {}) if not _are_small(table.sample_of(at))]
+    found = {"time": [*named, *alike], "order": matches("order", names, {})}
+    return next(({role: names[at]} for role in found for at in found[role] if names[at]), {})
+
+
+def _are_small(texts: list[str]) -> bool:
+    return all(text.replace(".", "").isdecimal() and len(text.split(".")[0]) < 5 for text in texts)
+
+
+def habits_of(data: Interactions) -> Habits:
+    """Choose `temporal` where users come back, `next-item` where they come once, or `holdout`."""
+    users, items = data.rows.users, data.rows.items
+    role = "order" if data.times is None else "time"
+    clock, name = data.order if data.times is None else data.times, data.understood.columns[role]
+    assert clock is not None
+    pairs = np.unique(users.astype(np.int64) << 32 | items, return_inverse=True)[1]
+    since_start, since_first = _since_first(clock, users), _since_first(clock, pairs)
+    if not since_start.any() or not _since_first(clock, items).any():
+        return Habits("holdout", False, f"{shown(name)} does not say when a user had an item")
+    if role == "order":
+        moments = len(np.unique(users.astype(np.int64) << 32 | clock))
+        if moments < 0.9 * len(users):
+            return Habits("holdout", False, f"{shown(name)} does not put a user's rows in order")
+        visit, protocol = 0, "next-item"
+        reason = f"{shown(name)} orders each user's rows, but gives no dates"
+    else:
+        first, last = np.quantile(clock, [0.01, 0.99])
+        visit = min(DAY, (last - first) / VISITS_IN_A_FILE)
+        later = (since_start > visit).mean()
+        are_baskets = (since_start == 0).mean() > 0.8 * (1 - later)
+        comes_back = later >= (SOME_RETURN if are_baskets else MOST_RETURN)
+        protocol = "temporal" if comes_back else "next-item"
+        reason = (
+            f"users come back: by {shown(name)}, {later:.0%} of the rows follow their first visit"
+            if comes_back
+            else f"users come in one burst: by {shown(name)}, {1 - later:.0%} of the rows are of "
+            "their first visit"
+        )
+    gap = visit if protocol == "temporal" else 0
+    again = (since_first > gap).sum() / (since_start > gap).sum()
+    repeats = bool(again >= MANY_REPEAT)
+    verdict = "so buying again counts (`repeats`)" if repeats else "so only new items count"
+    had = f"Of users' later rows, {again:.0%} are of an item that they had, {verdict}"
+    return Habits(protocol, repeats, f"{reason}. {had}")
+
+
+def _since_first(clock: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    first = np.full(groups.max() + 1, clock.max())
+    np.minimum.at(first, groups, clock)
+    return clock - first[groups]
