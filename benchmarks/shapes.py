@@ -51,11 +51,10 @@ def generate(shape: Shape) -> csr_array:
 
 def read_ml_1m(path: Path, threshold: str = "mean") -> csr_array:
     """With its ratings as values."""
-    from noisyrec.data.reading.interaction_files import read_interactions
+    from noisyrec.data.sources import load_rows
     from noisyrec.data.splits.positives import select_positives
 
-    [file] = data_files("ml-1m", Source(path=path)).rows.values()
-    data = read_interactions([{"path": file.path, "layout": file.layout}], {}, "ratings")
+    data = load_rows(data_files("ml-1m", Source(path=path)).rows.values())
     chosen = select_positives(data, threshold, 20, 0)
     return with_values(chosen.matrix(), chosen.rows.values)
 
