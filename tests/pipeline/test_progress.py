@@ -74,8 +74,7 @@ def test_without_a_terminal_even_a_run_of_days_prints_few_lines(seconds):
 SHOW = """
 import os, time
 from types import SimpleNamespace
-from noisyrec.pipeline.runner.display import shown
-from noisyrec.pipeline.runner.tally import JobCounts
+from noisyrec.pipeline.runner.display import JobCounts, shown
 
 tally = JobCounts(1)
 tally.note(SimpleNamespace(name="a", label="train [b]x[/b]", log="log"), "running")

@@ -15,7 +15,7 @@ from samples import SHOP
 import noisyrec
 from noisyrec.errors import UserError
 from noisyrec.pipeline.cache import recipes
-from noisyrec.pipeline.cache.code_hash import meaning_of
+from noisyrec.pipeline.cache.code_hash import parse_code
 from noisyrec.pipeline.cache.execute import run_job
 from noisyrec.pipeline.cache.freshness import Freshness
 
@@ -66,7 +66,7 @@ def f(x):
 def test_a_digest_covers_what_code_does_and_not_how_it_reads(old, new, counts):
     assert old in CODE
     edited = CODE.replace(old, new)
-    assert (meaning_of(edited.encode()).hash != meaning_of(CODE.encode()).hash) == counts
+    assert (parse_code(edited.encode()).hash != parse_code(CODE.encode()).hash) == counts
 
 
 def test_a_training_does_not_depend_on_the_code_of_other_steps_or_models(shop):

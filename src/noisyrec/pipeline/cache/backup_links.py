@@ -13,15 +13,15 @@ from noisyrec.files import PARTIAL
 from noisyrec.pipeline.plan.job import JobFiles
 
 # Set for the jobs of a run that keeps them.
-WANTED = "NOISYREC_SPARES"
-_FOLDER = ".spare"
+WANTED = "NOISYREC_BACKUP_LINKS"
+_FOLDER = ".backup"
 
 
 def keep(job: JobFiles) -> None:
     if WANTED not in os.environ or any(str(Path(one).parent) != job.folder for one in job.outputs):
         return
     with suppress(OSError):  # Not every file system has hard links.
-        (partial := Path(job.folder, f"{PARTIAL}spare")).mkdir()
+        (partial := Path(job.folder, f"{PARTIAL}backup")).mkdir()
         for output in map(Path, job.outputs):
             (partial / output.name).hardlink_to(output)
         partial.rename(Path(job.folder, _FOLDER))
@@ -43,4 +43,4 @@ def restore(job: JobFiles) -> bool:
 def settle(jobs: Iterable[JobFiles]) -> None:
     """Between runs there are none, so that `--forcerun` and deleting a file do what they say."""
     for job in filter(restore, jobs):
-        shutil.rmtree(Path(job.folder, _FOLDER).rename(Path(job.folder, f"{PARTIAL}spare")))
+        shutil.rmtree(Path(job.folder, _FOLDER).rename(Path(job.folder, f"{PARTIAL}backup")))

@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from noisyrec.pipeline.cache import locking, submitted
+from noisyrec.pipeline.cache import locking
 from noisyrec.pipeline.cache.status import last_started, read_record
 from noisyrec.pipeline.plan.job import CACHE, FROZEN_PLANS, RESULTS
 
@@ -14,7 +14,6 @@ def clean(dry_run: bool) -> dict[Path, int]:
     A study uses the steps behind its stored results, and those of the run it last started.
     """
     with locking.alone():
-        submitted.require_none_left()
         used = {job.folder for study in last_started() for job in study.jobs}
         for record in RESULTS.glob("*/provenance.json"):
             used.update(read_record(record)["steps"])

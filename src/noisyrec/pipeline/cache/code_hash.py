@@ -18,14 +18,14 @@ _NEVER_ON_IMPORT = {
 
 
 @dataclass(frozen=True)
-class Meaning:
+class ParsedCode:
     # Without comments, layout, docstrings, the words of errors and logs, and a script's own part.
     hash: str
     imports: tuple[ast.Import | ast.ImportFrom, ...]
 
 
 @cache
-def meaning_of(source: bytes) -> Meaning:
+def parse_code(source: bytes) -> ParsedCode:
     """The same under every Python version, as a job may run under another than its planner."""
     words: list[str] = []
     imports, messages = [], set()
@@ -74,7 +74,7 @@ def meaning_of(source: bytes) -> Meaning:
                 words.append(")")
 
     spell(ast.parse(source).body, False)
-    return Meaning(hashlib.sha256(" ".join(words).encode()).hexdigest()[:16], tuple(imports))
+    return ParsedCode(hashlib.sha256(" ".join(words).encode()).hexdigest()[:16], tuple(imports))
 
 
 def _is_logging(function: ast.expr) -> bool:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from noisyrec.files import atomic
 from noisyrec.loading import own_code_from_source, own_sources
-from noisyrec.pipeline.cache.code_hash import meaning_of
+from noisyrec.pipeline.cache.code_hash import parse_code
 from noisyrec.pipeline.cache.source_files import PACKAGE
 from noisyrec.pipeline.plan.job import CHECKPOINT, Job
 
@@ -34,7 +34,7 @@ class Imports:
             if file and _portable(Path(file)) != place:
                 return False
         try:
-            now = {path: meaning_of(Path(path).read_bytes()).hash for path in self.hashes}
+            now = {path: parse_code(Path(path).read_bytes()).hash for path in self.hashes}
         except (OSError, SyntaxError):
             return False
         return now == self.hashes
@@ -60,9 +60,9 @@ def watched(job: Job) -> Iterator[Imports]:
 
     def note() -> None:
         for path, source in own_sources.copy().items():
-            name, meaning = _portable(path), meaning_of(source).hash
-            if name not in found.hashes and not (name in own and own[name].hash == meaning):
-                found.hashes[name] = meaning
+            name, code_hash = _portable(path), parse_code(source).hash
+            if name not in found.hashes and not (name in own and own[name].hash == code_hash):
+                found.hashes[name] = code_hash
                 found.places = {file.module: place for place, file in own.items()}
                 with atomic(so_far) as partial:
                     partial.write_text(json.dumps(asdict(found)))

@@ -4,10 +4,12 @@ import errno
 import json
 import logging
 import os
+import shutil
 import socket
+import subprocess
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import IO
@@ -21,6 +23,11 @@ log = logging.getLogger(__name__)
 
 SILENT_SECONDS = 1.0
 _ATTEMPTS, _CLAIMS = CACHE / "attempts", CACHE / "runs"
+# A file for each run on SLURM, named as its jobs are in the queue. A live run locks it.
+_SUBMITTED = CACHE / "slurm"
+_ENDED = (
+    "BOOT_FAIL CANCELLED COMPLETED DEADLINE FAILED NODE_FAIL OUT_OF_MEMORY PREEMPTED TIMEOUT"
+).split()
 _held: list[IO[str]] = []
 
 
@@ -80,6 +87,7 @@ def alone() -> Iterator[None]:
                     "Try again when it has ended."
                 )
             path.unlink()
+        require_none_queued()
         yield
 
 
@@ -127,3 +135,48 @@ def lock(file: IO[str], *, wait: bool = True, shared: bool = False) -> bool:
             "with locks: on Lustre with `flock`, on NFS without `nolock`."
         ) from None
     return True
+
+
+@contextmanager
+def submitting(name: str) -> Iterator[None]:
+    _SUBMITTED.mkdir(parents=True, exist_ok=True)
+    with (_SUBMITTED / name).open("w") as file:
+        lock(file)
+        yield
+    with suppress(UserError):
+        _forget(_SUBMITTED / name)
+
+
+def require_none_queued() -> None:
+    for path in sorted(_SUBMITTED.glob("*")):
+        with path.open("a") as file:
+            if lock(file, wait=False):
+                _forget(path)
+
+
+def states_in_queue(name: str) -> dict[str, str]:
+    """Of the jobs with this name, by id. `--all` takes in hidden partitions."""
+    query = ["squeue", "--all", "--format=%i|%T", "--states=all", "--noheader", "--name", name]
+    answer = subprocess.run(query, capture_output=True, text=True)
+    if answer.returncode:
+        raise UserError(f"squeue fails: {' '.join(answer.stderr.split())}")
+    return dict(line.split("|", 1) for line in answer.stdout.split() if "|" in line)
+
+
+def _forget(run: Path) -> None:
+    if not shutil.which("squeue"):  # The folder was copied from the cluster.
+        return
+    try:
+        states = states_in_queue(run.name)
+    except UserError as error:
+        raise UserError(
+            f"jobs of an earlier run may still be on SLURM, and {error}. "
+            f"If they have ended, delete {run}."
+        ) from None
+    if left := [state for state in states.values() if state not in _ENDED]:
+        jobs = f"{len(left)} jobs" if len(left) > 1 else "1 job"
+        raise UserError(
+            f"an earlier run in this folder still has {jobs} on "
+            f"SLURM. Wait for the queue to empty, or `scancel --name {run.name}`; then try again."
+        )
+    run.unlink(missing_ok=True)

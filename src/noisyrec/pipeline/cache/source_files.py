@@ -10,8 +10,9 @@ from functools import cache
 from pathlib import Path
 
 from noisyrec.errors import UserError
+from noisyrec.files import hash_of
 from noisyrec.loading import holds_libraries, load_module, note_own_module
-from noisyrec.pipeline.cache.code_hash import meaning_of
+from noisyrec.pipeline.cache.code_hash import parse_code
 
 PACKAGE = "noisyrec"
 ROOT = Path(__file__).parents[2]
@@ -35,8 +36,8 @@ class SourceFile:
     @classmethod
     def of(cls, path: Path, root: Path, is_data: bool) -> "SourceFile":
         exact = _hash_of(path, is_data)
-        meaning = exact if is_data else meaning_of(path.read_bytes()).hash
-        return cls(path.relative_to(root).as_posix(), str(root), is_data, meaning, exact)
+        code_hash = exact if is_data else parse_code(path.read_bytes()).hash
+        return cls(path.relative_to(root).as_posix(), str(root), is_data, code_hash, exact)
 
     @property
     def module(self) -> str:
@@ -46,7 +47,7 @@ class SourceFile:
         path = Path(self.root, self.name)
         try:
             if _hash_of(path, self.is_data) == self.exact_hash or (
-                not self.is_data and meaning_of(path.read_bytes()).hash == self.hash
+                not self.is_data and parse_code(path.read_bytes()).hash == self.hash
             ):
                 return
         except (FileNotFoundError, SyntaxError):
@@ -57,8 +58,7 @@ class SourceFile:
 def _hash_of(path: Path, is_data: bool) -> str:
     if is_data and path.is_relative_to(ROOT):  # A checkout's line endings do not count.
         return hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest()[:16]
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+    return hash_of(path) or ""
 
 
 class Sources:
@@ -120,7 +120,7 @@ def _data_of(module: Path) -> Iterator[Path]:
 
 def _followed(path: Path, root: Path) -> list[tuple[str, Path]]:
     names = []
-    for node in meaning_of(path.read_bytes()).imports:
+    for node in parse_code(path.read_bytes()).imports:
         if isinstance(node, ast.Import):
             names += [alias.name for alias in node.names]
         else:

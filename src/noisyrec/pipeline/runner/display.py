@@ -3,23 +3,62 @@
 import os
 import sys
 import threading
+import time
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from noisyrec.pipeline.plan.job import Job
-from noisyrec.pipeline.runner.tally import JobCounts, duration
 
 if TYPE_CHECKING:
     from rich.console import Console, RenderableType
 
 JOBS_SHOWN = 8
 _END = b"\0end\n"
+State = Literal["waiting", "running", "done", "failed"]
 
 
-def shown(tally: JobCounts) -> AbstractContextManager[None]:
-    return _in_place(tally) if os.isatty(2) and os.environ.get("TERM") != "dumb" else _plain(tally)
+class JobCounts:
+    def __init__(self, total: int) -> None:
+        self.total, self._began = total, time.monotonic()
+        self._states: dict[str, tuple[State, Job, float]] = {}
+
+    def note(self, job: Job, state: State) -> None:
+        # A bundle that is tried again starts its finished jobs too.
+        if job.name not in self._states or self._states[job.name][0] != "done":
+            self._states[job.name] = state, job, time.monotonic()
+
+    def counts(self) -> Counter[State]:
+        return Counter(state for state, _, _ in self._states.copy().values())
+
+    def seconds(self) -> float:
+        return time.monotonic() - self._began
+
+    def running(self) -> list[tuple[Job, float]]:
+        """With their seconds so far, in the order of their start."""
+        states, now = self._states.copy().values(), time.monotonic()
+        return [(job, now - since) for state, job, since in states if state == "running"]
+
+    def describe(self) -> str:
+        counts = self.counts()
+        failed = f", {counts['failed']} failed" if counts["failed"] else ""
+        return f"{counts['done']} of {self.total} jobs done in {duration(self.seconds())}{failed}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+def shown(progress: JobCounts) -> AbstractContextManager[None]:
+    return (
+        _in_place(progress)
+        if os.isatty(2) and os.environ.get("TERM") != "dumb"
+        else _plain(progress)
+    )
 
 
 def plain_line_is_due(tenths_more: bool, since_last: float, since_start: float) -> bool:
@@ -28,16 +67,16 @@ def plain_line_is_due(tenths_more: bool, since_last: float, since_start: float) 
 
 
 @contextmanager
-def _plain(tally: JobCounts) -> Iterator[None]:
+def _plain(progress: JobCounts) -> Iterator[None]:
     def report() -> None:
         tenths, last = 0, 0.0
         while not ended.wait(1):
-            now, reached = tally.seconds(), 10 * tally.counts()["done"] // tally.total
+            now, reached = progress.seconds(), 10 * progress.counts()["done"] // progress.total
             if reached < 10 and plain_line_is_due(reached > tenths, now - last, now):
-                tenths, last, running = reached, now, tally.running()
+                tenths, last, running = reached, now, progress.running()
                 first = f"; running {running[0][0].label}" if running else ""
                 more = f" and {len(running) - 1} more" if running[1:] else ""
-                sys.stderr.write(f"{tally.describe()}{first}{more}\n")
+                sys.stderr.write(f"{progress.describe()}{first}{more}\n")
 
     ended = threading.Event()
     threading.Thread(target=report, daemon=True).start()
@@ -46,7 +85,7 @@ def _plain(tally: JobCounts) -> Iterator[None]:
 
 
 @contextmanager
-def _in_place(tally: JobCounts) -> Iterator[None]:
+def _in_place(progress: JobCounts) -> Iterator[None]:
     from rich.console import Console  # Only a terminal needs it.
     from rich.live import Live
 
@@ -54,7 +93,7 @@ def _in_place(tally: JobCounts) -> Iterator[None]:
         console = Console(file=terminal, markup=False, highlight=False, emoji=False)
         live = Live(
             console=console,
-            get_renderable=lambda: _picture(tally),
+            get_renderable=lambda: _picture(progress),
             refresh_per_second=2,
             transient=True,
             redirect_stdout=False,
@@ -65,14 +104,16 @@ def _in_place(tally: JobCounts) -> Iterator[None]:
             yield
 
 
-def _picture(tally: JobCounts) -> "RenderableType":
+def _picture(progress: JobCounts) -> "RenderableType":
     from rich.console import Group
     from rich.progress_bar import ProgressBar
     from rich.table import Table
     from rich.text import Text
 
-    top, running = Table.grid(padding=(0, 2)), tally.running()
-    top.add_row(ProgressBar(tally.total, tally.counts()["done"], width=20), Text(tally.describe()))
+    top, running = Table.grid(padding=(0, 2)), progress.running()
+    top.add_row(
+        ProgressBar(progress.total, progress.counts()["done"], width=20), Text(progress.describe())
+    )
     lines = [
         f"{duration(seconds):>8}  {job.label}{_last_log_line(job)}"
         for job, seconds in running[:JOBS_SHOWN]

@@ -13,7 +13,7 @@ from noisyrec.config.check import check_config
 from noisyrec.errors import UserError
 from noisyrec.files import explain
 from noisyrec.loading import search_in
-from noisyrec.pipeline.cache import backup_links, fingerprints, locking, submitted
+from noisyrec.pipeline.cache import backup_links, fingerprints, locking
 from noisyrec.pipeline.cache.freshness import Freshness
 from noisyrec.pipeline.cache.status import Progress
 from noisyrec.pipeline.plan.grid import plan_study
@@ -65,7 +65,7 @@ def claim_folder(plan: Plan, forced: Collection[str]) -> set[str]:
     uses = [study, *(job.folder for job in plan.jobs())]
     with locking.turn() as others:
         locking.Claim(uses, [study]).require_apart_from(others)
-        submitted.require_none_left()
+        locking.require_none_queued()
         backup_links.settle(plan.jobs())
         freshness = Freshness(plan.jobs())
         pending = pending_jobs(freshness, forced)

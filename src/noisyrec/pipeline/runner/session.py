@@ -21,8 +21,8 @@ from noisyrec.pipeline.cache.status import failure_of
 from noisyrec.pipeline.plan.job import DECISION, ERROR, Job
 from noisyrec.pipeline.plan.plan import Plan
 from noisyrec.pipeline.runner import forking, slurm
+from noisyrec.pipeline.runner.display import State
 from noisyrec.pipeline.runner.launch import claim_folder, report_failure
-from noisyrec.pipeline.runner.tally import State
 
 FAILURES_SHOWN = 5
 DEFAULT_MAX_MINUTES = 24 * 60

@@ -20,7 +20,7 @@ import snakemake_executor_plugin_slurm_jobstep as node_plugin
 from snakemake.logging import logger
 
 from noisyrec.errors import UserError
-from noisyrec.pipeline.cache import submitted
+from noisyrec.pipeline.cache import locking
 
 # The plugin waits at most 180 s between two looks at the queue.
 LEAST_MIN_JOB_AGE = 200
@@ -87,7 +87,7 @@ def supervised(
     _submit_patiently(executor, stopping)
     if max_minutes:
         _limit_time(max_minutes)
-    with submitted.recorded(executor.run_uuid):
+    with locking.submitting(executor.run_uuid):
         yield
 
 
@@ -157,7 +157,7 @@ def _read_states(executor: Any) -> dict[str, str]:
             return {}, 0  # Given no answer, the plugin would forget its jobs.
         if set(active) - found.keys():  # The accounting may lag behind the queue.
             with suppress(UserError):
-                queued = submitted.states_in_queue(executor.run_uuid)
+                queued = locking.states_in_queue(executor.run_uuid)
                 preempted = {job: last for job, last in states.items() if last == "PREEMPTED"}
                 found = dict.fromkeys(active, _FORGOTTEN) | preempted | queued | found
         plain = {job: _for_plugin(state, states.get(job)) for job, state in found.items()}

@@ -15,8 +15,7 @@ from snakemake_interface_logger_plugins.base import LogHandlerBase
 from snakemake_interface_logger_plugins.common import LogEvent
 
 from noisyrec.pipeline.plan.job import Job
-from noisyrec.pipeline.runner import display
-from noisyrec.pipeline.runner.tally import JobCounts
+from noisyrec.pipeline.runner.display import JobCounts, shown
 
 # About the run as a whole, which the display describes.
 _REPLACED = {
@@ -49,22 +48,22 @@ class Terminal(LogHandlerBase):
         quiet = {Quietness.ALL, Quietness.PROGRESS} & set(settings.quiet or ())
         self._shows_progress = self.is_brief and not quiet
         self._jobs: Mapping[int, Job | None] = {}
-        self._tally, self._open = JobCounts(0), ExitStack()
+        self._progress, self._open = JobCounts(0), ExitStack()
         self._seen: set[LogEvent | None] = set()
 
     def follow(self, jobs: Mapping[int, Job | None], heading: str) -> None:
         """`jobs` are ours that will run, by Snakemake's numbers. One without a command is None."""
-        self._jobs, self._tally = jobs, JobCounts(sum(map(bool, jobs.values())))
-        if self._tally.total and self._shows_progress and not self.common_settings.dryrun:
+        self._jobs, self._progress = jobs, JobCounts(sum(map(bool, jobs.values())))
+        if self._progress.total and self._shows_progress and not self.common_settings.dryrun:
             print(heading, file=sys.stderr)
-            self._open.callback(lambda: print(f"{self._tally.describe()}.", file=sys.stderr))
-            self._open.enter_context(display.shown(self._tally))
+            self._open.callback(lambda: print(f"{self._progress.describe()}.", file=sys.stderr))
+            self._open.enter_context(shown(self._progress))
 
     def emit(self, record: Any) -> None:
         event = getattr(record, "event", None)
         self._seen.add(event)
         if job := self._jobs.get(number_of(record)):
-            self._tally.note(job, record.state)
+            self._progress.note(job, record.state)
         if not (self.is_brief and self._is_replaced(event, record)):
             self._usual.handle(record)
 
@@ -93,7 +92,7 @@ class Terminal(LogHandlerBase):
         """For a message about no one job, by its level and by the module that it comes from."""
         if record.levelno >= logging.ERROR:
             # That the run has failed, which its own last lines say.
-            counts, kind = self._tally.counts(), getattr(record, "exception", "WorkflowError")
+            counts, kind = self._progress.counts(), getattr(record, "exception", "WorkflowError")
             has_ended = bool(counts["failed"] or counts["waiting"]) and not counts["running"]
             return has_ended and kind == "WorkflowError"
         if LogEvent.WORKFLOW_STARTED not in self._seen:  # Another command, such as --unlock.
