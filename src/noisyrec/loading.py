@@ -1,4 +1,4 @@
-"""Code that is named as `module:attribute`: the package's, or a user's own."""
+"""Load code that is named as `module:attribute`, be it the package's or a user's own."""
 
 import inspect
 import sys
@@ -23,7 +23,7 @@ _own_modules: set[str] = set()
 
 
 def search_in(folders: Iterable[str]) -> None:
-    """In place of earlier ones; and last, so that a user's `random.py` hides nothing."""
+    """Import from `folders` in place of earlier ones, and last, so that they hide no library."""
     others = [folder for folder in sys.path if folder not in _searched]
     _searched[:] = [folder for folder in dict.fromkeys(folders) if folder not in others]
     sys.path[:] = [*others, *_searched]
@@ -35,7 +35,7 @@ def note_own_module(name: str) -> None:
 
 
 def forget_own_modules() -> None:
-    """So that a plan sees the user's code as it is now. Installed libraries cannot be reloaded."""
+    """Unload the user's modules, so that a plan sees them as they are now. Libraries stay."""
     for name in _own_modules - {"__main__", *sys.stdlib_module_names}:
         file = getattr(sys.modules.get(name), "__file__", None) or ""
         if not any(map(holds_libraries, Path(file).parents)):
@@ -100,7 +100,10 @@ def load(reference: str) -> Any:
 
 
 def parameters_of(code: Any, after: int) -> dict[str, inspect.Parameter]:
-    """By name, without the first `after`. A class's `**settings` stand for its base class's."""
+    """Return the parameters of `code` by name, without the first `after`.
+
+    A class's `**settings` stand for the parameters of its base class.
+    """
     found = list(inspect.signature(code).parameters.values())[after:]
     named = {
         one.name: one for one in found if one.kind not in (one.VAR_KEYWORD, one.VAR_POSITIONAL)

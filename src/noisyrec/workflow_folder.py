@@ -16,12 +16,12 @@ def require_unix() -> None:
 
 
 def workflow_folder() -> Path:
-    """A wheel carries the workflow inside the package; a checkout has it at the top."""
+    """Return the Snakefile's folder: inside the package in a wheel, and the top in a checkout."""
     package = Path(__file__).parent
     return package / "bundle" if (package / "bundle").is_dir() else package.parents[1]
 
 
 def default_config() -> Path:
-    """The working folder's, or else the first study."""
+    """Return the working folder's config.yaml, or else that of the first study."""
     own = Path("config.yaml")
     return own if own.exists() else workflow_folder() / own

@@ -1,7 +1,7 @@
-"""Every rule's command: `job.py LOG THREADS`. The environment says where the rest is.
+"""Run one job, as every rule's command: `job.py LOG THREADS`.
 
-The job runs in a process of its own, so that this one can say how it ended. Every job pays for
-this one's start, so it runs with `-S`, and skips the Python wrappers of `signal` and `socket`.
+The job runs in a process of its own, so that this one can say how it ended. Every job pays for this
+one's start, so it runs with `-S`, and skips the Python wrappers of `signal` and `socket`.
 """
 
 import _signal as signal
@@ -22,7 +22,7 @@ def on_stop(handler):
 
 
 def forked(address, log):
-    """The job's exit status, if the run's server takes it."""
+    """Have the run's server fork the job. Return its exit status, or None if it declines."""
     request = {"command": sys.argv, "environment": dict(os.environ), "log": log}
     server = socket.socket(socket.AF_UNIX)
     if server.connect_ex(f"\0{address}"):
@@ -41,7 +41,7 @@ def forked(address, log):
 
 
 def end_with(parent):
-    """The system kills this process when its parent ends, whatever the job is doing then."""
+    """Have the system kill this process when its parent ends, whatever the job is doing then."""
     if sys.platform == "linux":
         import ctypes
 
@@ -51,7 +51,7 @@ def end_with(parent):
 
 
 def end_with_run(claim, child):
-    """A live run keeps the file `claim` locked."""
+    """Kill `child` when the run ends, and so gives up its lock on the file `claim`."""
     import fcntl
     import threading
 
@@ -89,7 +89,7 @@ def in_a_child(log, threads):
 
 
 def leave_message(status, log):
-    """Unless the job has left its own."""
+    """Store how the job's process has ended, unless the job has left a message itself."""
     if status >= 0:
         message = f"its process exited with status {status} before the job was done. See {log}."
     else:

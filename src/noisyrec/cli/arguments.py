@@ -1,4 +1,4 @@
-"""The arguments that several commands share."""
+"""Define the arguments that several commands share."""
 
 import argparse
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The commands `status` and `clean`, which look after a folder's results."""
+"""Define the commands `status` and `clean`, which look after a folder's results."""
 
 import os
 from pathlib import Path

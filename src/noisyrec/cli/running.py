@@ -1,4 +1,4 @@
-"""Starting a study, from the command line or from Python."""
+"""Start a study, from the command line or from Python."""
 
 import argparse
 import json
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 
 def snakemake_command(arguments: Sequence[str]) -> list[str]:
+    """Return the command that runs our workflow with these arguments of Snakemake."""
     require_unix()
     folder = workflow_folder()
     # The shipped profiles and studies keep their names outside a checkout.
@@ -103,7 +104,7 @@ def run_snakemake(arguments: Sequence[str]) -> "Results":
 
 def _written(values: Mapping[str, Any], folder: Path) -> Path:
     def plain(value: Any) -> Any:
-        """Arrays, ranges and paths are as welcome as lists and text."""
+        """Turn an array, a range or a path into a list or text."""
         if hasattr(value, "tolist"):
             return value.tolist()
         if isinstance(value, Mapping | os.PathLike):
@@ -117,7 +118,10 @@ def _written(values: Mapping[str, Any], folder: Path) -> Path:
 
 
 def _relay(command: Sequence[str], environment: Mapping[str, str]) -> str | None:
-    """Its output goes through `sys.stderr`, which a notebook shows. The last line, if it fails."""
+    """Run `command`, and return its last line if it fails.
+
+    Its output goes through `sys.stderr`, which a notebook shows.
+    """
     last_line, (their_end, lifeline) = "", os.pipe()
     with subprocess.Popen(
         command,

@@ -1,4 +1,4 @@
-"""The commands `run` and `search`, which hand their arguments on to Snakemake."""
+"""Define the commands `run` and `search`, which hand their arguments on to Snakemake."""
 
 import argparse
 import os
@@ -21,7 +21,7 @@ def add_commands(commands: Any) -> dict[str, argparse.ArgumentParser]:
 
 
 def _study_parser(commands: Any, name: str, purpose: str) -> argparse.ArgumentParser:
-    """It only prints the help. Snakemake reads the arguments."""
+    """Make the parser that prints a command's help. Snakemake reads the arguments itself."""
     parser = commands.add_parser(
         name,
         help=purpose,

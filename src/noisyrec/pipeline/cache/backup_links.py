@@ -1,4 +1,4 @@
-"""Second links to a cluster job's outputs, so that finished work outlives its bundle's failure.
+"""Keep a second link to each output of a cluster's job, so that finished work is never lost.
 
 When one job of a bundle fails, Snakemake deletes the outputs of all, and a retry runs them all.
 """
@@ -32,6 +32,7 @@ def exist(job: JobFiles) -> bool:
 
 
 def restore(job: JobFiles) -> bool:
+    """Put back the outputs that Snakemake has deleted. Return whether the job had finished."""
     if not exist(job):
         return False
     for output in map(Path, job.outputs):
@@ -41,6 +42,6 @@ def restore(job: JobFiles) -> bool:
 
 
 def settle(jobs: Iterable[JobFiles]) -> None:
-    """Between runs there are none, so that `--forcerun` and deleting a file do what they say."""
+    """Restore the outputs and remove the links, so that deleting a file between runs has effect."""
     for job in filter(restore, jobs):
         shutil.rmtree(Path(job.folder, _FOLDER).rename(Path(job.folder, f"{PARTIAL}backup")))

@@ -1,4 +1,4 @@
-"""Freeing the disk of cached steps that no study uses."""
+"""Delete the cached steps that no study uses."""
 
 import shutil
 from pathlib import Path

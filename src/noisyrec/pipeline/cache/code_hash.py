@@ -1,4 +1,4 @@
-"""What a Python file does, apart from how it reads."""
+"""Hash what a Python file does, so that an edit to a comment or a message reruns nothing."""
 
 import ast
 import hashlib
@@ -26,7 +26,7 @@ class ParsedCode:
 
 @cache
 def parse_code(source: bytes) -> ParsedCode:
-    """The same under every Python version, as a job may run under another than its planner."""
+    """Return a file's hash and imports. A job may use another Python version, and gets the same."""
     words: list[str] = []
     imports, messages = [], set()
     drops_docstrings = b"__doc__" not in source

@@ -1,4 +1,4 @@
-"""Running one job, so that its outputs appear whole, and only under the recipe that made them."""
+"""Run one job, so that its outputs appear whole, and only under the recipe that made them."""
 
 import faulthandler
 import gc
@@ -27,7 +27,7 @@ log = logging.getLogger(PACKAGE)
 
 
 def main(plan: str, job_log: str, threads: str) -> None:
-    """What every rule runs. A job is known by its log, which lies in its folder."""
+    """Run the job of the stored `plan` in whose folder `job_log` lies. Every rule ends up here."""
     gc.disable()
     job = Plan.thaw(Path(plan)).job(Path(job_log).parent.name)
     if not backup_links.restore(job):
@@ -84,6 +84,7 @@ def _log_to_file_and_terminal(job: Job) -> None:
 
 
 def run_job(job: Job, threads: int = 1) -> None:
+    """Run the job's step in a temporary folder, and then move its outputs into place."""
     folder = Path(job.folder)
     folder.mkdir(parents=True, exist_ok=True)
     for leftover in folder.glob(f"{PARTIAL}*"):
@@ -107,7 +108,7 @@ def run_job(job: Job, threads: int = 1) -> None:
 
 
 def _import_planned_code(job: Job) -> None:
-    """Import first and compare after: what is in memory then is what the digest stands for."""
+    """Import the job's code and only then check it, so that the digest covers what is in memory."""
     search_in(file.root for file in job.code)
     for file in job.code:
         # If the job does need a module that cannot be imported, it will say so itself.
@@ -129,7 +130,7 @@ def _uninterrupted() -> Iterator[None]:
 
 
 def _publish(job: Job, staging: Path) -> None:
-    """The recipe vouches for the outputs: an older one goes first, and the new one comes last."""
+    """Move the outputs into place. The recipe vouches for them, so the new one comes last."""
     outputs = [Path(output) for output in job.outputs]
     (folder := outputs[0].parent).mkdir(parents=True, exist_ok=True)
     Path(job.folder, RECIPE).unlink(missing_ok=True)

@@ -1,4 +1,4 @@
-"""Checksums of data files, remembered so that planning does not read gigabytes each time."""
+"""Remember the checksums of data files, so that planning does not read gigabytes each time."""
 
 import time
 from contextlib import suppress

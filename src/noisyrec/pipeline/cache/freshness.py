@@ -1,4 +1,4 @@
-"""Which jobs have to run, by their recipes. It only reads.
+"""Find the jobs that have to run, from the recipes that finished jobs have left.
 
 A digest says that a folder holds the right recipe. It cannot say that a file has changed since, or
 that a job before it has run again with another result. File times cannot either: copying a folder
@@ -14,7 +14,7 @@ from noisyrec.pipeline.plan.job import CACHE, MODEL, JobFiles
 
 
 class Freshness:
-    """`jobs` are in an order in which they can run."""
+    """Compares `jobs`, which are in an order in which they can run, with what is on the disk."""
 
     def __init__(self, jobs: Sequence[JobFiles]) -> None:
         self._jobs = jobs
@@ -27,7 +27,7 @@ class Freshness:
         self._found: dict[str, str | None] = {}
 
     def pending(self, forced: Collection[str] = ()) -> set[str]:
-        """The folders of the jobs that a run would start, if it is to start those in `forced`."""
+        """Return the folders of the jobs that a run would start, if it starts those in `forced`."""
         makers = {output: job.folder for job in self._jobs for output in job.outputs}
         steps = [job for job in self._jobs if job.rule != "download"]
         found = {job.folder for job in steps if job.folder in forced or not self.is_current(job)}
@@ -46,7 +46,7 @@ class Freshness:
         return found
 
     def damaged(self) -> list[str]:
-        """The cached files that `pending` found changed."""
+        """Return the cached files that `pending` has found to be changed."""
         return [
             path
             for path, found in self._found.items()
@@ -54,7 +54,7 @@ class Freshness:
         ]
 
     def is_current(self, job: JobFiles) -> bool:
-        """A model is large, and is checked only once a job is to read it."""
+        """Say whether a job's results still hold. A model is large, and is not checked here."""
         if not (recipe := self._recipes[job.folder]) or not job.is_done():
             return False
         for folder, result in recipe.get("needs", {}).items():

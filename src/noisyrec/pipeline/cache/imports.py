@@ -1,6 +1,7 @@
-"""The user's modules that a job imported, though no `import` statement led its digest to them.
+"""Track the user's modules that a job imports without an `import` statement that names them.
 
-They are known only once it runs, so its recipe holds them, and counts for as long as they stay.
+The digest cannot cover these, since they are known only once the job runs. So its recipe lists
+them, and counts only for as long as they stay the same.
 """
 
 import json
@@ -42,7 +43,7 @@ class Imports:
 
 @contextmanager
 def watched(job: Job) -> Iterator[Imports]:
-    """Yield those of `job`, which grow as it runs."""
+    """Yield a record of the user's modules that `job` imports, which grows as the job runs."""
     own = {
         _portable(Path(file.root, file.name)): file
         for file in job.code
@@ -74,6 +75,6 @@ def watched(job: Job) -> Iterator[Imports]:
 
 
 def _portable(path: Path) -> str:
-    """A copy of the working folder has its own copies of the files in it."""
+    """Give a path from the working folder if it lies there, so that it holds in a copy too."""
     whole = Path(os.path.normpath(path.absolute()))
     return str(whole.relative_to(Path.cwd()) if whole.is_relative_to(Path.cwd()) else whole)

@@ -1,4 +1,4 @@
-"""Who may write in this folder. The system drops a lock however its process ends."""
+"""Keep runs in one folder apart, with locks that the system drops however a process ends."""
 
 import errno
 import json
@@ -37,7 +37,7 @@ def _this_process() -> str:
 
 @dataclass(frozen=True)
 class Claim:
-    """The folders that a run reads or writes, and those of them that it writes."""
+    """Names the folders that a run reads or writes, and those of them that it writes."""
 
     uses: Sequence[str]
     makes: Sequence[str]
@@ -51,7 +51,7 @@ class Claim:
                 )
 
     def hold(self) -> Path:
-        """Within `turn`. Returns a file that stays locked until this process ends."""
+        """Record the claim, within `turn`, in a file that stays locked until this process ends."""
         _CLAIMS.mkdir(exist_ok=True)
         _held.append(file := (path := _CLAIMS / uuid4().hex).open("w"))
         lock(file)
@@ -74,7 +74,7 @@ def turn() -> Iterator[list[Claim]]:
 
 @contextmanager
 def alone() -> Iterator[None]:
-    """Keep every run out for the length of the block. Raises if a run or a job is alive."""
+    """Keep every run out for the length of the block. Raise if a run or a job is alive."""
     with turn() as runs:
         if runs:
             raise UserError(
@@ -98,7 +98,7 @@ def only_attempt(job: JobFiles) -> AbstractContextManager[None]:
 
 @contextmanager
 def _locked(path: Path, holders_work: str) -> Iterator[None]:
-    """The file names its holder, for whoever has to wait."""
+    """Hold the lock `path`, and write this process's name there for whoever has to wait."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("a+") as file:
         if not lock(file, wait=False):
@@ -139,6 +139,7 @@ def lock(file: IO[str], *, wait: bool = True, shared: bool = False) -> bool:
 
 @contextmanager
 def submitting(name: str) -> Iterator[None]:
+    """Note that SLURM has jobs of this name, since they outlive a run that is killed."""
     _SUBMITTED.mkdir(parents=True, exist_ok=True)
     with (_SUBMITTED / name).open("w") as file:
         lock(file)
@@ -148,6 +149,7 @@ def submitting(name: str) -> Iterator[None]:
 
 
 def require_none_queued() -> None:
+    """Raise if a run that was killed still has jobs on SLURM."""
     for path in sorted(_SUBMITTED.glob("*")):
         with path.open("a") as file:
             if lock(file, wait=False):
@@ -155,7 +157,7 @@ def require_none_queued() -> None:
 
 
 def states_in_queue(name: str) -> dict[str, str]:
-    """Of the jobs with this name, by id. `--all` takes in hidden partitions."""
+    """Return the state of each SLURM job of this name, by id, in hidden partitions too."""
     query = ["squeue", "--all", "--format=%i|%T", "--states=all", "--noheader", "--name", name]
     answer = subprocess.run(query, capture_output=True, text=True)
     if answer.returncode:

@@ -1,4 +1,4 @@
-"""What a finished job records: how it was made, from which results, and what came of it."""
+"""Write and read a finished job's recipe: how it was made, from what, and what came of it."""
 
 import json
 import platform
@@ -20,7 +20,7 @@ RECORDED_PACKAGES = "noisyrec duckdb numba numpy opacus pandas pyarrow recbole s
 
 
 def read_recipe(folder: str) -> dict[str, Any]:
-    """Empty if it is missing or damaged, or if code that the job imported has changed since."""
+    """Return a job's recipe, or {} if it is missing or damaged or the job's code has changed."""
     with suppress(FileNotFoundError, ValueError, TypeError):
         recipe = json.loads(Path(folder, RECIPE).read_bytes())
         if Imports(**recipe.get("imports", {})).are_unchanged():
@@ -29,7 +29,7 @@ def read_recipe(folder: str) -> dict[str, Any]:
 
 
 def checked_needs(job: Job) -> dict[str, str | None]:
-    """The results that `job` reads, by folder. Raises if a file is not as its own job wrote it."""
+    """Return the hash of each result that `job` reads. Raise if one of the files has changed."""
     recipes, inputs = {folder: read_recipe(folder) for folder in job.needs}, set(job.inputs)
     for recipe in recipes.values():
         for path, written in recipe.get("files", {}).items():
@@ -41,7 +41,10 @@ def checked_needs(job: Job) -> dict[str, str | None]:
 
 
 def write_recipe(job: Job, staging: Path, needs: dict[str, str | None], imports: Imports) -> None:
-    """`result` is a hash of the outputs. A training's holds its timings, so it is new each time."""
+    """Write the recipe, whose `result` is a hash of the outputs.
+
+    A training's outputs hold its timings, so its result is new each time.
+    """
     files = {}
     for output in map(Path, job.outputs):
         made = staging / output.name
@@ -62,7 +65,7 @@ def write_recipe(job: Job, staging: Path, needs: dict[str, str | None], imports:
 
 @cache
 def version_of(package: str) -> str | None:
-    """A conda environment holds our dependencies only. The recipe has our code's hashes."""
+    """Return a package's version, or None, as for noisyrec itself in a conda environment."""
     with suppress(metadata.PackageNotFoundError):
         return getattr(sys.modules[package], "__version__", "") or metadata.version(package)
     return None

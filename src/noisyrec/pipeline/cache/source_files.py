@@ -1,4 +1,4 @@
-"""The source files that a step runs, found by following its imports."""
+"""Find the source files that a step runs, by following its imports."""
 
 import ast
 import hashlib
@@ -62,14 +62,17 @@ def _hash_of(path: Path, is_data: bool) -> str:
 
 
 class Sources:
-    """The code as it is when one plan is made. Each file is read once."""
+    """Reads the code as it is when one plan is made, and each file only once."""
 
     def __init__(self) -> None:
         self.of = cache(self._of)
         self._module = cache(self._read_module)
 
     def _of(self, *modules: str) -> tuple[SourceFile, ...]:
-        """`modules`, the code of ours and of the user's that they import, and its data files."""
+        """Return the files of `modules` and of the code that they import, with their data files.
+
+        Libraries are left out: only our code and the user's count.
+        """
         found: dict[str, SourceFile] = {}
         waiting = [(name, _root_of(name)) for name in modules]
         seen = set(waiting)
@@ -102,7 +105,7 @@ def _root_of(name: str) -> Path:
 
 
 def _files_of(name: str, root: Path) -> list[Path]:
-    """A module's file and, for a user's, the `__init__.py` files that Python runs on the way."""
+    """Return a module's file and, for a user's, the `__init__.py` files that lead to it."""
     place = root.joinpath(*name.split("."))
     packages = [] if place.is_relative_to(ROOT) else [place, *place.parents[: name.count(".")]]
     files = [place.with_suffix(".py"), *(package / "__init__.py" for package in packages)]
@@ -110,7 +113,7 @@ def _files_of(name: str, root: Path) -> list[Path]:
 
 
 def _data_of(module: Path) -> Iterator[Path]:
-    """A module's data lies in a folder of its name plus `_data`, at any depth."""
+    """Yield a module's data files, which lie in a folder of its name plus `_data`."""
     for owner in [module, module.parent] if module.name == "__init__.py" else [module]:
         top = owner.parent / f"{owner.stem}_data"
         for folder, folders, names in os.walk(top, followlinks=True):

@@ -1,4 +1,4 @@
-"""Which of a study's jobs are done, started, pending and failed."""
+"""Say which of a study's jobs are done, started, pending and failed."""
 
 import json
 from collections import Counter
@@ -46,7 +46,7 @@ class Progress:
         return Freshness(self.jobs).pending()
 
     def state(self, job: JobFiles) -> str:
-        """`started` is running, or was stopped from outside."""
+        """Return one of STATES. A job that is `started` is running, or was stopped from outside."""
         if failure_of(job) and job.folder in self._pending:
             return "failed"
         if job.is_done():
@@ -72,14 +72,14 @@ class Progress:
 
 
 def failure_of(job: JobFiles) -> str:
-    """Empty if it has left no message."""
+    """Return the message that a failed job has left, or else empty text."""
     file = Path(job.folder, ERROR)
     message = file.read_text(encoding="utf-8", errors="replace") if file.exists() else ""
     return message and f"{job.label} failed: {message}"
 
 
 def read_record(path: Path) -> dict[str, Any]:
-    """A JSON file in a study's folder."""
+    """Read a JSON file of a study's folder, and name it if it is damaged."""
     try:
         return json.loads(path.read_bytes())
     except ValueError:
@@ -87,7 +87,7 @@ def read_record(path: Path) -> dict[str, Any]:
 
 
 def last_started() -> list[Progress]:
-    """Each study in this folder, as it was last started."""
+    """Return each study in this folder, as it was last started."""
     return [Progress.load(path) for path in sorted(RESULTS.glob(f"*/{LAST_PLAN}"))]
 
 

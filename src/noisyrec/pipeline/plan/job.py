@@ -1,4 +1,4 @@
-"""A job, and its place in the cache."""
+"""Describe a job, and its place in the cache."""
 
 import hashlib
 import json
@@ -27,7 +27,7 @@ MODEL = "/model.bin"
 
 @dataclass(frozen=True)
 class JobFiles:
-    """All that `status` and `clean` need of a job, and all that a study's folder keeps of it."""
+    """Holds all that `status` and `clean` need of a job, which a study's folder stores."""
 
     rule: str
     # How messages speak of it.
@@ -51,7 +51,7 @@ class JobFiles:
 
     @property
     def needs(self) -> list[str]:
-        """The folders of the jobs whose results it reads."""
+        """Return the folders of the jobs whose results this one reads."""
         return [path.removesuffix(f"/{RECIPE}") for path in self.inputs if path.endswith(RECIPE)]
 
     def is_done(self) -> bool:

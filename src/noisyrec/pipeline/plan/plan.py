@@ -1,4 +1,4 @@
-"""All the jobs of one study."""
+"""Hold all the jobs of one study."""
 
 import hashlib
 import pickle
@@ -41,7 +41,7 @@ class Plan:
 
     @property
     def notices(self) -> list[str]:
-        """Each text once."""
+        """Return the text of each notice, once."""
         return list(dict.fromkeys(map(str, self.notice_records)))
 
     @property
@@ -60,7 +60,7 @@ class Plan:
         return self.by_name[name]
 
     def freeze(self) -> Path:
-        """Store it for the jobs of this run, whatever is edited while they wait."""
+        """Store the plan, so that this run's jobs follow it whatever is edited while they wait."""
         content = pickle.dumps(self, protocol=5)
         path = FROZEN_PLANS / f"{hashlib.sha256(content).hexdigest()[:16]}.pickle"
         with atomic(path) as partial:
@@ -95,9 +95,10 @@ class Planner:
         scores: Train | None = None,
         outputs: Sequence[str] = (),
     ) -> Job:
-        """`words` describe the job, and `code` is each `module:attribute` that its step loads.
+        """Plan the job that `spec` describes, and return it.
 
-        A job that writes outside the cache gives its `outputs`.
+        `words` make its name, and `code` lists each `module:attribute` that its step loads. A job
+        that writes outside the cache gives its `outputs`.
         """
         modules = (
             f"noisyrec.pipeline.steps.{spec.step}",

@@ -1,4 +1,4 @@
-"""What passes between `noisyrec.run` and the Snakemake process that it starts."""
+"""Pass messages between `noisyrec.run` and the Snakemake process that it starts."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""Showing a run's progress: in place on a terminal, and as a few plain lines anywhere else."""
+"""Show a run's progress: in place on a terminal, and as a few plain lines anywhere else."""
 
 import os
 import sys
@@ -37,7 +37,7 @@ class JobCounts:
         return time.monotonic() - self._began
 
     def running(self) -> list[tuple[Job, float]]:
-        """With their seconds so far, in the order of their start."""
+        """Return the running jobs with their seconds so far, in the order of their start."""
         states, now = self._states.copy().values(), time.monotonic()
         return [(job, now - since) for state, job, since in states if state == "running"]
 
@@ -62,7 +62,7 @@ def shown(progress: JobCounts) -> AbstractContextManager[None]:
 
 
 def plain_line_is_due(tenths_more: bool, since_last: float, since_start: float) -> bool:
-    """For each tenth of the jobs; and without one, ever more rarely as the run goes on."""
+    """Ask for a line at each tenth of the jobs, and between those ever more rarely."""
     return since_last >= (10 if tenths_more else max(60, since_start / 4))
 
 
@@ -124,7 +124,7 @@ def _picture(progress: JobCounts) -> "RenderableType":
 
 
 def _last_log_line(job: Job) -> str:
-    """Such as a training's epoch. A line of the log starts with the date and the time."""
+    """Return the last line of a job's log, as a training's epoch, without its date and time."""
     with suppress(OSError, IndexError), Path(job.log).open("rb") as log:
         log.seek(max(0, log.seek(0, os.SEEK_END) - 500))
         return ": " + log.read().decode(errors="replace").splitlines()[-1].split(" ", 2)[2]
@@ -133,7 +133,7 @@ def _last_log_line(job: Job) -> str:
 
 @contextmanager
 def _output_through(console: "Console") -> Iterator[None]:
-    """Whatever Snakemake, a job or a user's rule prints appears above the display."""
+    """Make whatever Snakemake, a job or a user's rule prints appear above the display."""
     from rich.text import Text
 
     def relay() -> None:

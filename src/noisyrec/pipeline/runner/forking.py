@@ -1,4 +1,4 @@
-"""Starting the server that forks local jobs, and telling it what each of them imports."""
+"""Start the server that forks local jobs, and tell it what each of them imports."""
 
 import csv
 import json
@@ -46,7 +46,7 @@ _ALLOCATORS = {
 
 @contextmanager
 def job_server(jobs: Sequence[Job]) -> Iterator[None]:
-    """It ends with this block, or with this process, and takes its jobs along."""
+    """Run the server until this block or this process ends. Its jobs end with it."""
     if sys.platform != "linux":  # macOS's own libraries do not survive a fork.
         yield
         return
@@ -89,7 +89,10 @@ def _imported_by(file: Path) -> list[str]:
 
 
 def correct_benchmark(job: Job) -> None:
-    """Snakemake has measured the process that waited for the job. The job measured itself."""
+    """Put a forked job's own use of CPU and memory into its benchmark.
+
+    Snakemake has measured only the process that waited for the job.
+    """
     file = Path(job.folder, BENCHMARK)
     with suppress(FileNotFoundError, KeyError):
         usage = read_recipe(job.folder)["usage"]

@@ -17,7 +17,7 @@ from noisyrec.workflow_folder import default_config
 
 
 class GivenConfig:
-    """The config at the moment when a Snakefile includes ours, or uses it as a module."""
+    """Holds the config as it is when a Snakefile includes ours, or uses it as a module."""
 
     def __init__(self, workflow: Any) -> None:
         _read_later_files(workflow)

@@ -12,7 +12,7 @@ GRACE_SECONDS = 2
 
 
 def end_at_once() -> None:
-    """Before the first job there is nothing to tidy up, and Python would print a traceback."""
+    """Let Ctrl-C end the process without a traceback, while there is nothing to tidy up."""
     if signal.getsignal(signal.SIGINT) == signal.default_int_handler:
         with suppress(ValueError):  # Only the main thread may set a handler.
             signal.signal(signal.SIGINT, signal.SIG_DFL)

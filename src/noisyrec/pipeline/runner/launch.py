@@ -1,4 +1,4 @@
-"""What happens before the first job: checking the config, planning, and claiming the folder."""
+"""Prepare a run: check the config, plan the study, and claim its folders."""
 
 import gc
 import os
@@ -52,7 +52,7 @@ def prepare(values: Mapping[str, Any], files: Sequence[str | Path], dry_run: boo
 
 
 def pending_jobs(freshness: Freshness, forced: Collection[str]) -> set[str]:
-    """The folders of the jobs to run. Names the damaged files among the reasons."""
+    """Return the folders of the jobs to run, and print which damaged files are a reason."""
     pending = freshness.pending(forced)
     for path in freshness.damaged()[:DAMAGE_SHOWN]:
         print(f"Notice: {path} has changed since it was made, and is made anew.", file=sys.stderr)
@@ -90,7 +90,7 @@ def claim_folder(plan: Plan, forced: Collection[str]) -> set[str]:
 
 
 def frozen_plan() -> Plan | None:
-    """The plan as it was when the run started, whatever has been edited since."""
+    """Return the plan as it was when the run started, whatever has been edited since."""
     if not (path := os.environ.get(FROZEN_PLAN)):
         return None
     os.environ.pop(CLAIM, None)  # A cluster's jobs go on without their run.
@@ -100,6 +100,7 @@ def frozen_plan() -> Plan | None:
 
 
 def or_exit(action: Callable[..., Result], *arguments: Any) -> Result:
+    """Call `action`, and end the process with one line if it fails for the user to mend."""
     try:
         return action(*arguments)
     except (UserError, OSError) as error:

@@ -1,6 +1,6 @@
-"""Forks a run's local jobs, which saves each of them seconds of imports.
+"""Fork a run's local jobs from one process, which saves each of them seconds of imports.
 
-It is run as a script. It imports libraries and our code, but none of the user's.
+This file is run as a script. It imports libraries and our code, but none of the user's.
 """
 
 import ast
@@ -27,9 +27,10 @@ GRACE_SECONDS = 1
 
 
 class Server:
-    """`lifeline` ends when the run does.
+    """Forks a job for each client of `listener`, until the run closes the pipe `lifeline`.
 
-    It first gives each job's modules, by its log, and the planned hash of each file of ours.
+    The pipe's first line gives each job's modules, by its log, and the planned hash of each file of
+    ours.
     """
 
     def __init__(self, listener: socket.socket, lifeline: BinaryIO) -> None:
@@ -46,7 +47,7 @@ class Server:
             self._events.register(source, selectors.EVENT_READ)
 
     def serve(self) -> dict[str, Any]:
-        """Returns only in a forked job, with its request."""
+        """Serve until the run ends. Only a forked job returns from here, with its request."""
         signal.set_wakeup_fd(self._waker.fileno())
         signal.signal(signal.SIGCHLD, lambda *_: None)
         signal.signal(signal.SIGTERM, lambda *_: self._end())
@@ -106,7 +107,7 @@ class Server:
         gc.freeze()
 
     def _holds_planned_code(self) -> bool:
-        """Compare after importing: what is in memory then is what the digests stand for."""
+        """Say whether the code that has been imported is that which the digests stand for."""
         files = {
             vars(one).get("__file__") for one in list(sys.modules.values()) if type(one) is type(os)
         }
@@ -132,7 +133,7 @@ class Server:
                         client.sendall(b"%d" % os.waitstatus_to_exitcode(status))
 
     def _end(self) -> None:
-        """What a job has started ends too."""
+        """End the server, its jobs, and every process that they have started."""
         processes = psutil.Process().children(recursive=True)
         for stop in (psutil.Process.terminate, psutil.Process.kill):
             for process in processes:

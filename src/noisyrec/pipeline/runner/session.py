@@ -1,4 +1,4 @@
-"""A run in Snakemake's main process, from its claim on the folder to its last line."""
+"""Manage a run in Snakemake's main process, from its claim on the folder to its last line."""
 
 import atexit
 import os
@@ -75,7 +75,7 @@ class Session:
             self._open.enter_context(forking.job_server(list(self._jobs.values())))
 
     def interrupt(self) -> bool:
-        """Whether this is the first time."""
+        """Note that the run is to stop, and return whether that is news."""
         if self._interrupted:
             return False
         self._interrupted = True
@@ -104,7 +104,7 @@ class Session:
         return "failed"
 
     def _blame(self, submission: Any, reason: str) -> None:
-        """SLURM's reason goes to the unfinished jobs, unless one of them has given its own."""
+        """Give SLURM's reason to a submission's unfinished jobs, unless one has left its own."""
         members = submission.jobs if submission.is_group() else [submission]
         jobs = [self._jobs[one.jobid] for one in members if one.jobid in self._jobs]
         if "ended as FAILED" in reason and any(map(failure_of, jobs)):
@@ -154,7 +154,7 @@ class Session:
 
 
 def _require_gpu() -> None:
-    """In a process that ends: on an exclusive card, ours would keep every training out."""
+    """Check the GPU in a short-lived process, since ours would occupy an exclusive card."""
     python = shlex.split(sys.executable)  # watcher.py has quoted it.
     done = subprocess.run([*python, "-P", "-c", _GPU_CHECK], capture_output=True, text=True)
     if done.returncode:
@@ -169,7 +169,7 @@ def _describe(job: Job) -> str:
 
 
 def _leave_message(job: Job, message: str) -> None:
-    """For `status` too."""
+    """Store why a job has failed, where `noisyrec status` finds it too."""
     with suppress(OSError):
         Path(job.folder).mkdir(parents=True, exist_ok=True)
         Path(job.folder, ERROR).write_text(message, encoding="utf-8")

@@ -1,4 +1,4 @@
-"""Every fix for Snakemake on SLURM, where it would hang, give up too soon or not say why.
+"""Mend Snakemake's behaviour on SLURM, where it would hang, give up too soon or not say why.
 
 The plugins have no options for any of this, so a few of their functions are wrapped.
 """
@@ -40,7 +40,7 @@ _ADVICE = {
 
 
 def keep_site_variables() -> None:
-    """Both plugins drop the SLURM_ variables within a job, and then cannot reach SLURM."""
+    """Keep the variables that say where SLURM is, which both plugins drop within a job."""
     site = {name: os.environ[name] for name in _SITE_VARIABLES if name in os.environ}
     drop = plugin.delete_slurm_environment
 
@@ -56,7 +56,7 @@ def keep_site_variables() -> None:
 
 
 def keep_bundle_going(workflow: Any) -> None:
-    """Snakemake does not pass `keep-going` on to a node, and has no such settings yet."""
+    """Let a bundle go on after a failure. Snakemake does not pass `keep-going` on to a node."""
 
     def at_start(record: Any) -> bool:
         if getattr(record, "event", None) == "workflow_started":
@@ -73,9 +73,10 @@ def supervised(
     tell: Callable[[Any, str], None],
     stopping: threading.Event,
 ) -> Iterator[None]:
-    """`tell` gets a failed job or bundle of Snakemake's, and SLURM's reason.
+    """Apply all the fixes to a run's executor, for the length of the block.
 
-    Once `stopping` is set, nothing more is submitted.
+    `tell` gets each failed job or bundle of Snakemake's, with SLURM's reason. Once `stopping` is
+    set, nothing more is submitted.
     """
     if not isinstance(executor, plugin.Executor):
         yield
@@ -113,7 +114,7 @@ def _require_plain_jobs(workflow: Any) -> None:
 
 
 def _has_accounting() -> bool:
-    """The plugin asks only whether there is an `sacct` program."""
+    """Say whether `sacct` answers. The plugin asks only whether the program is there."""
     query = shlex.split(plugin.query_job_status_sacct("noisyrec"))
     return bool(shutil.which("sacct")) and not subprocess.run(query, capture_output=True).returncode
 
@@ -129,7 +130,7 @@ def _do_without_accounting(executor: Any) -> None:
     plugin.is_query_tool_available = lambda name: name != "sacct"
 
     def account(job: Any) -> Iterator[str]:
-        """The plugin would guess or check it through the accounting. sbatch checks it too."""
+        """Pass the account on unchecked. The plugin would ask the accounting about it."""
         name = job.resources.get("slurm_account")
         yield f" -A {shlex.quote(str(name))}" if name else ""
 
@@ -137,7 +138,7 @@ def _do_without_accounting(executor: Any) -> None:
 
 
 def _read_states(executor: Any) -> dict[str, str]:
-    """Each job's last state, in SLURM's words."""
+    """Make the plugin's status checks reliable, and return each job's last state by its id."""
     check, query = executor.check_active_jobs, plugin.query_job_status
     states: dict[str, str] = {}
     active: list[str] = []
@@ -204,7 +205,7 @@ def _report_causes(
 
 
 def _submit_patiently(executor: Any, stopping: threading.Event) -> None:
-    """A refusal that will pass costs no attempt: the job waits, and is submitted again."""
+    """Submit a job again after a refusal that will pass, without spending one of its attempts."""
     submit, fail, shut_down = (
         executor.run_job,
         executor._report_job_error_threadsafe,
@@ -248,7 +249,7 @@ def _without_command(message: str) -> str:
 
 
 def _limit_time(minutes: int) -> None:
-    """Here, since Snakemake gives a bundle the sum of its jobs' times."""
+    """Limit the time that a submission asks for. For a bundle, that is the sum over its jobs."""
     command = plugin.get_submit_command
 
     def limited(job: Any, *arguments: Any, **settings: Any) -> str:

@@ -1,4 +1,4 @@
-"""The logger plugin: it shows a study's progress in place of Snakemake's account of each job.
+"""Show a study's progress in place of Snakemake's account of each job, as its logger plugin.
 
 A user's own rule keeps Snakemake's usual output, and the log on the disk has everything.
 """
@@ -52,7 +52,7 @@ class Terminal(LogHandlerBase):
         self._seen: set[LogEvent | None] = set()
 
     def follow(self, jobs: Mapping[int, Job | None], heading: str) -> None:
-        """`jobs` are ours that will run, by Snakemake's numbers. One without a command is None."""
+        """Start to show `jobs`, which are by Snakemake's numbers. One without a command is None."""
         self._jobs, self._progress = jobs, JobCounts(sum(map(bool, jobs.values())))
         if self._progress.total and self._shows_progress and not self.common_settings.dryrun:
             print(heading, file=sys.stderr)
@@ -89,7 +89,7 @@ class Terminal(LogHandlerBase):
         return event in _REPLACED or number_of(record) in self._jobs
 
     def _is_routine(self, record: logging.LogRecord) -> bool:
-        """For a message about no one job, by its level and by the module that it comes from."""
+        """Say whether a message about no one job can be left out, by its level and its origin."""
         if record.levelno >= logging.ERROR:
             # That the run has failed, which its own last lines say.
             counts, kind = self._progress.counts(), getattr(record, "exception", "WorkflowError")
@@ -104,7 +104,7 @@ class Terminal(LogHandlerBase):
 
 
 def number_of(record: Any) -> int:
-    """Snakemake's number of the job that has started, finished or failed, or else -1."""
+    """Return Snakemake's number of the job that has started, finished or failed, or else -1."""
     event = getattr(record, "event", None)
     if event == LogEvent.JOB_FINISHED:
         return record.job_id

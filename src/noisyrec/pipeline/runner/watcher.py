@@ -1,4 +1,4 @@
-"""Following Snakemake through a run, and all that a local run needs of its inner objects."""
+"""Attach the study to Snakemake, and follow Snakemake through the run."""
 
 import os
 import shlex
@@ -74,9 +74,9 @@ def _require_usable_module(workflow: Any) -> None:
 
 
 class Watcher:
-    """It gets Snakemake's events as a filter, since the run has to wait for what it does.
+    """Gets Snakemake's events as a logging filter, so that the run waits for what it does.
 
-    A logger plugin gets them later, in another thread, and a user's Snakefile can replace
+    A logger plugin would get them later, in another thread, and a user's Snakefile can replace
     `onstart` and `onerror`.
     """
 
@@ -89,7 +89,7 @@ class Watcher:
 
     @cached_property
     def pending(self) -> frozenset[str]:
-        """The folders of the jobs to run. Ask for it while Snakemake builds its DAG.
+        """Return the folders of the jobs to run. Ask for them while Snakemake builds its graph.
 
         Those whose files are there are forced. `--forcerun` would make them targets too.
         """
@@ -108,13 +108,13 @@ class Watcher:
         return frozenset(pending)
 
     def _open(self) -> None:
-        """Whether a command runs jobs, Snakemake knows only once it builds the DAG."""
+        """Start a session if this command runs jobs, which Snakemake knows only by now."""
         workflow = self._workflow
         if self._executes and not (self._session or workflow.dryrun or workflow.touch):
             self._session = launch.or_exit(Session, workflow, self._plan, self._forced())
 
     def _forced(self) -> set[str]:
-        """The folders of the jobs that the user forces."""
+        """Return the folders of the jobs that the user forces."""
         settings = self._workflow.dag_settings
         given = [*settings.forcerun, *(settings.targets if settings.forcetargets else ())]
         named = set(map(os.path.relpath, given))
@@ -177,7 +177,7 @@ class Watcher:
                 raise KeyboardInterrupt  # On which Snakemake cancels the cluster's jobs.
 
     def _end_jobs(self) -> None:
-        """Snakemake would wait for the local ones."""
+        """End the local jobs, for which Snakemake would wait."""
         scheduler, on_cluster = self._workflow.scheduler, self._workflow.non_local_exec
         if not on_cluster:
             scheduler.exit_gracefully()  # In a signal's handler, this may wait for its own thread.
@@ -188,9 +188,10 @@ class Watcher:
 
 
 def _drop_default_rate_limit(settings: Any) -> None:
-    """Under any limit, each job that has ended makes the scheduler run once a second for good.
+    """Turn off Snakemake's default limit on starts per second, for which it has no option.
 
-    That fills a core after a few hundred jobs, and no option turns the limit off.
+    Under any limit, each job that has ended makes the scheduler run once a second for good. That
+    fills a core after a few hundred jobs.
     """
     limit = settings.max_jobs_per_timespan
     if limit and (limit.max_jobs, limit.timespan) == (100, 1):
