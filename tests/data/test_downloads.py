@@ -225,3 +225,32 @@ def test_a_dataset_without_an_address_can_be_planned_and_says_what_to_fetch(fold
         UserError, match=r"zenodo.*low_main_users\.txt.*user_events\.txt in .*lfm-user-groups"
     ):
         run(**study)
+
+
+def test_a_mirror_with_other_content_needs_its_checksum_and_is_kept_apart(offer, folder):
+    def with_source(**source):
+        return STUDY | {"sources": {"amazon-grocery": {"min_user_interactions": 5} | source}}
+
+    offer()
+    run(until="download", **STUDY)
+    server = offer(Reply(HALF_THE_LINES))
+    url = f"http://127.0.0.1:{server.server_port}/mirror.csv"
+    assert run(until="download", **with_source(url=url)).ran == []
+    checksum = f"md5:{hashlib.md5(HALF_THE_LINES).hexdigest()}"
+    mirrored = run(**with_source(url=url, checksum=checksum))
+    assert mirrored.table("datasets")["rows_read"].item() == 500
+    assert sorted(kept(folder)) == [HALF_THE_LINES, ROWS]
+
+
+@pytest.mark.parametrize(
+    ("dataset", "source", "message"),
+    [
+        ("ml-1m", {"url": "http://ann:secret@127.0.0.1/a.zip"}, r"password in ~/\.netrc"),
+        ("ml-1m", {"checksum": "c4d9"}, "should be sha256: or md5:"),
+        ("ml-100k", {"url": "http://127.0.0.1/a.zip"}, "name your file as `path`"),
+    ],
+)
+def test_a_wrong_mirror_is_refused(folder, dataset, source, message):
+    with pytest.raises(UserError, match=message) as raised:
+        plan(datasets=[dataset], models=["Pop-B"], sources={dataset: source})
+    assert "secret" not in str(raised.value)

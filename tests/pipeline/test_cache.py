@@ -77,6 +77,12 @@ def test_a_series_of_changes_trains_only_what_is_new_and_ends_like_a_fresh_run(s
     assert all(map(pd.DataFrame.equals, *(one.files("recommendations") for one in (last, fresh))))
 
 
+def test_removing_a_seed_only_gathers_the_results_again(shop):
+    run(**STUDY, seeds=[0, 1, 2])
+    assert rules(run(**STUDY, seeds=[0, 2])) == {"aggregate"}
+    assert rules(run(**STUDY, seeds=[2])) == {"aggregate"}
+
+
 def test_adding_a_seed_trains_only_its_cells(shop):
     run("train", **STUDY)
     found = run(**STUDY, seeds=[1, 0])
