@@ -24,6 +24,7 @@ from noisyrec.data.reading.formats.table import Column
 from noisyrec.data.reading.interaction_files import open_interactions, read_file
 from noisyrec.data.reading.layout import File, config_lines
 from noisyrec.data.reading.row_filter import RowFilter, Sieve
+from noisyrec.data.reading.times import look_like_times
 from noisyrec.errors import UserError
 
 
@@ -124,6 +125,24 @@ def feedback_of(file: File) -> str:
     """Say from its header alone whether a file holds `ratings`, `counts` or `events`."""
     with open_interactions(file, names_only=True) as (table, _):
         return interaction_columns(table.names, file.layout.get("columns", {}), None)[1]
+
+
+def find_clock(file: File) -> dict[str, str]:
+    """Find a column of times, or else one of places in each user's history, by the first rows."""
+    with open_interactions(file, names_only=True) as (table, _):
+        columns, names = file.layout["columns"], [name.strip() for name in table.names]
+        roles = ("user", "item", "rating", "count")
+        taken = [at for role in roles for at in matches(role, names, columns)]
+        names = ["" if at in taken else name for at, name in enumerate(names)]
+        alike = [at for at, name in enumerate(names) if look_like_times(name, table.sample_of(at))]
+        # A column that is only called `time` may hold how long a user watched.
+        named = [at for at in matches("time", names, {}) if not _are_small(table.sample_of(at))]
+    found = {"time": [*named, *alike], "order": matches("order", names, {})}
+    return next(({role: names[at]} for role in found for at in found[role] if names[at]), {})
+
+
+def _are_small(texts: list[str]) -> bool:
+    return all(text.replace(".", "").isdecimal() and len(text.split(".")[0]) < 5 for text in texts)
 
 
 def columns_of_items_only(rows: File, items: File, from_json: bool) -> Callable[[str], bool]:

@@ -11,20 +11,24 @@ import pandas as pd
 from noisyrec.config.locations import DataFile
 from noisyrec.data.interactions import Interactions
 from noisyrec.data.items import terms
+from noisyrec.data.items.features import numbers_in
 from noisyrec.data.items.item_file import ItemFile, open_items, read_item_file
 from noisyrec.data.items.matching import best_match, best_respelling, both_spellings, respelled
 from noisyrec.data.items.public_items import PublicItems
-from noisyrec.data.items.suggestions import describes_an_item, kind_of, suggest
+from noisyrec.data.items.suggestions import describes_an_item, followers, kind_of, suggest
 from noisyrec.data.reading.by_id import id_column
 from noisyrec.data.reading.columns import listed, matches, plain_name, shown
 from noisyrec.data.reading.layout import setting
 from noisyrec.errors import UserError, unknown
 
 SHOWN_ITEMS, SHOWN_NEIGHBOURS = 3, 2
+_HIDDEN = "(?i)draft|archived|inactive|disabled|deleted|discontinued|hidden"
 _ITEM_NAME = re.compile("(?i)item|product|sku|asin|variant|isbn")
 
 
-def matched_columns(file: DataFile, data: Interactions, named: Mapping[str, str]) -> dict[str, str]:
+def matched_columns(
+    file: DataFile, data: Interactions, named: Mapping[str, str], warnings: list[str]
+) -> dict[str, str]:
     """Choose the `item` and `item_key` whose ids match best, unless the user has `named` them."""
     understood = data.understood
     items = {understood.columns["item"]: pd.Index(data.index.items.to_pandas())}
@@ -47,6 +51,13 @@ def matched_columns(file: DataFile, data: Interactions, named: Mapping[str, str]
         if not (match := best_match(items, keys, usual)):
             id_column("item", names, file.layout["columns"])
     assert match
+    pairs = (match.item, match.key), (understood.columns["item"], usual or match.key)
+    if pairs[0] != pairs[1]:
+        taken, other = (shlex.join(["--item", item, "--item-key", key]) for item, key in pairs)
+        warnings.append(
+            f"The files are matched by {taken}, which finds {1 - match.missing:.0%} of the items. "
+            f"Their names suggest {other}, which finds far fewer."
+        )
     return {"item": match.item, "item_key": match.key}
 
 
@@ -86,11 +97,15 @@ def describe_items(file: DataFile, read: ItemFile, ids: pd.Index) -> Iterator[st
         f"({shlex.join(['--item-key', key])}) matches {found:,} of your {len(ids):,}."
     )
     if read.lines_without_item:
-        yield f"  {read.lines_without_item:,} lines are no item: they have no id, or hold totals."
+        yield f"  Lines without an id or with totals are left out: {read.lines_without_item:,}."
     if read.left_out:
         yield f"  `where` and `drop` leave out {len(read.left_out):,} items."
     if file.layout.get("fill_down"):
         yield f"  An empty cell of {listed(file.layout['fill_down'])} repeats the one above."
+    for name, cells in read.table.items():
+        if "status" in name and (hidden := sorted(set(cells[cells.str.fullmatch(_HIDDEN)]))):
+            advice = setting("item_file", {"drop": {name: hidden}})
+            yield f"  To keep the items that are {listed(hidden)} out of a release, set {advice}."
     if file.layout.get("parent"):
         yield f"  A variant's empty cells are those of its {shown(file.layout['parent'])}."
 
@@ -108,7 +123,14 @@ def describe_features(public: PublicItems, read: ItemFile, sizes: pd.Series) -> 
         )
         yield f"  Not used: {listed(addable)}. Add those that are public, out of:"
         yield f"    {shlex.join(['--add-features', flag])}"
-    if useless := [name for name in possible if name not in addable]:
+    if close := followers(read.table, addable, sizes):
+        yield f"  These follow the items' numbers of rows, so are hardly public: {listed(close)}."
+    useless = [name for name in possible if name not in addable]
+    for name in filter(describes_an_item, useless):
+        cells = read.table[name][read.table[name] != ""]
+        if 0 < len(stray := cells[np.isnan(numbers_in(cells)[0])]) < len(cells) / 10:
+            yield f"  {shown(name)} has texts such as {shown(stray.iloc[0])} among its numbers."
+    if useless:
         yield f"  Not used, since they would not tell which items are alike: {listed(useless)}."
     if varying := [name for name in others if name in read.varying]:
         advice = f" To use each item's first line, set {setting('item_file', {'keep': 'first'})}."

@@ -14,7 +14,7 @@ from noisyrec.cli.init import item_columns
 from noisyrec.cli.init.describe import THRESHOLD_MEANS, describe_file, describe_selection
 from noisyrec.cli.init.flags import with_flags
 from noisyrec.cli.init.study import StudyProposal, threshold_for
-from noisyrec.cli.init.timeline import Habits, find_clock, habits_of
+from noisyrec.cli.init.timeline import Habits, habits_of
 from noisyrec.config.datasets import DATASETS
 from noisyrec.config.locations import DataFiles, data_files, with_item_filters_moved
 from noisyrec.config.names import MODELS
@@ -33,7 +33,7 @@ from noisyrec.data.reading import warning_signs
 from noisyrec.data.reading.columns import shown
 from noisyrec.data.reading.layout import as_yaml, config_lines
 from noisyrec.data.reading.times import spelled
-from noisyrec.data.sources import load_items, load_rows, with_guesses
+from noisyrec.data.sources import find_clock, load_items, load_rows, with_guesses
 from noisyrec.data.splits.lost_users import lost_users_warning
 from noisyrec.data.splits.positives import Selection, select_positives
 from noisyrec.data.splits.ready_made import parts_of, refuse_other_spellings, unseen_in_files
@@ -48,6 +48,7 @@ _REMARKS = {
     "item_separator": 'between several items in one cell; "" if a cell is one item',
     "repeats": "buying again counts, and a list may hold the user's own items",
 }
+_OF_ITEMS = ("items", "item_columns", "item_file", "features")
 _PROTOCOLS = {
     "temporal": "which trains on the earlier rows and tests on the latest",
     "next-item": "which tests on each user's last row",
@@ -159,15 +160,11 @@ def _read(draft: _Draft, find_time: bool) -> Interactions:
         )
     if not (file := draft.files.catalogue):
         return data
-    pair, usual = item_columns.matched_columns(file, data, named), data.understood.columns["item"]
-    if pair["item"] == usual:
+    pair = item_columns.matched_columns(file, data, named, draft.warnings)
+    if pair["item"] == data.understood.columns["item"]:
         draft.add({"columns": {"item_key": pair["item_key"]}})
         return data
     draft.add({"columns": pair})
-    draft.lines.append(
-        f"The item is {shown(pair['item'])} (--item {pair['item']}), since {file.path} lacks many "
-        f"ids of {shown(usual)}."
-    )
     return draft.load()
 
 
@@ -192,7 +189,7 @@ def _selected(draft: _Draft, data: Interactions, threshold: str | float, minimum
 
 def _protocol(draft: _Draft, data: Interactions, is_named: bool) -> str:
     """Choose the protocol, say why, and keep only the settings that it reads."""
-    habits = Habits("holdout", False, "no column of times is read. It trains on the future too")
+    habits = Habits("holdout", False, "no column of times is read")
     if data.times is not None or data.order is not None:
         habits = habits_of(data)
     draft.lines.append(
@@ -264,7 +261,7 @@ def _config(
     yield "sources:"
     yield f"  {name}:"
     yield "    # What init was told or has guessed. A release follows these lines, so check them."
-    for key, value in draft.settings.items():
+    for key, value in sorted(draft.settings.items(), key=lambda pair: pair[0] in _OF_ITEMS):
         first, *more = config_lines({key: value}, "    ")
         if value != {}:
             yield from (first + (f"  # {_REMARKS[key]}" if key in _REMARKS else ""), *more)

@@ -9,7 +9,7 @@ import numpy as np
 
 from noisyrec.config.release import USUAL_PLANNED, Allowance
 from noisyrec.cost import DataSize
-from noisyrec.privacy.guarantees.risk import MAX_DEFAULT_DELTA, safe_delta
+from noisyrec.privacy.guarantees.risk import MAX_DEFAULT_DELTA, delta_for
 from noisyrec.privacy.mechanisms.mechanism import Traits
 from noisyrec.privacy.mechanisms.randomized_response import randomized_response
 
@@ -66,7 +66,8 @@ class StudyProposal:
 
     @property
     def allowance(self) -> Allowance:
-        return Allowance(TOTAL_EPSILON, safe_delta(self.size.users), USUAL_PLANNED)
+        delta = delta_for(None, self.size.users)
+        return Allowance(TOTAL_EPSILON, delta, USUAL_PLANNED)
 
     @property
     def seeds(self) -> list[int]:

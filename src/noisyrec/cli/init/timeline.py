@@ -1,14 +1,11 @@
-"""Finding a file's times, and the protocol that suits how its users behave."""
+"""Choosing the protocol that suits how a file's users behave over time."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from noisyrec.data.interactions import Interactions
-from noisyrec.data.reading.columns import matches, shown
-from noisyrec.data.reading.interaction_files import open_interactions
-from noisyrec.data.reading.layout import File
-from noisyrec.data.reading.times import look_like_times
+from noisyrec.data.reading.columns import shown
 
 DAY = 86_400 * 10**6
 # A visit lasts a day, or this part of a shorter file's whole time.
@@ -17,7 +14,7 @@ VISITS_IN_A_FILE = 20
 # have no order, as in a shop's basket, the smaller share is enough.
 MOST_RETURN, SOME_RETURN = 0.5, 0.05
 # Users buy again if this share of their later rows is of an item that they had.
-MANY_REPEAT = 0.05
+MANY_REPEAT = 0.1
 
 
 @dataclass(frozen=True)
@@ -25,24 +22,6 @@ class Habits:
     protocol: str
     repeats: bool
     reason: str
-
-
-def find_clock(file: File) -> dict[str, str]:
-    """Find a column of times, or else one of places in each user's history, by the first rows."""
-    with open_interactions(file, names_only=True) as (table, _):
-        columns, names = file.layout["columns"], [name.strip() for name in table.names]
-        roles = ("user", "item", "rating", "count")
-        taken = [at for role in roles for at in matches(role, names, columns)]
-        names = ["" if at in taken else name for at, name in enumerate(names)]
-        alike = [at for at, name in enumerate(names) if look_like_times(name, table.sample_of(at))]
-        # A column that is only called `time` may hold how long a user watched.
-        named = [at for at in matches("time", names, {}) if not _are_small(table.sample_of(at))]
-    found = {"time": [*named, *alike], "order": matches("order", names, {})}
-    return next(({role: names[at]} for role in found for at in found[role] if names[at]), {})
-
-
-def _are_small(texts: list[str]) -> bool:
-    return all(text.replace(".", "").isdecimal() and len(text.split(".")[0]) < 5 for text in texts)
 
 
 def habits_of(data: Interactions) -> Habits:

@@ -63,9 +63,10 @@ class PublicItems:
 
 def gaps_warning(gaps: dict[str, int], n_items: int) -> list[str]:
     without, partly = gaps.values()
-    if not (without or partly):
+    faults = {f"lacks {without:,}": without, f"has an empty feature for {partly:,}": partly}
+    if not (found := [fault for fault, count in faults.items() if count]):
         return []
     return [
-        f"Of {n_items:,} items, the `items` file lacks {without:,}, and has an empty feature for "
-        f"{partly:,}. They are ranked by what else is known of them."
+        f"Of {n_items:,} items, the `items` file {', and '.join(found)}. They are ranked by what "
+        "else is known of them."
     ]

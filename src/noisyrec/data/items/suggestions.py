@@ -32,7 +32,7 @@ _DESCRIBING = """
 """
 _NEUTRAL = """
     item product prod article movie film book game app track song video job variant main primary
-    secondary original short long full detail detailed display sub parent master base top level l
+    secondary original short long full detail detailed display sub parent master base level l
     path tree list group of the de du del html plain en english id code no google g regular retail
     unit usd eur gbp release released publication published production min minute ms data info
     attribute produkt artikel produit producto produto
@@ -41,6 +41,8 @@ _ID_WORDS = (["id"], ["key"], ["code"], ["no"], ["index"], ["unnamed"])
 _ADDRESS = r"(?i)\W*(https?://|www\.)|\S+\.(jpe?g|png|gif|webp|html?)$"
 # WooCommerce's `Type` says how a product is sold, and not what it is.
 _SHOP_TYPES = r"(simple|variable|variation|grouped|external)\b"
+_PROSE_NAME = re.compile("(?i)title|descri|body|summary|synopsis|overview|abstract|^name$")
+_TAGS_NAME = re.compile("(?i)tag|genre|categories|keyword")
 SAMPLED_CELLS = 2_000
 # The rank correlation with the items' numbers of rows from which a feature gets a warning.
 CLOSE, ENOUGH_ITEMS = 0.7, 20
@@ -101,33 +103,44 @@ def _are_vectors(sample: pd.Series) -> bool:
 
 
 def _kind_of_words(name: str, sample: pd.Series, repeats: bool) -> str | None:
-    tags = sample.map(terms.listed_values).explode().dropna()
-    are_paths = tags.map(terms.BETWEEN_LEVELS.search).notna().mean() > 0.3
-    is_named_so = re.search("(?i)tag|genre|categor|keyword", name)
-    if len(tags) > 1.1 * len(sample) and (tags.nunique() <= 0.6 * len(tags) or is_named_so):
-        return "tags"
-    if are_paths or (repeats and sample.map(terms.words).map(len).mean() <= 5):
-        return "tags" if sample.str.startswith("[").any() else "category"
     # Ids and dates have no spaces.
     unspaced = sample.map(terms.UNSPACED.search).notna()
-    return "text" if (sample.str.contains(r"[^\W\d]\s|\s[^\W\d]") | unspaced).mean() > 0.2 else None
+    is_prose = (sample.str.contains(r"[^\W\d]\s|\s[^\W\d]") | unspaced).mean() > 0.2
+    if is_prose and _PROSE_NAME.search(name):
+        return "text"
+    tags = sample.map(terms.listed_values).explode().dropna()
+    are_few = tags.nunique() <= 0.6 * len(tags) or _TAGS_NAME.search(name)
+    if len(tags) > 1.1 * len(sample) and are_few:
+        return "tags"
+    are_paths = tags.map(terms.BETWEEN_LEVELS.search).notna().mean() > 0.3
+    if are_paths or (repeats and sample.map(terms.words).map(len).mean() <= 5):
+        # A few cells with several values are enough, where the name says that they may be.
+        has_lists = _TAGS_NAME.search(name) and len(tags) > len(sample) and not are_paths
+        return "tags" if has_lists or sample.str.startswith("[").any() else "category"
+    return "text" if is_prose else None
 
 
 def popularity_warnings(
     table: pd.DataFrame, kinds: Mapping[str, str], sizes: pd.Series
 ) -> Iterator[str]:
     """Warn of each feature that follows `sizes`, the items' numbers of rows, closely."""
+    for name, closeness in followers(table, kinds, sizes).items():
+        yield (
+            f"The feature {shown(name)} follows the items' numbers of rows closely (a correlation "
+            f"of {closeness:.2f}). If it is made from what users did, it is not public and gets no "
+            "noise: take it out of `features`."
+        )
+
+
+def followers(table: pd.DataFrame, kinds: Mapping[str, str], sizes: pd.Series) -> dict[str, float]:
+    """Give the columns whose rank correlation with `sizes` is high, and that correlation."""
+    found = {}
     for name, kind in kinds.items():
         cells = table[name][(table[name] != "") & table.index.isin(sizes.index)]
         ranks = sizes[cells.index].rank()
-        if len(cells) < ENOUGH_ITEMS or ranks.nunique() < 3:
-            continue
-        if (closeness := _closeness(cells, kind, ranks)) >= CLOSE:
-            yield (
-                f"The feature {shown(name)} follows the items' numbers of rows closely (a "
-                f"correlation of {closeness:.2f}). If it is made from what users did, it is not "
-                "public and gets no noise: take it out of `features`."
-            )
+        if len(cells) >= ENOUGH_ITEMS and ranks.nunique() > 2:
+            found[name] = _closeness(cells, kind, ranks)
+    return {name: closeness for name, closeness in found.items() if closeness >= CLOSE}
 
 
 def _closeness(cells: pd.Series, kind: str, ranks: pd.Series) -> float:
