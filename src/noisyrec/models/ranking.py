@@ -1,7 +1,7 @@
 """From scores to each user's list, and to the rank of each held-out item."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Protocol, runtime_checkable
 
@@ -14,11 +14,14 @@ from noisyrec.parallel import Workers, spans
 
 # f(user, number of held-out items): for each of those, the items that it competes with alone.
 Decoys = Callable[[int, int], np.ndarray]
+GROUPS_PER_PLACE = 8
+# A pass over a user's scores for each held-out item beats a sort, for few items and many scores.
+MOST_PASSES, COLUMNS_PER_PASS = 12, 1000
 
 
 @runtime_checkable
 class HeadScorer(Protocol):
-    """It ranks the first `head_size` of `item_order` for each user, and then the rest in order."""
+    """A scorer that ranks the first `head_size` of `item_order` by user, and the rest in order."""
 
     @property
     def item_order(self) -> np.ndarray: ...
@@ -27,7 +30,7 @@ class HeadScorer(Protocol):
     def head_size(self) -> int: ...
 
     def first_scores(self, users: np.ndarray, count: int) -> np.ndarray:
-        """The scores of the first `count` items of `item_order`."""
+        """Return the scores of the first `count` items of `item_order`."""
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ class Ranking:
 
 
 def tie_order(users: np.ndarray | int, items: np.ndarray, n_items: int) -> np.ndarray:
-    """Among equal scores the lowest comes first: the index, entered at a point of the user's own.
+    """Return the order among equal scores: by number, from a starting point of the user's own.
 
     With one order for all, a model that scores everything alike would be lucky or unlucky as a
     whole. Multiples of the golden ratio spread the users' points evenly.
@@ -64,9 +67,15 @@ def rank(
 ) -> Ranking:
     """Rank all items but the `masked`, for each of the ascending `users`. Ranks count from 1.
 
-    A user with fewer than `depth` candidates gets a shorter list.
+    A user with fewer than `depth` candidates gets a shorter list. `held_out` may have more items
+    than `masked` and the scorer: those have the rank inf.
     """
     n_items = masked.shape[1]
+    if held_out.shape[1] > n_items:
+        found = rank(scorer, users, masked, held_out[:, :n_items], depth, threads, decoys)
+        ranks = np.full((2, held_out[users].nnz), np.inf)
+        ranks[:, held_out[users].indices < n_items] = found.held_out_ranks, found.ranks_1r
+        return replace(found, held_out_ranks=ranks[0], ranks_1r=ranks[1])
     if not len(users):
         kinds = (np.int64, np.int64, np.int32, np.float32, float, float)
         return Ranking(*(np.empty(0, kind) for kind in kinds))
@@ -84,16 +93,12 @@ def rank(
                 for user, items, row in zip(who, own_items, scores, strict=True)
             ]
         columns.mask(scores, hidden)
-        last = -min(depth, len(columns.items))
-        # Only held-out items' ranks need the whole order.
-        ascending = np.sort(scores) if targets.nnz else np.partition(scores, last)
-        floor = np.maximum(ascending[:, [last]], np.finfo(scores.dtype).min)
-        rows, places = np.divmod(np.flatnonzero(scores >= floor), len(columns.items))
+        rows, places = np.divmod(np.flatnonzero(scores >= _floors(scores, depth)), scores.shape[1])
         items, values = columns.items[places], scores[rows, places]
         order = _best_first(rows, values, who[rows], items, n_items)
         ranks = positions(rows).astype(np.int32) + 1
         listed = order[ranks <= depth]
-        overall = columns.ranks_of(who, targets, hidden, scores, ascending)
+        overall = columns.ranks_of(who, targets, hidden, scores)
         ranks_1r = np.concatenate(alone) if decoys else overall
         lists = who[rows[listed]], items[listed], ranks[ranks <= depth], values[listed]
         return *lists, overall, ranks_1r
@@ -143,7 +148,6 @@ class _Columns:
         held_out: csr_array,
         masked: csr_array,
         scores: np.ndarray,
-        ascending: np.ndarray,
     ) -> np.ndarray:
         """Return the rank of each of `pairs(held_out)`. Each argument has a row for each user."""
         (rows, items), n_columns = pairs(held_out), scores.shape[1]
@@ -152,15 +156,11 @@ class _Columns:
         places, n_items = self._places[items], len(self._places)
         scored = places < n_columns
         own = scores[rows, np.where(scored, places, 0)]
-        not_above = np.concatenate(
-            [
-                row.searchsorted(own[start:stop], "right")
-                for row, (start, stop) in zip(ascending, pairwise(held_out.indptr), strict=True)
-            ]
-        )
-        ranks = n_columns - not_above + 1.0
-        is_tied = (not_above > 1) & (ascending[rows, np.maximum(not_above - 2, 0)] == own)
-        for at in np.flatnonzero(is_tied & scored & (own > -np.inf)):
+        counted = scored & (own > -np.inf)
+        above, equal = np.zeros((2, len(own)))
+        above[counted], equal[counted] = _above_and_equal(scores, rows[counted], own[counted])
+        ranks = above + 1
+        for at in np.flatnonzero(equal > 1):
             user = users[rows[at]]
             tied = tie_order(user, self.items[scores[rows[at]] == own[at]], n_items)
             ranks[at] += np.count_nonzero(tied < tie_order(user, items[at], n_items))
@@ -173,6 +173,36 @@ class _Columns:
         passed = hidden_cells.searchsorted(rows * n_items + places) - masked.indptr[rows]
         by_order = np.where(masked[rows, items], np.inf, places + 1.0 - passed)
         return np.where(scored, ranks, by_order)
+
+
+def _floors(scores: np.ndarray, depth: int) -> np.ndarray:
+    """Return, for each row, a finite score that its best `depth` reach, and few others do.
+
+    The best of each group of columns is far quicker to find than the best overall.
+    """
+    n_groups = GROUPS_PER_PLACE * depth
+    if size := scores.shape[1] // n_groups:
+        scores = scores[:, : size * n_groups].reshape(len(scores), size, n_groups).max(axis=1)
+    last = -min(depth, scores.shape[1])
+    return np.maximum(np.partition(scores, last)[:, [last]], np.finfo(scores.dtype).min)
+
+
+def _above_and_equal(scores: np.ndarray, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Count the scores above each value, and those equal to it, in its row. The rows ascend."""
+    found = np.empty((2, len(rows)))
+    for row, (start, stop) in enumerate(pairwise(rows.searchsorted(np.arange(len(scores) + 1)))):
+        own = scores[row]
+        if stop - start > 1 + len(own) // COLUMNS_PER_PASS or stop - start > MOST_PASSES:
+            ascending = np.sort(own)
+            low, high = (ascending.searchsorted(values[start:stop], s) for s in ("left", "right"))
+            found[:, start:stop] = len(own) - high, high - low
+        else:
+            for at in range(start, stop):
+                found[:, at] = (
+                    np.count_nonzero(own > values[at]),
+                    np.count_nonzero(own == values[at]),
+                )
+    return found
 
 
 def _best_first(
