@@ -1,5 +1,7 @@
 """Times, and the split by them."""
 
+from pathlib import Path
+
 import inprocess
 import numpy as np
 import pandas as pd
@@ -12,8 +14,11 @@ from samples import real_data
 
 from noisyrec.data.reading.times import NO_TIME, parse_times
 from noisyrec.data.splits.row_counts import CAUSES
+from noisyrec.data.splits.split import Split
 from noisyrec.data.splits.temporal import find_cuts
 from noisyrec.errors import UserError
+from noisyrec.models.scores import load_scorers
+from noisyrec.privacy.checks.replay import _digest
 
 MOMENTS = pd.to_datetime(["2024-03-04 00:00", "2024-01-31 17:05", "1999-12-02 09:30"])
 CUTS = {"valid": "2024-03-01", "test": "2024-04-01"}
@@ -89,73 +94,181 @@ def test_a_share_cuts_at_the_nearest_change_of_time(distinct, repeats):
     assert misses[test] == pytest.approx(min(misses.values()))
 
 
+BY_HAND = """user item rating date
+    a x 5 2024-01-01
+    a y 1 2024-02-29T23:59:59
+    b y 4 2024-01-01
+    b z 2 2024-01-01
+    b w 3 2024-01-01
+    c x 3 2024-01-01
+    a w 3 2024-03-01
+    c w 4 2024-03-30
+    b x 5 2024-04-01
+    a x 4 2024-04-01
+    a z 5 2024-04-01
+    b v 5 2024-04-01
+    b u 1 2024-04-01
+    c y 5 2024-04-01
+    d x 5 2024-04-01"""
+
+
+def by_hand(until="preprocess", temporal=(), source=(), **study):
+    header, *rows = map(str.split, BY_HAND.splitlines())
+    source = {"min_user_interactions": 2} | dict(source)
+    return run(pd.DataFrame(rows, columns=header), until, CUTS | dict(temporal), source, **study)
+
+
+def ages_in(stage):
+    names = stage.index
+    return {
+        names.users[user].as_py() + names.items[item].as_py(): age
+        for user, item, age in zip(*stage.histories.events(), strict=True)
+    }
+
+
 def test_the_parts_by_hand(folder):
-    text = """user item rating date
-        a x 5 2024-01-01
-        a y 1 2024-02-29T23:59:59
-        b y 4 2024-01-01
-        b z 2 2024-01-01
-        b w 3 2024-01-01
-        c x 3 2024-01-01
-        a w 3 2024-03-01
-        b x 5 2024-04-01
-        a x 1 2024-04-01
-        a z 5 2024-04-01
-        b v 5 2024-04-01
-        b u 1 2024-04-01
-        c y 5 2024-04-01
-        d x 5 2024-04-01"""
-    header, *rows = map(str.split, text.splitlines())
-    found = run(pd.DataFrame(rows, columns=header), source={"min_user_interactions": 2})
+    found = by_hand()
     split, account = (
         found.stored("preprocess", name) for name in ("split.parquet", "account.json")
     )
-    assert {row.user + row.item: row.part for row in split.itertuples()} == {
-        "ax": "train",
-        "by": "train",
-        "bw": "train",
-        "aw": "valid",
-        "bx": "test",
+    # c has two rows only by the second cut, and so joins the second training.
+    assert {part: set(rows.user + rows.item) for part, rows in split.groupby("part")} == {
+        "train": {"ax", "by", "bw"},
+        "valid": {"aw", "cx", "cw"},
+        "test": {"bx", "az", "bv", "cy"},
     }
     assert account["threshold"] == 3  # Of the first six rows.
     assert {cause: account[cause] for cause in CAUSES if account[cause]} == {
         "rows_in_earlier_part": 1,
-        "rows_of_rare_users": 1,
-        "rows_of_new_users": 2,
+        "rows_of_new_users": 1,
         "rows_below_threshold": 3,
-        "rows_of_new_items": 2,
     }
-    assert (account["unseen_test_users"], account["unseen_test_items"]) == (2, 2)
-    assert "left out of every measure" in account["warning"]
+    assert (account["unseen_test_users"], account["unseen_test_items"]) == (1, 2)
+    assert "50.0% of those rows. No model can list them" in account["warning"]
+    data = Split(folder / found.plan.jobs("preprocess")[0].folder)
+    assert ages_in(data.stage("valid")) == {"ax": 60, "by": 60, "bw": 60}
+    assert ages_in(data.stage("test")) == {
+        "ax": 91,
+        "by": 91,
+        "bw": 91,
+        "cx": 91,
+        "aw": 31,
+        "cw": 2,
+    }
+    assert data.stage("valid").targets.nnz == 1
 
 
 @pytest.mark.parametrize(
-    ("measure", "cuts"),
-    [("rating", CUTS), ("plays", CUTS | {"valid": 0.25})],
+    ("temporal", "source", "recalls"),
+    [
+        ({}, {}, {"a": 0, "b": 1 / 2, "c": 1}),
+        ({"new_items": False}, {}, {"b": 1, "c": 1}),
+        ({}, {"repeats": True}, {"a": 1 / 2, "b": 1 / 2, "c": 1}),
+    ],
+)
+def test_new_items_are_misses_and_repeats_count_on_request(folder, temporal, source, recalls):
+    users = by_hand("evaluate", temporal, source, models=["Pop-B"]).stored(
+        "evaluate", "per_user.parquet"
+    )
+    assert dict(zip(users["user"], users["recall"], strict=True)) == recalls
+
+
+def models_of(rows, cuts=CUTS, repeats=True):
+    """Each stage's pickled models: of every kind of training, and of every kind of privacy."""
+    mechanisms = [
+        {"randomized-response": {"models": ["EASE"]}},
+        {"central-user": {"models": ["Trending", "Hybrid"]}},
+    ]
+    study = {"models": ["EASE", "ENMF"], "mechanisms": mechanisms, "epsilons": [2]}
+    source = {"min_item_interactions": 9, "min_user_interactions": 11, "repeats": repeats}
+    found = run(rows, "train", cuts, source, **study, training={"epochs": 3})
+    scorers = [load_scorers(Path(job.folder)) for job in found.plan.jobs("train")]
+    assert len(scorers) >= 7
+    return {name: [_digest(one[name]) for one in scorers] for name in ("valid", "test")}
+
+
+def with_other_rows_from(day, rows, measure="rating"):
+    future = history(1, day, 300, users=50, items=90, measure=measure)
+    future[measure] *= 3
+    return pd.concat([future, rows[rows["date"] < day]])
+
+
+@pytest.mark.parametrize(
+    ("measure", "cuts", "repeats"),
+    [("rating", CUTS, True), ("plays", CUTS | {"valid": 0.25}, False)],
     ids=["dates", "mixed"],
 )
-def test_rows_after_the_last_cut_change_nothing_before_it(folder, measure, cuts):
-    def before_the_test(rows):
-        study = {"models": ["EASE"], "mechanisms": ["randomized-response"], "epsilons": [2]}
-        found = run(
-            rows, "train", cuts, {"min_item_interactions": 9, "min_user_interactions": 11}, **study
-        )
-        split = found.stored("preprocess", "split.parquet").query("part != 'test'")
-        ids = [found.stored("preprocess", f"{side}.parquet") for side in ("users", "items")]
-        noised = found.stored("perturb", "training_data.parquet", -1)
-        models = [
-            (folder / job.folder / "model.bin").read_bytes() for job in found.plan.jobs("train")
-        ]
-        assert len(found.labels("train")) == len(models) == 2
-        threshold = found.stored("preprocess", "account.json")["threshold"]
-        return [table.to_numpy().tolist() for table in (split, *ids, noised)], threshold, models
-
+def test_rows_after_the_last_cut_change_no_model(folder, measure, cuts, repeats):
     rows = history(measure=measure)
-    future = history(1, "2024-04-01", 300, users=50, items=90, measure=measure)
-    future[measure] *= 3
-    assert before_the_test(rows) == before_the_test(
-        pd.concat([future, rows.query("date < '2024-04-01'")])
-    )
+    changed = with_other_rows_from(CUTS["test"], rows, measure)
+    assert models_of(rows, cuts, repeats) == models_of(changed, cuts, repeats)
+
+
+def test_rows_after_the_first_cut_change_only_the_second_training(folder):
+    def scores(rows):
+        found = run(rows, "train", models=["Trending", "Hybrid"], source={"repeats": True})
+        scorers = [load_scorers(Path(job.folder)) for job in found.plan.jobs("train")]
+        return {name: [_digest(one[name]) for one in scorers] for name in ("valid", "test")}
+
+    before, after = scores(history()), scores(with_other_rows_from(CUTS["valid"], history()))
+    assert before["valid"] == after["valid"]
+    assert set(before["test"]).isdisjoint(after["test"])
+
+
+@pytest.mark.parametrize("protocol", ["temporal", "next-item"])
+def test_the_order_of_the_lines_changes_nothing(folder, protocol):
+    def results(rows):
+        found = run(rows, "recommend", source={"repeats": True}, protocols=[protocol], **study)
+        lists = [
+            found.stored("recommend", "recommendations.parquet", at)
+            for at in range(len(found.plan.jobs("recommend")))
+        ]
+        return [table.to_dict() for table in (found.stored("preprocess", "split.parquet"), *lists)]
+
+    study = {"models": ["Hybrid", "History", "Trending"], "mechanisms": ["central-user"]}
+    study["epsilons"], rows = [5], history()
+    assert results(rows) == results(rows.sample(frac=1, random_state=0))
+
+
+def test_the_second_training_repeats_the_first_ones_choices(folder):
+    (folder / "mine.py").write_text(CHOOSING)
+    found = run(history(), "train", models=["mine:Chooses", "mine:Stops"], training={"epochs": 9})
+    chooses, stops = (load_scorers(Path(job.folder)) for job in found.plan.jobs("train")[:2])
+    assert chooses["valid"].name == chooses["test"].name == "second"
+    assert stops["valid"].model.epochs == stops["test"].model.epochs == 4
+    assert chooses["valid"].rows < chooses["test"].rows == stops["test"].model.rows
+
+
+# Each finds validation rows only with one choice, since otherwise it can score no item.
+CHOOSING = """
+import numpy as np
+import noisyrec
+
+class Scorer:
+    def __init__(self, name, rows):
+        self.name, self.rows, self.items = name, rows.nnz, rows.shape[1]
+
+    def scores(self, users):
+        return np.full((len(users), self.items), 0 if self.name == "second" else -np.inf)
+
+class Chooses(noisyrec.Model):
+    def __init__(self, rows, random):
+        self.rows = rows
+
+    def alternatives(self):
+        return (({}, Scorer(name, self.rows)) for name in ("first", "second", "third"))
+
+class Stops(noisyrec.EpochModel):
+    def __init__(self, rows, random):
+        self.epochs, self.rows, self.items = 0, rows.nnz, rows.shape[1]
+
+    def train_epoch(self):
+        self.epochs += 1
+        return 0.0
+
+    def scores(self, users):
+        return np.full((len(users), self.items), 0 if self.epochs == 4 else -np.inf)
+"""
 
 
 def test_shares_follow_the_timeline_and_reach_the_results(folder):

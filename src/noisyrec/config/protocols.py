@@ -1,5 +1,6 @@
 """The table of protocols, and their settings."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -37,10 +38,12 @@ def _cut(value: Any) -> float | str:
 
 
 class Temporal(Settings):
-    """Each is that part's share of the rows, or the time in UTC at which it starts."""
+    """`valid` and `test` are each a share of the rows, or the time in UTC when a part starts."""
 
     valid: Annotated[float | str, BeforeValidator(_cut)] = 0.1
     test: Annotated[float | str, BeforeValidator(_cut)] = 0.1
+    # A held-out row of an item that training lacks counts, as a miss.
+    new_items: bool = True
 
     @model_validator(mode="after")
     def _leaves_rows_for_each_part(self) -> Self:
@@ -50,6 +53,10 @@ class Temporal(Settings):
             case str(first), str(second) if first >= second:
                 raise ValueError("`valid` should come before `test`: each is where its part starts")
         return self
+
+
+class NextItem(Settings):
+    test_users: Size | None = None
 
 
 class NewUsers(_Shares):
@@ -70,10 +77,11 @@ class UserFolds(ItemFolds):
 
 
 class ProtocolSettings(Settings):
-    """These keys of a config."""
+    """The keys of a config that hold the protocols' settings."""
 
     holdout: Holdout = Holdout()
     temporal: Temporal = Temporal()
+    next_item: NextItem = NextItem()
     new_users: NewUsers = NewUsers()
     user_folds: UserFolds = UserFolds()
     item_folds: ItemFolds = ItemFolds()
@@ -95,7 +103,10 @@ class Protocol:
 PROTOCOLS = {
     "holdout": Protocol("noisyrec.data.splits.holdout:holdout", "holdout", positives_only=True),
     "temporal": Protocol(
-        "noisyrec.data.splits.temporal:split_by_time", "temporal", positives_only=True, by_time=True
+        "noisyrec.data.splits.temporal:temporal", "temporal", positives_only=True, by_time=True
+    ),
+    "next-item": Protocol(
+        "noisyrec.data.splits.by_time:next_item", "next_item", positives_only=True, by_time=True
     ),
     "new-users": Protocol(
         "noisyrec.data.splits.new_users:new_users",
@@ -106,3 +117,13 @@ PROTOCOLS = {
     "user-folds": Protocol("noisyrec.data.splits.folds:user_folds", "user_folds"),
     "item-folds": Protocol("noisyrec.data.splits.folds:item_folds", "item_folds"),
 }
+# Every study by time has these models, whether or not its config lists them.
+BASELINES = ("History", "Trending")
+
+
+def baselines(protocols: Iterable[str]) -> tuple[str, ...]:
+    return (
+        BASELINES
+        if any(name in PROTOCOLS and PROTOCOLS[name].by_time for name in protocols)
+        else ()
+    )

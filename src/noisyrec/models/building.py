@@ -12,7 +12,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from noisyrec.loading import load, parameters_of
-from noisyrec.models.contract import Model, Scorer
+from noisyrec.models.contract import Model, RankerModel, Scorer
 from noisyrec.serving.histories import Histories
 
 # What a constructor may ask to know of the items.
@@ -29,7 +29,7 @@ def model_class(reference: str) -> type[Model]:
 
 @cache
 def _adapted(plain: Any) -> type[Model]:
-    """A class with `scores` is a model too. Its other names are its own, but for these four."""
+    """Make a model of any class with `scores`. Only the four names below are read from it."""
 
     class Adapted(Model):
         __signature__ = inspect.signature(plain)
@@ -64,6 +64,14 @@ def build(
     return constructor(rows.copy(), random, **hyperparameters, **asked)
 
 
+def scorer_for(trained: Any, model: type[Model], histories: Histories) -> Scorer:
+    """Return a scorer of these histories, which gets their ages if the model asks for such."""
+    own, asked = copy.deepcopy(histories), asked_for(model)
+    if "histories" in asked or issubclass(model, RankerModel):
+        return trained.for_profiles(own)
+    return trained.for_profiles(own.rows, *([own.ages] if "ages" in asked else []))
+
+
 def asked_for(model: type[Model]) -> list[str]:
     """Return the constructor's parameters that we fill in, as against its hyperparameters."""
     return [
@@ -89,7 +97,7 @@ def reads_items(model: type[Model]) -> bool:
 def with_tuning(
     model: type[Model], settings: Mapping[str, Any], tuned: str | None
 ) -> dict[str, Any]:
-    """Tuning is of the plain model, so a private one takes only the choices that it shares."""
+    """Add what tuning chose. That is done without DP, so a private model takes what it shares."""
     chosen = json.loads(Path(tuned, "choice.json").read_text()) if tuned else {}
     names = parameters_of(model, 2) if model.units else chosen
     return {**settings, **{name: chosen[name] for name in chosen if name in names}}

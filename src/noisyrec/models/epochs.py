@@ -11,7 +11,6 @@ from typing import Any
 
 import cloudpickle
 import numpy as np
-from scipy.sparse import csr_array
 
 from noisyrec.cost import FLOPS, Cost, DataSize
 from noisyrec.lazy import torch
@@ -78,9 +77,9 @@ class _Detached:
             given = self.model.scores(users)
         return given.detach().cpu().numpy() if isinstance(given, torch.Tensor) else given
 
-    def for_profiles(self, profiles: csr_array) -> Scorer:
+    def for_profiles(self, *profiles: Any) -> Scorer:
         with torch.no_grad():
-            return _Detached(self.model.for_profiles(profiles))
+            return _Detached(self.model.for_profiles(*profiles))
 
 
 class _CpuUnpickler(pickle.Unpickler):

@@ -1,23 +1,29 @@
-"""Asking a trained model, which may be a user's own, for scores."""
+"""Storing a trained model, which may be a user's own, and asking it for scores."""
 
-from typing import Protocol
+import pickle
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Protocol
 
 import numpy as np
 
 from noisyrec.errors import Diverged, UserError
+from noisyrec.serving.ranker import BLOCK_CELLS, RankerScorer
 
-BLOCK_CELLS = 1 << 22
+__all__ = ["BLOCK_CELLS", "Scorer", "checked_scores", "load_scorers", "save_scorers"]
+
+MODEL_FILE = "model.bin"
 
 
 class Scorer(Protocol):
     """A trained model. It may set `thread_safe`, and `block_cells` to be asked for more at once."""
 
     def scores(self, users: np.ndarray) -> np.ndarray:
-        """A users x items block. An item that the model cannot score has -inf."""
+        """Return a users x items block. An item that the model cannot score has -inf."""
 
 
 def checked_scores(scorer: Scorer, users: np.ndarray, n_items: int) -> np.ndarray:
-    """The model and the caller share no array, so either may change its own."""
+    """Return the users' scores, in an array that the model does not share."""
     given = scorer.scores(users.copy())
     if np.shape(given) != (len(users), n_items) or np.asarray(given).dtype == object:
         raise UserError(
@@ -25,7 +31,20 @@ def checked_scores(scorer: Scorer, users: np.ndarray, n_items: int) -> np.ndarra
             f"not a {type(given).__name__} of shape {np.shape(given)}."
         )
     given = np.asarray(given)
-    scores = np.array(given, np.result_type(given, np.float32), order="C")
-    if not (scores < np.inf).all():
+    # A ranker returns a new array, and a copy would take as long as the ranking.
+    copy = None if isinstance(scorer, RankerScorer) and given.flags.owndata else True
+    scores = np.array(given, np.result_type(given, np.float32), order="C", copy=copy)
+    if not scores.max(initial=0) < np.inf:
         raise Diverged("the model gives NaN scores or infinite ones. Try a lower `learning_rate`.")
     return scores
+
+
+def save_scorers(scorers: Mapping[str, Any], folder: Path) -> None:
+    """Store the scorer of each held-out part. One that serves both is stored once."""
+    with (folder / MODEL_FILE).open("wb") as file:
+        pickle.dump(scorers, file, protocol=5)
+
+
+def load_scorers(folder: Path) -> Mapping[str, Any]:
+    with (folder / MODEL_FILE).open("rb") as file:
+        return pickle.load(file)

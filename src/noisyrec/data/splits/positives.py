@@ -1,7 +1,8 @@
 """From the rows of a file to the pairs that a study uses, as in Müllner et al. 2024."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +11,7 @@ from scipy.sparse import csr_array
 from noisyrec.data.index import Index
 from noisyrec.data.interactions import Entries, Interactions
 from noisyrec.data.splits.row_counts import CAUSES
-from noisyrec.data.splits.split import TEST, TRAIN
+from noisyrec.data.splits.split import TEST, TRAIN, Round
 from noisyrec.errors import UserError
 
 # A rating that equals the mean passes, however the mean was rounded.
@@ -19,11 +20,15 @@ TOLERANCE = 1e-12
 
 @dataclass(frozen=True)
 class Selection:
+    """The rows that a study or a release uses, with their own numbering of users and items."""
+
     index: Index
-    # Each pair once, ordered by user and then by item.
+    # Ordered by user and then by item. A pair comes once, or with `repeats` once in each part.
     rows: Entries
     # Where every other row went.
     account: dict[str, Any]
+    # Of a protocol by time, for each held-out part.
+    rounds: Mapping[str, Round] = field(default_factory=dict)
 
     def matrix(self) -> csr_array:
         starts = np.searchsorted(self.rows.users, np.arange(self.index.shape[0] + 1))
@@ -31,7 +36,7 @@ class Selection:
         return csr_array((ones, self.rows.items, starts.astype(np.int32)), shape=self.index.shape)
 
     def unseen(self, parts: np.ndarray) -> dict[str, int]:
-        """How many users and items have test rows, and no training row."""
+        """Count the users and the items that have test rows, and no training row."""
         found = {}
         for side, numbers in (("users", self.rows.users), ("items", self.rows.items)):
             lacking = np.zeros(numbers.max() + 1, bool)
@@ -63,26 +68,44 @@ def select_positives(
 
 
 def counted(data: Interactions) -> tuple[Entries, dict[str, Any]]:
-    """The rows that say something, and the start of their account."""
+    """Return the rows that say something, and the start of their account."""
     rows = data.rows
     account: dict[str, Any] = {"rows_read": len(rows) + sum(data.dropped.values())}
     account |= dict.fromkeys(CAUSES, 0) | data.dropped
     account["users_not_selected"] = data.users_not_selected
     if data.feedback == "counts" and not rows.values.all():
         account["rows_without_plays"] = int((rows.values == 0).sum())
-        rows = rows.where(rows.values > 0)
+        rows = rows.where(telling(data))
         if not len(rows):
             raise UserError("every count is 0. Name another column under `columns`.")
     return rows, account
 
 
-def merged(rows: Entries, data: Interactions, account: dict[str, Any]) -> Entries:
-    """Counts add up, and ratings take their mean. A pair of several origins stays in the first."""
-    width = np.int64(data.index.shape[1])
-    cells = rows.users * width + rows.items
+def telling(data: Interactions) -> np.ndarray:
+    """Mark the rows that say something: all but those with a count of 0."""
+    return (data.rows.values > 0) | (data.feedback != "counts")
+
+
+def cells_of(rows: Entries) -> np.ndarray:
+    """Return one number for each pair, which sorts by user and then by item."""
+    return rows.users.astype(np.int64) << 31 | rows.items
+
+
+def merged(
+    rows: Entries, data: Interactions, account: dict[str, Any], repeats: bool = False
+) -> Entries:
+    """Merge equal pairs: counts add up, and ratings take their mean.
+
+    A pair of several origins stays in the first, or with `repeats` once in each.
+    """
+    cells = cells_of(rows)
     if not rows.origins.any() and (rows.values == 1).all():  # Counting needs no slow argsort.
         cells, sizes = np.unique(cells, return_counts=True)
         totals, origins = sizes.astype(float), np.zeros(len(cells), np.int8)
+    elif repeats:
+        cells, pair = np.unique(cells << 2 | rows.origins, return_inverse=True)
+        cells, origins = cells >> 2, (cells & 3).astype(np.int8)
+        totals, sizes = np.bincount(pair, rows.values), np.bincount(pair)
     else:
         cells, pair = np.unique(cells, return_inverse=True)
         origins, values = np.full(len(cells), rows.origins.max()), rows.values
@@ -93,7 +116,7 @@ def merged(rows: Entries, data: Interactions, account: dict[str, Any]) -> Entrie
         totals, sizes = np.bincount(pair, values), np.bincount(pair)
     account["rows_in_earlier_part"] = len(rows) - int(sizes.sum())
     account["repeats_merged"] = int(sizes.sum()) - len(cells)
-    users, items = (numbers.astype(np.int32) for numbers in np.divmod(cells, width))
+    users, items = (numbers.astype(np.int32) for numbers in np.divmod(cells, 1 << 31))
     return Entries(users, items, totals / sizes if data.feedback == "ratings" else totals, origins)
 
 
@@ -104,7 +127,9 @@ def filtered(
     min_user_interactions: int,
     min_item_interactions: int,
     account: dict[str, Any],
+    passed: np.ndarray | bool = False,
 ) -> Entries:
+    """Prune the rows, and keep those that reach the threshold or are marked as `passed`."""
     found = scores(rows, feedback, rows)
     if feedback == "events":
         threshold = "none"
@@ -112,7 +137,7 @@ def filtered(
         threshold = math.fsum(found) / len(found)  # Exact, so the same in any order.
     kept = _unpruned(rows, {"user": min_user_interactions, "item": min_item_interactions}, account)
     cut = None if threshold == "none" else float(threshold)
-    passes = reach(found, cut)
+    passes = reach(found, cut) | passed
     account |= {"threshold": cut, "rows_below_threshold": int((kept & ~passes).sum())}
     before, unpruned, left = (
         int(np.count_nonzero(np.bincount(rows.users, among)))
@@ -126,7 +151,7 @@ def filtered(
 
 
 def scores(rows: Entries, feedback: str, basis: Entries) -> np.ndarray:
-    """A count is scaled between its user's least and most in `basis`."""
+    """Return the ratings, or the counts scaled between their user's least and most in `basis`."""
     if feedback != "counts":
         return rows.values
     least, most = np.full((2, basis.users.max() + 1), [[math.inf], [0]])

@@ -1,12 +1,14 @@
 """A stored split: every preprocessed row, and the part that it belongs to.
 
-The Parquet files spell the ids out. Steps read the same rows as numbers, from a `.npz` file beside
-each, which is ten times as fast.
+The Parquet files spell the ids out. Steps read the same rows as numbers, from `.npz` files beside
+them, which is ten times as fast.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,15 +16,27 @@ import pyarrow.parquet as pq
 from scipy.sparse import csr_array, load_npz, save_npz
 
 from noisyrec.data.index import Index, read_table
-from noisyrec.data.matrix import pairs, with_values
+from noisyrec.data.matrix import lengths, pairs, resized, with_values
+from noisyrec.serving.histories import Histories
 
 # A `profile` row is one that a user is scored from, and that no model trains on.
 PARTS = ("train", "valid", "test", "unused", "profile")
 TRAIN, VALID, TEST, UNUSED, PROFILE = range(len(PARTS))
+STAGES = ("valid", "test")
+
+
+@dataclass(frozen=True)
+class Round:
+    """What a protocol by time makes of one held-out part: the rows before it, and its own."""
+
+    histories: Histories
+    # The rating or count of each of `histories.rows`.
+    values: np.ndarray
+    targets: csr_array
 
 
 class Split:
-    """Models see `index`: the users who take part, and all items."""
+    """Matrices are over `index`: the users who take part, and all items."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -33,14 +47,30 @@ class Split:
         self.index = Index(self.everyone.users.filter(self.takes_part), items)
         # Over `index`: the users who are held out whole.
         self.is_new = np.asarray(users["is_new"])[self.takes_part]
+        with np.load(folder / "stages.npz") as stored:
+            self.by_time = bool(stored.files)
+            # Having an item again counts, and a list may hold the user's own items.
+            self.repeats = self.by_time and bool(stored["repeats"])
+            # Ages are in days, and a model trains again up to the test rows' start.
+            self.has_cuts = self.by_time and bool(stored["in_days"])
+        self._stages = {name: Stage(self, name) for name in STAGES}
+
+    def stage(self, name: str) -> "Stage":
+        """Return the setting in which the `valid` or the `test` rows are ranked."""
+        return self._stages[name]
+
+    @property
+    def last_training(self) -> "Stage":
+        """The stage on whose rows the model is trained that meets the test rows."""
+        return self.stage("test" if self.has_cuts else "valid")
 
     @cached_property
     def _stored(self) -> csr_array:
-        """Over `everyone`, with each row's part as its value."""
+        """Over `everyone`, with each pair's first part as its value."""
         return load_npz(self._folder / "split.npz")
 
     def _rows(self, names: Sequence[str], values: np.ndarray | None = None) -> csr_array:
-        """Those parts, over `index`. `values` has one for each stored row."""
+        """Return those parts, over `index`. `values` has one for each stored row."""
         stored = self._stored
         chosen = np.isin(PARTS, names)[stored.data]
         ends = np.cumulative_sum(chosen, dtype=stored.indptr.dtype, include_initial=True)
@@ -49,30 +79,108 @@ class Split:
         return csr_array((values, stored.indices[chosen], starts), shape=self.index.shape)
 
     def part(self, *names: str) -> csr_array:
+        """Return the pairs that occur for the first time in one of these parts."""
         return self._rows(names)
 
     def known(self) -> csr_array:
-        """The true rows that users are scored from: training rows, and new users' profiles."""
-        return self.part("train", "profile")
+        """Return the true training rows of the tested model, and new users' profiles."""
+        return self.last_training.known
 
-    def known_values(self) -> csr_array:
-        """The same, with their ratings or counts."""
-        values = pq.ParquetFile(self._folder / "split.parquet").read(["value"])["value"]
-        return self._rows(["train", "profile"], np.asarray(values))
+    def training_rows(self) -> csr_array:
+        """Return the true training rows of the tested model, over the items that it knows."""
+        return self.last_training.histories.rows if self.by_time else self.part("train")
+
+    def had_before_test(self) -> csr_array:
+        return self.part("train", "valid", "profile")
 
     @cached_property
     def all_rows(self) -> csr_array:
-        """Over `everyone`."""
+        """Each pair once, over `everyone`."""
         return with_values(self._stored, np.ones(self._stored.nnz, np.float32))
 
+    def round(self, name: str) -> Round:
+        """Read what comes before a held-out part, and that part."""
+        if not self.by_time:
+            return Round(Histories(self.part("train", "profile")), np.empty(0), self.part(name))
+        with np.load(self._folder / "stages.npz") as stored:
+            rows, targets = (_matrix_in(stored, f"{name}_{key}") for key in ("rows", "targets"))
+            ages, starts, values = (stored[f"{name}_{key}"] for key in ("ages", "starts", "values"))
+        return Round(Histories(rows, ages, starts, self.has_cuts, self.repeats), values, targets)
+
+    def first_values(self) -> np.ndarray:
+        """Return the ratings or counts of the training rows and profiles, in a split at random."""
+        values = pq.ParquetFile(self._folder / "split.parquet").read(["value"])["value"]
+        return self._rows(["train", "profile"], np.asarray(values)).data
+
+
+class Stage:
+    """One held-out part, with all that a model may know when it meets that part.
+
+    A model sees only `index`, which is the start of the split's: under `temporal`, the users and
+    items that had rows before the cut. So later rows cannot change even a matrix's shape.
+    """
+
+    def __init__(self, split: Split, name: str) -> None:
+        self._split, self.name = split, name
+
+    @cached_property
+    def _round(self) -> Round:
+        return self._split.round(self.name)
+
+    @property
+    def histories(self) -> Histories:
+        """The true rows that users are scored from, over `index`."""
+        return self._round.histories
+
+    @property
+    def index(self) -> Index:
+        (n_users, n_items), whole = self.histories.shape, self._split.index
+        return Index(whole.users[:n_users], whole.items[:n_items])
+
+    def values(self) -> csr_array:
+        """Return the rows of `histories` with their ratings or counts."""
+        found = self._round.values if self._split.by_time else self._split.first_values()
+        return with_values(self.histories.rows, found)
+
     def training_data(self, folder: Path) -> csr_array:
-        """The rows that a perturb step made of the `known` ones."""
-        return load_npz(folder / "training_data.npz").astype(np.float32)
+        """Return the rows that a perturb step made of those of `histories`."""
+        with np.load(folder / "training_data.npz") as stored:
+            return _matrix_in(stored, self.name if self._split.by_time else "valid")
+
+    def cropped(self, matrix: csr_array) -> csr_array:
+        """Return the part of a matrix over the split's index that lies within this one's."""
+        return resized(matrix, self.histories.shape)
+
+    # The rest is over the split's index.
+
+    @property
+    def known(self) -> csr_array:
+        return resized(self.histories.rows, self._split.index.shape)
+
+    @property
+    def targets(self) -> csr_array:
+        """The held-out rows, with those of items that no model has seen."""
+        return self._round.targets
+
+    @property
+    def masked(self) -> csr_array:
+        """The true rows that a list leaves out."""
+        if self._split.repeats:
+            return csr_array(self._split.index.shape, dtype=np.float32)
+        return self._split.had_before_test() if self.name == "test" else self.known
+
+    @property
+    def users(self) -> np.ndarray:
+        """Those who get a list: test users, and those who are held out whole to validate."""
+        measured = self._split.is_new | (lengths(self._split.stage("test").targets) > 0)
+        return np.flatnonzero(measured & (lengths(self.targets) > 0))
 
 
-def write_training_data(folder: Path, index: Index, rows: csr_array) -> None:
-    index.write(folder / "training_data.parquet", *pairs(rows))
-    save_npz(folder / "training_data.npz", rows.astype(bool), compressed=False)
+def write_training_data(folder: Path, data: Split, rows: Mapping[str, csr_array]) -> None:
+    """Store each stage's rows as numbers, and spell out those that the tested model trains on."""
+    data.index.write(folder / "training_data.parquet", *pairs(rows[data.last_training.name]))
+    arrays = {key: array for name in rows for key, array in _arrays_of(rows[name], name).items()}
+    np.savez(folder / "training_data.npz", **arrays)
 
 
 def write_split(
@@ -82,11 +190,13 @@ def write_split(
     items: np.ndarray,
     parts: np.ndarray,
     values: np.ndarray,
+    rounds: Mapping[str, Round] | None = None,
 ) -> None:
-    """The rows are ordered by user and then by item, and each pair comes once."""
-    starts = np.searchsorted(users, np.arange(index.shape[0] + 1))
+    """Store rows that are ordered by user, item and part. A pair comes at most once a part."""
+    first = np.append(True, (np.diff(users) != 0) | (np.diff(items) != 0))
+    starts = np.searchsorted(users[first], np.arange(index.shape[0] + 1))
     numbers = csr_array(
-        (parts.astype(np.int8), items, starts.astype(items.dtype)), shape=index.shape
+        (parts[first].astype(np.int8), items[first], starts.astype(items.dtype)), shape=index.shape
     )
     assert (np.diff(users) >= 0).all()
     assert numbers.has_canonical_format
@@ -98,3 +208,19 @@ def write_split(
     people = pa.table({"user": index.users, "takes_part": takes_part, "is_new": is_new})
     pq.write_table(people, folder / "users.parquet")
     pq.write_table(pa.table({"item": index.items}), folder / "items.parquet")
+    arrays: dict[str, Any] = {}
+    for name, one in (rounds or {}).items():
+        past = one.histories
+        arrays |= _arrays_of(past.rows, f"{name}_rows") | _arrays_of(one.targets, f"{name}_targets")
+        arrays |= {f"{name}_ages": past.event_ages, f"{name}_starts": past.event_starts}
+        arrays |= {f"{name}_values": one.values, "repeats": past.repeats, "in_days": past.in_days}
+    np.savez(folder / "stages.npz", **arrays)
+
+
+def _arrays_of(matrix: csr_array, name: str) -> dict[str, Any]:
+    return {f"{name}_{key}": getattr(matrix, key) for key in ("indices", "indptr", "shape")}
+
+
+def _matrix_in(stored: Any, name: str) -> csr_array:
+    items, starts, shape = (stored[f"{name}_{key}"] for key in ("indices", "indptr", "shape"))
+    return csr_array((np.ones(len(items), np.float32), items, starts), shape=tuple(shape.tolist()))

@@ -1,78 +1,140 @@
-"""Two cuts on one timeline: training rows, then validation rows, then test rows."""
+"""The protocol `temporal`: two cuts on one timeline, before the validation and the test rows."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime
+from typing import Any
 
 import numpy as np
 
+from noisyrec.data.index import Index
 from noisyrec.data.interactions import Entries, Interactions
+from noisyrec.data.matrix import from_pairs
 from noisyrec.data.reading.times import microseconds, spelled
 from noisyrec.data.splits.positives import (
     Selection,
+    cells_of,
     counted,
     filtered,
     merged,
     reach,
     scores,
-    selection,
+    telling,
 )
-from noisyrec.data.splits.split import TEST, TRAIN, VALID
+from noisyrec.data.splits.split import STAGES, TEST, TRAIN, VALID, Round
 from noisyrec.errors import UserError, naming
+from noisyrec.serving.histories import Histories
 
 # A share of the rows, or the moment at which the part starts, in ISO's spelling.
 Cut = float | str
 
 
-def split_by_time(
+def temporal(
     data: Interactions,
+    filters: Mapping[str, Any],
+    repeats: bool,
+    random: np.random.Generator,
+    *,
     valid: Cut,
     test: Cut,
-    threshold: str | float,
-    min_user_interactions: int,
-    min_item_interactions: int,
+    new_items: bool,
 ) -> Selection:
-    """A row's origin is its part. Only training rows decide the threshold, filters and ids.
+    """Select the rows before each cut as a service would have on that day, and those after it.
 
-    A later row of a user or an item that training lacks is left out: no model could list it.
+    The rows before the first cut decide the threshold. The account is that of the second cut.
     """
-    assert data.times is not None
-    starts = find_cuts(data.times, valid, test)
-    periods = np.searchsorted(starts, data.times, side="right").astype(np.int8)
-    rows, account = counted(replace(data, rows=replace(data.rows, origins=periods)))
-    rows = merged(rows, data, account)
-    early = rows.where(rows.origins == TRAIN)
-    with naming(f"before {spelled(starts[0])}"):
-        if not len(early):
-            raise UserError("every count is 0. Move `temporal.valid`.")
-        training = filtered(
-            early, data.feedback, threshold, min_user_interactions, min_item_interactions, account
+    if data.times is None:
+        raise UserError(
+            "`temporal` needs times, and `order` only orders one user's rows. Name a column as "
+            "`columns: {time: NAME}`, or use `protocols: [next-item]`."
         )
-
-    def unseen(side: str, later: Entries) -> np.ndarray:
-        numbers = getattr(later, f"{side}s")
-        new = ~np.isin(numbers, getattr(training, f"{side}s"), kind="table")
-        account[f"rows_of_new_{side}s"] = int(new.sum())
-        account[f"unseen_test_{side}s"] = len(np.unique(numbers[new & (later.origins == TEST)]))
-        return new
-
-    later = rows.where(rows.origins != TRAIN)
-    later = later.where(~unseen("user", later))
-    passes = reach(scores(later, data.feedback, early), account["threshold"])
-    account["rows_below_threshold"] += int((~passes).sum())
-    later = later.where(passes)
-    later = later.where(~unseen("item", later))
-    for part, key in ((VALID, "valid"), (TEST, "test")):
-        if not (later.origins == part).any():
+    starts = find_cuts(data.times, valid, test)
+    events, times = counted(data)[0], data.times[telling(data)]
+    # `merge_last` has no place here: a pair's first time decides its part.
+    settings = {key: value for key, value in filters.items() if key != "merge_last"}
+    trained, targets = list[Entries](), list[Entries]()
+    for key, start, end in zip(STAGES, starts, [starts[1], times.max() + 1], strict=True):
+        account = counted(data)[1]
+        rows = replace(events, origins=(times >= start).astype(np.int8)).where(times < end)
+        rows = merged(rows, data, account, repeats)
+        early, later = rows.where(rows.origins == 0), rows.where(rows.origins == 1)
+        with naming(f"before {spelled(start)}"):
+            if not len(early):
+                raise UserError("every count is 0. Move `temporal.valid`.")
+            # A pair that has trained once stays, whatever its later ratings.
+            passed = np.isin(cells_of(early), cells_of(trained[0])) if trained else False
+            trained.append(
+                filtered(early, data.feedback, **settings, account=account, passed=passed)
+            )
+        if account["threshold"] is not None:
+            settings["threshold"] = account["threshold"]
+        targets.append(_targets(later, early, trained[-1], data.feedback, account, new_items))
+        if not np.isin(targets[-1].items, trained[-1].items).any():
             raise UserError(
-                f"the {key} part, from {spelled(starts[part - 1])}, has no positive of a user and "
+                f"the {key} part, from {spelled(start)}, has no positive of a user and "
                 f"an item that training has. Move `temporal.{key}`, or lower the filters."
             )
     account |= {"valid_from": spelled(starts[0]), "test_from": spelled(starts[1])}
-    return selection(data.index, _in_order(training, later), account)
+
+    users = _Numbering(data.index.shape[0], [rows.users for rows in trained])
+    items = _Numbering(data.index.shape[1], [rows.items for rows in trained + targets], levels=3)
+    index = Index(data.index.users.take(users.order), data.index.items.take(items.order))
+
+    def renumbered(rows: Entries) -> Entries:
+        return replace(rows, users=users.numbers[rows.users], items=items.numbers[rows.items])
+
+    rounds = {}
+    for at, (key, start) in enumerate(zip(STAGES, starts, strict=True)):
+        known = np.isin(cells_of(events), cells_of(trained[at]))
+        past, held_out = renumbered(events.where(known)), renumbered(targets[at])
+        shape = (users.sizes[at], items.sizes[at])
+        rounds[key] = Round(
+            Histories.of_times(past.users, past.items, shape, times[known], start, repeats),
+            _in_order(renumbered(trained[at])).values,
+            from_pairs(held_out.users, held_out.items, index.shape),
+        )
+    is_old = np.isin(cells_of(trained[1]), cells_of(trained[0]))
+    training = replace(trained[1], origins=np.where(is_old, TRAIN, VALID).astype(np.int8))
+    tested = replace(targets[1], origins=np.full(len(targets[1]), TEST, np.int8))
+    return Selection(index, _in_order(renumbered(training), renumbered(tested)), account, rounds)
+
+
+def _targets(
+    later: Entries,
+    early: Entries,
+    training: Entries,
+    feedback: str,
+    account: dict[str, Any],
+    new_items: bool,
+) -> Entries:
+    """Return the rows after a cut that count: the positives of users whom training has."""
+    is_new = ~np.isin(later.users, training.users, kind="table")
+    account["rows_of_new_users"] = int(is_new.sum())
+    account["unseen_test_users"] = len(np.unique(later.users[is_new]))
+    later = later.where(~is_new)
+    passes = reach(scores(later, feedback, early), account["threshold"])
+    account["rows_below_threshold"] += int((~passes).sum())
+    later = later.where(passes)
+    is_new = ~np.isin(later.items, training.items, kind="table")
+    account["unseen_test_items"] = len(np.unique(later.items[is_new]))
+    account["unseen_item_rows" if new_items else "rows_of_new_items"] = int(is_new.sum())
+    return later if new_items else later.where(~is_new)
+
+
+class _Numbering:
+    """New numbers for users or items, in which those of an earlier training come first."""
+
+    def __init__(self, count: int, groups: list[np.ndarray], levels: int = 2) -> None:
+        level = np.full(count, levels)
+        for at, members in reversed(list(enumerate(groups))):
+            level[members] = min(at, levels - 1)
+        self.sizes = np.cumsum(np.bincount(level, minlength=levels))[:levels].tolist()
+        everyone = np.argsort(level, kind="stable")
+        self.order, self.numbers = everyone[: self.sizes[-1]], np.argsort(everyone).astype(np.int32)
 
 
 def find_cuts(times: np.ndarray, valid: Cut, test: Cut) -> list[int]:
-    """When validation and testing start. A row at that very time belongs to the later part."""
+    """Return when validation and testing start. A row at that very time is in the later part."""
     ordered = np.sort(times)
     # Where the time changes: rows with equal times stay on one side.
     steps = np.flatnonzero(np.diff(ordered)) + 1
@@ -84,7 +146,7 @@ def find_cuts(times: np.ndarray, valid: Cut, test: Cut) -> list[int]:
         )
 
     def start(key: str, cut: Cut, allowed: np.ndarray, end: int, whole: int) -> tuple[int, int]:
-        """The part's first time, and the number of rows before it."""
+        """Return the part's first time, and the number of rows before it."""
         if isinstance(cut, str):
             time = microseconds(datetime.fromisoformat(cut))
             if 0 < (before := int(ordered.searchsorted(time))) < end:
@@ -104,9 +166,7 @@ def find_cuts(times: np.ndarray, valid: Cut, test: Cut) -> list[int]:
     return [start("valid", valid, steps[steps < end], end, whole)[0], test_from]
 
 
-def _in_order(first: Entries, second: Entries) -> Entries:
-    both = Entries(
-        *map(np.concatenate, zip(vars(first).values(), vars(second).values(), strict=True))
-    )
-    # Each is in order already, which a stable sort makes use of.
-    return both.where(np.argsort(both.users.astype(np.int64) << 32 | both.items, kind="stable"))
+def _in_order(*parts: Entries) -> Entries:
+    """Join the parts, and order their rows by user and item. Equal pairs keep the parts' order."""
+    rows = Entries(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+    return rows.where(np.argsort(cells_of(rows), kind="stable"))

@@ -3,6 +3,9 @@
 import logging
 import math
 import time
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -12,7 +15,7 @@ from noisyrec.errors import UserError
 from noisyrec.models.building import build
 from noisyrec.models.ranking import rank
 from noisyrec.models.scores import Scorer
-from noisyrec.models.training.inputs import CUTOFF, Epoch, Trained, Training, ValidationRows
+from noisyrec.models.training.inputs import CUTOFF, Epoch, Trained, Training
 from noisyrec.parallel import limit_libraries
 
 log = logging.getLogger(__name__)
@@ -21,27 +24,35 @@ log = logging.getLogger(__name__)
 def train(given: Training) -> Trained:
     start = time.monotonic()
     limit_libraries()
-    model = build(given.model, given.rows, given.random, given.hyperparameters, **given.offered)
+    model = build(given.model, given.rows, given.random, given.hyperparameters, **given.inputs)
+    alternatives: Iterator[Any] = enumerate(model.alternatives())
+    if given.settled:
+        alternatives = islice(
+            alternatives, given.settled.alternative, given.settled.alternative + 1
+        )
     best, tried = None, 0
-    for settings, scorer in model.alternatives():
-        recall, tried = validation_recall(scorer, given.validation, given.threads), tried + 1
+    for place, (settings, scorer) in alternatives:
+        recall, tried = validation_recall(scorer, given), tried + 1
         if best is None or recall > best[0]:
-            best = recall, settings, scorer
+            best = recall, place, settings, scorer
     if best is None:
-        raise UserError("`alternatives` should yield at least one pair of settings and a scorer.")
-    recall, chosen, scorer = best
-    if chosen:
+        raise UserError(
+            "`alternatives` should yield at least one pair of settings and a scorer, and as many "
+            "whatever the rows."
+        )
+    recall, place, chosen, scorer = best
+    if chosen and not given.settled:
         log.info(f"validation Recall@{CUTOFF} {recall:.4f} with {chosen}")
     curve = [Epoch(1, math.nan, recall, time.monotonic() - start)]
-    return Trained(scorer, curve, 1, chosen, chose_on_validation=tried > 1)
+    return Trained(scorer, curve, 1, chosen, chose_on_validation=tried > 1, alternative=place)
 
 
-def validation_recall(scorer: Scorer, validation: ValidationRows, threads: int) -> float:
-    targets = validation.targets
+def validation_recall(trained: Scorer, given: Training) -> float:
+    targets, masked = given.validation.targets, given.validation.masked
     users = np.flatnonzero(lengths(targets))
     if not len(users):
         return math.nan
-    nothing = csr_array(targets.shape)
-    lists = rank(validation.scorer(scorer), users, validation.masked, nothing, CUTOFF, threads)
+    scorer, nothing = given.validation.scorer(trained, given.model), csr_array(masked.shape)
+    lists = rank(scorer, users, masked, nothing, CUTOFF, given.threads)
     hits = from_pairs(lists.users, lists.items, targets.shape)[pairs(targets)] > 0
     return float((hits / lengths(targets)[pairs(targets)[0]]).sum() / len(users))

@@ -1,5 +1,8 @@
 """Training a torch model with early stopping."""
 
+import math
+from dataclasses import replace
+
 import torch
 
 from noisyrec.kernels.select import kernels_for
@@ -14,17 +17,20 @@ def train(given: Training) -> Trained:
     assert given.schedule
     assert given.checkpoint
     kernels, held = kernels_for(given.schedule.device, given.threads), given.validation
-    validation, shape = Validation(held.masked, held.targets, kernels), held.targets.shape
+    validation, shape = Validation(held.masked, held.targets, kernels), held.masked.shape
     # For a model that draws from torch's own stream. Spawning leaves `random` where it is.
     torch.manual_seed(int(given.random.spawn(1)[0].integers(2**32)))
-    offered = {"kernels": kernels, "device": kernels.device, **given.offered}
+    inputs = {"kernels": kernels, "device": kernels.device, **given.inputs}
     model: EpochModel = build(
-        given.model, given.rows, given.random, given.hyperparameters, **offered
+        given.model, given.rows, given.random, given.hyperparameters, **inputs
     )
+    if given.settled:
+        schedule = replace(given.schedule, epochs=given.settled.kept_epoch)
+        return run_epochs(model, lambda: math.nan, given.checkpoint, schedule)
 
     def validate() -> float:
         if held.profiles is None:
             return validation.recall(model.score_blocks(shape))
-        return validation.recall(blocks_of(held.scorer(model.snapshot()), shape))
+        return validation.recall(blocks_of(held.scorer(model.snapshot(), given.model), shape))
 
     return run_epochs(model, validate, given.checkpoint, given.schedule)

@@ -8,9 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
+from noisyrec.models.building import scorer_for
+from noisyrec.models.contract import Model
 from noisyrec.models.scores import Scorer
 from noisyrec.models.training.schedule import Schedule
 from noisyrec.privacy.guarantees.setting import Privacy
+from noisyrec.serving.histories import Histories
 
 # Validation is by Recall at this. Fixed, so that a study's `k` has no say in training.
 CUTOFF = 10
@@ -18,14 +21,17 @@ CUTOFF = 10
 
 @dataclass(frozen=True)
 class ValidationRows:
+    """The rows that measure a model while it trains."""
+
+    # It may have more users and items than the model knows. Such an item is a miss.
     targets: csr_array
     # Left out of the ranking. A target that is among them is a miss.
     masked: csr_array
     # What the users are scored from, if not from the rows that the model trained on.
-    profiles: csr_array | None = None
+    profiles: Histories | None = None
 
-    def scorer(self, trained: Any) -> Scorer:
-        return trained if self.profiles is None else trained.for_profiles(self.profiles.copy())
+    def scorer(self, trained: Any, model: type[Model]) -> Scorer:
+        return trained if self.profiles is None else scorer_for(trained, model, self.profiles)
 
 
 @dataclass(frozen=True)
@@ -36,12 +42,14 @@ class Training:
     validation: ValidationRows
     random: np.random.Generator
     # What the constructor may ask for by name.
-    offered: Mapping[str, Any] = field(default_factory=dict)
+    inputs: Mapping[str, Any] = field(default_factory=dict)
     threads: int = 1
     # For a model with epochs.
     schedule: Schedule | None = None
     checkpoint: Path | None = None
     privacy: Privacy = field(default_factory=Privacy)
+    # An earlier training, whose choices on the validation rows this one repeats on more rows.
+    settled: "Trained | None" = None
 
 
 class Epoch(NamedTuple):
@@ -58,6 +66,8 @@ class Trained:
     kept_epoch: int
     # The settings that the validation rows, or the model's own rule, chose.
     chosen: Mapping[str, Any] = field(default_factory=dict)
-    # What `privacy.guarantee.Evidence` needs to know of it.
+    # What the guarantee's `Evidence` needs to know of it.
     released: Mapping[str, Any] = field(default_factory=dict)
     chose_on_validation: bool = True
+    # The place of the one that was kept among the model's `alternatives`.
+    alternative: int = 0

@@ -9,6 +9,7 @@ from numbers import Real
 from pathlib import Path
 
 import cloudpickle
+import numpy as np
 import torch
 
 from noisyrec.errors import Diverged, UserError
@@ -24,8 +25,8 @@ PROGRESS_SECONDS = 15
 
 
 def best_epoch(curve: list[Epoch]) -> Epoch:
-    """Recall is compared at 4 decimals, and a tie counts as an improvement."""
-    return max(curve, key=lambda point: (round(point.valid_recall, 4), point.epoch))
+    """Compare recall at 4 decimals. The later epoch wins a tie, also one of no recall at all."""
+    return max(curve, key=lambda one: (round(float(np.nan_to_num(one.valid_recall)), 4), one.epoch))
 
 
 def run_epochs(
@@ -95,4 +96,6 @@ def _resume(model: EpochModel, checkpoint: Path) -> tuple[list[Epoch], Scorer | 
 
 
 def _describe(best: Epoch) -> str:
+    if math.isnan(best.valid_recall):
+        return "training again on the rows up to the test period"
     return f"best validation Recall@{CUTOFF} {best.valid_recall:.4f} (epoch {best.epoch})"

@@ -25,9 +25,9 @@ def train(given: Training) -> Trained:
     # Two streams, so that the noise does not follow from the one that the model may keep.
     noise, own = (given.random.integers(2**63, size=4) for _ in range(2))
     budget = budget_for(privacy, given.rows, np.random.default_rng([*noise, _noise_key(given)]))
-    offered = {"budget": budget, **given.offered}
+    inputs = {"budget": budget, **given.inputs}
     model: Model = build(
-        given.model, given.rows, np.random.default_rng(own), given.hyperparameters, **offered
+        given.model, given.rows, np.random.default_rng(own), given.hyperparameters, **inputs
     )
     released = budget.account() | {
         "protected": _protected(privacy, given.rows),
@@ -38,7 +38,7 @@ def train(given: Training) -> Trained:
         else np.asarray(model.item_counts).tolist(),
         "notices": [*model.notices],
     }
-    recall = validation_recall(model, given.validation, given.threads)
+    recall = validation_recall(model, given)
     curve = [Epoch(1, math.nan, recall, time.monotonic() - start)]
     return Trained(model, curve, 1, model.chosen, released, chose_on_validation=False)
 
@@ -55,7 +55,7 @@ def _protected(privacy: Privacy, rows: csr_array) -> int:
 
 
 def _noise_key(given: Training) -> int:
-    """Two runs that shared their noise would give the true sums away by their difference."""
+    """Return a number of this run's own: two that shared noise would give the true sums away."""
     privacy, model, rows = given.privacy, given.model, given.rows
     delta = delta_for(privacy.delta, _protected(privacy, rows))
     # Ours go by the class's name alone, so that moving a file changes no result.
@@ -64,7 +64,9 @@ def _noise_key(given: Training) -> int:
     key = hashlib.sha256(json.dumps(settings, sort_keys=True).encode())
     for numbers in (rows.indptr, rows.indices):
         key.update(numbers.astype(np.int64))
-    if "items" in given.offered:
-        key.update(given.offered["items"].to_json().encode())
-        key.update(given.offered["features"].indptr.astype(np.int64))
+    if histories := given.inputs.get("histories"):
+        key.update(np.concatenate([histories.event_starts, histories.event_ages]))
+    if "items" in given.inputs:
+        key.update(given.inputs["items"].to_json().encode())
+        key.update(given.inputs["features"].indptr.astype(np.int64))
     return int.from_bytes(key.digest())

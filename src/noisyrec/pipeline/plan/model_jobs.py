@@ -134,7 +134,7 @@ class ModelJobs:
         return [self.name, str(privacy), *([] if self._runs_once(privacy) else [f"seed={seed}"])]
 
     def _lists(self, privacy: Privacy, seed: int, fold: int) -> Fold:
-        config, model, once = self.config, self.model, self._runs_once(privacy)
+        config, once = self.config, self._runs_once(privacy)
         words = self.data.words(*self._words(privacy, seed), fold=fold)
         split = self.data.split(fold, self._validates)
         rows = self.rows.perturb(split, privacy, seed, fold)
@@ -151,7 +151,8 @@ class ModelJobs:
             mask=config.mask if privacy.perturbs_rows else "original",
             fakes_count_in_validation=self.rows.traits(privacy).fakes_count_in_validation,
             true_profiles=training.spec.true_profiles,
-            with_values=bool(model.feedback),
+            model=training.spec.model,
+            perturbed=privacy.perturbs_rows,
             decoys=config.decoys,
             decoy_seed=config.split_seed if config.decoys else 0,
         )

@@ -13,7 +13,7 @@ from noisyrec.config.schema import Config
 from noisyrec.config.unused_source_settings import idle_settings
 from noisyrec.cost import DataSize
 from noisyrec.loading import load
-from noisyrec.pipeline.cache.fingerprints import identify
+from noisyrec.pipeline.cache.fingerprints import checksum_of
 from noisyrec.pipeline.plan.job import Job, MemoryLimit
 from noisyrec.pipeline.plan.plan import Planner
 from noisyrec.pipeline.specs import reading
@@ -23,6 +23,7 @@ class SplitJobs:
     def __init__(self, planner: Planner, config: Config, dataset: str, protocol: str) -> None:
         self.planner, self.config = planner, config
         self.dataset, self.protocol = dataset, protocol
+        self.by_time = PROTOCOLS[protocol].by_time
         self.source = config.source(dataset)
         self.files = data_files(dataset, self.source)
         self._settings = resolve.protocol_settings(config, dataset, protocol)
@@ -65,7 +66,7 @@ class SplitJobs:
 
     def _preprocess(self, fold: int, validates: bool) -> Job:
         code: str | None = PROTOCOLS[self.protocol].code
-        details, by_time = self._settings, PROTOCOLS[self.protocol].by_time
+        details = self._settings
         if "folds" in details:
             details = details | {"fold": fold, "valid": details["valid"] if validates else 0}
         elif WHOLE not in self.files.rows and self.protocol == "holdout":
@@ -81,7 +82,8 @@ class SplitJobs:
             filters=reading.Filters(**resolve.filters(self.config, self.dataset, self.protocol)),
             published=self._published,
             protocol=code,
-            by_time=by_time,
+            by_time=self.by_time,
+            repeats=self.by_time and getattr(self.source, "repeats", False),
             protocol_settings=details,
             split_seed=self.config.split_seed,
         )
@@ -123,10 +125,11 @@ class SplitJobs:
         return self.planner.add(spec, [self.dataset], downloads=self._downloads(files))
 
     def _inputs(self, files: Sequence[tuple[str, DataFile]]) -> list[reading.InputFile]:
-        found = [(part, file.layout, *identify(file)) for part, file in files]
         return [
-            reading.InputFile(part=part, layout=layout, checksum=checksum, **location)
-            for part, layout, checksum, location in found
+            reading.InputFile(
+                part=part, layout=file.layout, checksum=checksum_of(file), path=str(file.path)
+            )
+            for part, file in files
         ]
 
     def _downloads(self, files: Sequence[tuple[str, DataFile]]) -> list[Path]:
@@ -138,7 +141,6 @@ class SplitJobs:
         spec = reading.Download(
             url=download.url,
             checksum=download.checksum,
-            doubtful=download.doubtful,
             path=str(path),
             names=sorted({file.path.name for file in files if file.download}),
         )

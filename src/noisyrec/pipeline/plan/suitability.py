@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 
 from noisyrec.config.lookup import ModelEntry, mechanism_named, model_named
-from noisyrec.config.protocols import PROTOCOLS
-from noisyrec.models.building import asked_for
+from noisyrec.config.protocols import BASELINES, PROTOCOLS
+from noisyrec.models.building import asked_for, needs_ages
 from noisyrec.models.contract import Model
 from noisyrec.pipeline.plan.split_jobs import SplitJobs
 from noisyrec.privacy.guarantees.setting import Privacy
@@ -13,7 +13,7 @@ _HOLDS = {"ratings": "ratings", "counts": "play counts", "events": "bare events"
 
 
 def suitable(data: SplitJobs, wanted: Mapping[Privacy, Sequence[str]]) -> dict[str, list[Privacy]]:
-    """For each model that runs on this split, its settings, starting with that without DP."""
+    """Return each model that runs on this split with its settings, first that without DP."""
 
     def passes(name: str, objection: str | None) -> bool:
         if objection:
@@ -24,9 +24,18 @@ def suitable(data: SplitJobs, wanted: Mapping[Privacy, Sequence[str]]) -> dict[s
     found = {}
     for name in wanted[Privacy()]:
         entry = model_named(name)
-        if passes(name, _against_model(entry.abilities, data)):
+        if name in BASELINES and name not in data.config.models and not data.by_time:
+            continue
+        if passes(name, _against_model(name, entry.abilities, data)):
             own = [privacy for privacy in settings if name in wanted[privacy]]
             found[name] = [one for one in own if passes(name, _against_pair(entry, one))]
+    if data.protocol == "next-item":
+        for name in found:
+            if not model_named(name).abilities.scores_new_users:
+                data.notice(
+                    f"{name} cannot score a profile that it was not trained on, so under next-item "
+                    "it meets each test row without the row before it."
+                )
     return found
 
 
@@ -37,13 +46,20 @@ def _against_mechanism(privacy: Privacy, data: SplitJobs) -> str | None:
     return None
 
 
-def _against_model(model: type[Model], data: SplitJobs) -> str | None:
+def _against_model(name: str, model: type[Model], data: SplitJobs) -> str | None:
     # Events can be counted.
     if model.feedback and (model.feedback == "ratings") != (data.feedback == "ratings"):
         needs, holds = _HOLDS[model.feedback], _HOLDS[data.feedback]
         return f"on {data.dataset}: it needs {needs}, and that has {holds}"
     if not (model.reads_other_users or data.files.features) and "features" in asked_for(model):
         return f"on {data.dataset}: it needs `features`, and that has none"
+    if needs_ages(model) and not data.by_time:
+        return f"under {data.protocol}: it reads time, which needs `temporal` or `next-item`"
+    if name == "History" and not getattr(data.source, "repeats", False):
+        return (
+            f"on {data.dataset}: it lists only a user's own items, which count only with "
+            "`repeats: true`"
+        )
     if PROTOCOLS[data.protocol].holds_out_users and not model.scores_new_users:
         return f"under {data.protocol}: it cannot score a user whom it was not trained on"
     return None
@@ -62,6 +78,8 @@ def _against_pair(entry: ModelEntry, privacy: Privacy) -> str | None:
             return f"{under}: its private training protects only the {' or the '.join(units)}"
         if privacy.guarantee.needs_parts and not entry.private.abilities.rounds_parts:
             return f"{under}: its private training does not give each user's part of its sums"
+    elif needs_ages(model):
+        return f"{under}: it reads time, which a local mechanism does not protect"
     if model.feedback:
         return f"{under}: it needs {_HOLDS[model.feedback]}, and a mechanism gives 0/1 data"
     if model.debiases not in (None, privacy.mechanism):

@@ -79,8 +79,10 @@ class Recommend(Spec):
     mask: Literal["perturbed", "original"]
     fakes_count_in_validation: bool
     true_profiles: bool
-    # The model takes ratings or counts.
-    with_values: bool
+    # As `module:attribute`.
+    model: str
+    # A local mechanism made the `training_data`.
+    perturbed: bool
     decoys: int
     decoy_seed: int
 

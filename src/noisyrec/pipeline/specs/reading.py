@@ -13,7 +13,6 @@ class Download(Spec):
 
     url: str
     checksum: str | None
-    doubtful: bool
     path: str
     # All the files of the dataset, for one that has to be fetched by hand.
     names: Sequence[str]
@@ -27,7 +26,6 @@ class InputFile:
     checksum: str
     layout: Mapping[str, Any]
     path: str = field(compare=False)
-    stand_in: str | None = field(default=None, compare=False)
 
 
 @frozen
@@ -41,7 +39,14 @@ class Filters:
 @frozen
 class Preprocess(Spec):
     step = "preprocess"
-    outputs = ("split.parquet", "split.npz", "users.parquet", "items.parquet", "account.json")
+    outputs = (
+        "split.parquet",
+        "split.npz",
+        "stages.npz",
+        "users.parquet",
+        "items.parquet",
+        "account.json",
+    )
 
     files: Sequence[InputFile]
     columns: Mapping[str, str]
@@ -53,6 +58,7 @@ class Preprocess(Spec):
     # Without one, the files are the parts.
     protocol: str | None
     by_time: bool
+    repeats: bool
     protocol_settings: Mapping[str, Any]
     split_seed: int
 

@@ -1,7 +1,10 @@
 """Run one attack on a run's stored rows, its lists or its model, and measure it for each group."""
 
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
 
@@ -13,14 +16,16 @@ from noisyrec.analysis.statistics.summary import members_of
 from noisyrec.attacks.checks import checked_results
 from noisyrec.attacks.contract import Truth
 from noisyrec.attacks.queries import Queries
-from noisyrec.data.matrix import from_pairs
+from noisyrec.data.matrix import from_pairs, pairs
 from noisyrec.data.splits.split import Split
 from noisyrec.loading import load
-from noisyrec.models.stored import load_scorer
+from noisyrec.models.building import model_class, scorer_for
+from noisyrec.models.scores import Scorer, load_scorers
 from noisyrec.parallel import limit_libraries
 from noisyrec.pipeline.specs.attacks import Attack, QueriedModel, TopK
-from noisyrec.pipeline.steps.profiles import for_split
+from noisyrec.pipeline.steps.model_inputs import scorer_at
 from noisyrec.pipeline.steps.task import Task
+from noisyrec.serving.histories import Histories
 from noisyrec.streams import stream
 
 ATTACK_STREAM = 8
@@ -33,8 +38,9 @@ def run(task: Task, spec: Attack) -> None:
     members = members_of(pd.DataFrame({"popularity_group": tastes}), groups)
     # Activity is a group, and not an attribute to guess.
     given = pd.read_parquet(Path(spec.attributes, "groups.parquet")) if spec.attributes else []
-    profiles = data.all_rows[data.takes_part]
-    truth = Truth(data.part("train"), data.part("test"), profiles, groups[list(given)])
+    rows = data.training_rows(), data.part("test"), data.all_rows[data.takes_part]
+    train, test, profiles = map(data.last_training.cropped, rows)
+    truth = Truth(train, test, profiles, groups[list(given)])
     attack, seen = load(spec.code), _seen(data, spec)
     limit_libraries()
     # One stream for all runs, so that every setting is asked the same questions.
@@ -43,12 +49,31 @@ def run(task: Task, spec: Attack) -> None:
 
 
 def _seen(data: Split, spec: Attack) -> csr_array | Queries:
+    stage = data.stage("test")
     match spec.target:
         case TopK(lists=folder, k=k):
             users, items, ranks, _ = read_lists(Path(folder), "test", data.index)
-            return from_pairs(users[ranks <= k], items[ranks <= k], data.index.shape)
+            return from_pairs(users[ranks <= k], items[ranks <= k], stage.index.shape)
         case QueriedModel(scoring=scoring, scores_new_users=takes_profiles):
-            trained = load_scorer(Path(scoring.training))
-            scorer = for_split(trained, data, scoring)
-            return Queries(scorer, data.index.shape[1], trained if takes_profiles else None)
-    return data.training_data(Path(spec.training_data))
+            trained = load_scorers(Path(scoring.training))["test"]
+            scorer = scorer_at(stage, trained, data, scoring)
+            asked = _AskedWithoutTimes(
+                trained, scoring.model, data.by_time and not scoring.perturbed
+            )
+            return Queries(scorer, stage.index.shape[1], asked if takes_profiles else None)
+    return data.last_training.training_data(Path(spec.training_data))
+
+
+@dataclass(frozen=True)
+class _AskedWithoutTimes:
+    """A trained model, to which all the rows of an attacker's profile are equally recent."""
+
+    trained: Any
+    model: str
+    has_ages: bool
+
+    def for_profiles(self, profiles: csr_array) -> Scorer:
+        histories = Histories(profiles)
+        if self.has_ages:
+            histories = Histories.of_events(*pairs(profiles), profiles.shape, np.ones(profiles.nnz))
+        return scorer_for(self.trained, model_class(self.model), histories)

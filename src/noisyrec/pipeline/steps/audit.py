@@ -26,7 +26,7 @@ AUDIT_STREAM = 5
 
 def run(task: Task, spec: Audit) -> None:
     data, epsilon = Split(Path(spec.split)), spec.mechanism.privacy.epsilon
-    rows, perturb = data.part("train"), Perturbation.on(data, spec.mechanism)
+    rows, perturb = data.training_rows(), Perturbation.on(data, spec.mechanism)
     analytic = Traits.of(load(spec.mechanism.code)).analytic
     catalogue, random = len(np.unique(rows.indices)), stream(AUDIT_STREAM, 0, epsilon)
     audits, results = [], []

@@ -2,7 +2,7 @@
 
 import json
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from noisyrec.data.checksums import verified
 from noisyrec.data.interactions import Interactions
+from noisyrec.data.matrix import resized
 from noisyrec.data.reading.interaction_files import read_interactions
 from noisyrec.data.reading.row_filter import RowFilter
 from noisyrec.data.reading.warning_signs import of_threshold
@@ -17,7 +18,6 @@ from noisyrec.data.splits.holdout import with_validation
 from noisyrec.data.splits.lost_users import lost_users_warning
 from noisyrec.data.splits.positives import Selection, select_positives
 from noisyrec.data.splits.ready_made import parts_of, refuse_other_spellings, unseen_in_files
-from noisyrec.data.splits.row_counts import describe_unseen
 from noisyrec.data.splits.split import PARTS, TEST, UNUSED, write_split
 from noisyrec.errors import naming
 from noisyrec.loading import load
@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 
 
 SPLIT_STREAM = 1
-_LEFT_OUT = "Their rows are left out of every measure, so recall is among the known items."
+MANY_TIES = 0.2
 
 
 def run(task: Task, spec: Preprocess) -> None:
@@ -50,8 +50,13 @@ def run(task: Task, spec: Preprocess) -> None:
         del data
         parts = _parts(chosen, spec, warnings)
     rows = chosen.rows
-    write_split(task.out, chosen.index, rows.users, rows.items, parts, rows.values)
+    write_split(task.out, chosen.index, rows.users, rows.items, parts, rows.values, chosen.rounds)
     account = _account(chosen, parts)
+    if spec.by_time:
+        tested = chosen.rounds["test"]
+        repeated = tested.histories.rows.multiply(resized(tested.targets, tested.histories.shape))
+        account |= {"repeats": spec.repeats, "repeated_test_rows": repeated.nnz}
+        warnings += _of_later_rows(account)
     warnings += lost_users_warning(account)
     warnings += _against_published(account, spec.published, spec.filters.merge_last)
     for warning in warnings:
@@ -63,14 +68,13 @@ def run(task: Task, spec: Preprocess) -> None:
 def _selected(data: Interactions, spec: Preprocess) -> Selection:
     filters = asdict(spec.filters)
     if spec.protocol and spec.by_time:
-        del filters["merge_last"]  # A pair's first time decides its part.
-        return load(spec.protocol)(data, **spec.protocol_settings, **filters)
+        random = stream(SPLIT_STREAM, spec.split_seed)
+        return load(spec.protocol)(data, filters, spec.repeats, random, **spec.protocol_settings)
     return select_positives(data, **filters)
 
 
 def _parts(chosen: Selection, spec: Preprocess, warnings: list[str]) -> np.ndarray:
     if spec.by_time:
-        warnings += describe_unseen(chosen.account, _LEFT_OUT)
         return chosen.rows.origins
     random = stream(SPLIT_STREAM, spec.split_seed)
     if spec.protocol:
@@ -78,6 +82,32 @@ def _parts(chosen: Selection, spec: Preprocess, warnings: list[str]) -> np.ndarr
     parts = parts_of(chosen, [*map(vars, spec.files)])
     warnings += unseen_in_files(chosen, parts)
     return with_validation(chosen.rows.users, parts, random, **spec.protocol_settings)
+
+
+def _of_later_rows(account: Mapping[str, Any]) -> Iterator[str]:
+    """Yield warnings of what limits the test rows of a split by time."""
+    if users := account["rows_of_new_users"] and account["unseen_test_users"]:
+        yield (
+            f"{users:,} users of the test period have no training rows, and are not measured. The "
+            f"figures are those of the {account['test_users']:,} users who came back."
+        )
+    if rows := account.get("unseen_item_rows"):
+        yield (
+            f"Training lacks {account['unseen_test_items']:,} of the test rows' items, which have "
+            f"{rows / account['test_rows']:.1%} of those rows. No model can list them, so they "
+            "count as misses."
+        )
+    if account["rows_of_new_items"]:
+        yield (
+            f"Training lacks {account['unseen_test_items']:,} of the test rows' items. Their rows "
+            "are left out of every measure, so recall is among the known items."
+        )
+    if (share := account.get("tied_test_share", 0)) > MANY_TIES:
+        yield (
+            f"For {share:.0%} of the test users, the last two rows have the same time. Which of "
+            "them tests is drawn by `split_seed`. If the order is known, name its column as "
+            "`columns: {order: NAME}`."
+        )
 
 
 def _account(chosen: Selection, parts: np.ndarray) -> dict[str, Any]:

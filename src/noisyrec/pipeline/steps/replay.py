@@ -9,16 +9,16 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from noisyrec.data.splits.split import Split
-from noisyrec.models.building import build, model_class, with_tuning
+from noisyrec.models.building import build, model_class, reads_ages, with_tuning
 from noisyrec.models.contract import Model
 from noisyrec.models.scores import checked_scores
-from noisyrec.models.training.named_inputs import offered
 from noisyrec.models.training.private import budget_for
 from noisyrec.parallel import limit_libraries
 from noisyrec.pipeline.specs.models import Replay
+from noisyrec.pipeline.steps.model_inputs import named_inputs
 from noisyrec.pipeline.steps.task import Task
 from noisyrec.privacy.budgets.budget import Budget
-from noisyrec.privacy.checks.probes import own_rows_check, unlike_rows
+from noisyrec.privacy.checks.probes import histories_of, own_rows_check, unlike_rows
 from noisyrec.privacy.checks.replay import replay_check
 from noisyrec.privacy.guarantees.setting import Privacy
 
@@ -26,21 +26,23 @@ from noisyrec.privacy.guarantees.setting import Privacy
 def run(task: Task, spec: Replay) -> None:
     data, model = Split(Path(spec.split)), model_class(spec.model)
     settings = with_tuning(model, spec.hyperparameters, spec.tuned)
-    inputs = offered(model, data, spec.features, spec.privacy.epsilon)
+    stage = data.last_training
+    inputs = named_inputs(model, stage, spec.features, spec.privacy.epsilon)
     limit_libraries()
 
     def train(rows: csr_array, budget: Budget | None = None) -> Model:
-        return build(model, rows, np.random.default_rng(0), settings, budget=budget, **inputs)
+        past = histories_of(rows, stage.histories) if data.by_time and reads_ages(model) else None
+        return build(model, rows, np.random.default_rng(0), settings, past, budget=budget, **inputs)
 
     def scores_of(rows: csr_array, users: np.ndarray) -> np.ndarray:
         _, scorer = next(train(rows).alternatives())
         return checked_scores(scorer, users, rows.shape[1])
 
     if spec.privacy.budget:
-        rows, valid = (data.part(name)[~data.is_new] for name in ("train", "valid"))
+        rows, valid = data.training_rows()[~data.is_new], stage.cropped(stage.targets)[~data.is_new]
         found = _of_private(train, rows, valid, spec.privacy)
     else:
-        rows = data.known_values() if model.feedback else data.known()
+        rows = stage.values() if model.feedback else stage.histories.rows
         found = {"epsilon": own_rows_check(scores_of, rows, np.random.default_rng(0))}
     (task.out / "replay.json").write_text(json.dumps(found))
 

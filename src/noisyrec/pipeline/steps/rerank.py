@@ -19,9 +19,10 @@ from noisyrec.pipeline.steps.task import Task
 def run(task: Task, spec: Rerank) -> None:
     data = Split(Path(spec.split))
     index, width = data.index, np.int64(data.index.shape[1])
-    tastes = Tastes(data.training_data(Path(spec.training_data)), _released_counts(spec))
-    bonus = load(spec.reranker)
+    bonus, counts = load(spec.reranker), _released_counts(spec)
     for part, (lists_file, ranks_file) in FILES.items():
+        rows = data.stage(part).training_data(Path(spec.training_data))
+        tastes = Tastes(rows, None if counts is None else counts[part])
         users, items, ranks, scores = read_lists(Path(spec.lists), part, index)
         among = ranks <= spec.candidates
         before, ranks = ranks[among], ranks.copy()
@@ -47,13 +48,15 @@ def run(task: Task, spec: Rerank) -> None:
         index.write(task.out / ranks_file, owners, targets, rank=new, rank_1r=alone)
 
 
-def _released_counts(spec: Rerank) -> np.ndarray | None:
+def _released_counts(spec: Rerank) -> dict[str, np.ndarray] | None:
+    """Return the counts that were released by the model of each held-out part."""
     if not spec.released:
         return None
-    counts = json.loads(Path(spec.released, "released.json").read_text())["item_counts"]
-    if counts is None:
+    released = json.loads(Path(spec.released, "released.json").read_text())
+    if released["item_counts"] is None:
         raise UserError(
             "under central DP, a re-ranker may know popularity only from released counts. "
             "Set `item_counts` in the private model, or drop `rerankers`."
         )
-    return np.array(counts)
+    earlier = released.get("earlier_item_counts", released["item_counts"])
+    return {"valid": np.array(earlier), "test": np.array(released["item_counts"])}

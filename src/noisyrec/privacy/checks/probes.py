@@ -1,4 +1,4 @@
-"""Two checks beside the replay: of what a model spends, and of one that needs no budget."""
+"""Made-up rows for the checks of a model, and the check of one that needs no budget."""
 
 import logging
 import math
@@ -7,9 +7,35 @@ from collections.abc import Callable
 import numpy as np
 from scipy.sparse import csr_array, diags_array
 
-from noisyrec.data.matrix import lengths
+from noisyrec.data.matrix import lengths, pairs, positions
+from noisyrec.serving.histories import Histories
 
 log = logging.getLogger(__name__)
+
+
+def histories_of(rows: csr_array, real: Histories) -> Histories:
+    """Give times to rows that a check has made up: a pair's real events, or else invented ones.
+
+    A pair's events follow from the pair alone, so rows that differ in one user or pair still do.
+    Invented ones are mostly recent and often repeated, since those tend to weigh the most.
+    """
+    (users, items), width = pairs(rows), np.int64(rows.shape[1])
+    cells, (owners, had, ages) = users * width + items, real.events()
+    kept = np.isin(owners * width + had, cells)
+    new = cells[~np.isin(cells, owners * width + had)]
+    new = np.repeat(new, 1 + new % 3)
+    # Multiples of the golden ratio spread evenly between 0 and 1.
+    evenly = (3 * new + positions(new)) * 0.6180339887 % 1
+    # Halved, so that a model that takes its "now" from the latest row gives itself away.
+    invented = np.sort(ages)[(evenly**4 * len(ages)).astype(int)] / 2
+    every = np.append(owners[kept] * width + had[kept], new)
+    return Histories.of_events(
+        *np.divmod(every, width),
+        rows.shape,
+        np.append(ages[kept], invented),
+        real.in_days,
+        real.repeats,
+    )
 
 
 def unlike_rows(rows: csr_array, random: np.random.Generator) -> list[csr_array]:
