@@ -28,6 +28,8 @@ MODELS = {
     "MF-C": "noisyrec.models.classic.funk_svd:CountFunkSVD",
     "MF-E": "noisyrec.models.classic.funk_svd:RatingFunkSVD",
     "Content": "noisyrec.models.content:Content",
+    "History": "noisyrec.models.recent:History",
+    "Trending": "noisyrec.models.recent:Trending",
     "Hybrid": "noisyrec.models.hybrid.plain:Hybrid",
     "iALS": "noisyrec.models.linear.ials:IALS",
     "EASE": "noisyrec.models.linear.ease:EASE",
