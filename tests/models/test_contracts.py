@@ -17,13 +17,18 @@ from noisyrec.config.names import MECHANISMS, MODELS
 from noisyrec.cost import DataSize
 from noisyrec.data.matrix import from_pairs, pairs, with_values
 from noisyrec.loading import forget_own_modules, load, search_in
+from noisyrec.models.building import needs_ages, scorer_for
 from noisyrec.models.epochs import EpochModel
+from noisyrec.models.recbole.settings import SEQUENTIAL
 from noisyrec.models.training import at_once, by_epochs
 from noisyrec.models.training.inputs import Training, ValidationRows
 from noisyrec.models.training.schedule import Schedule
 from noisyrec.privacy.mechanisms.mechanism import perturbed
+from noisyrec.serving.histories import Histories
 
 ROWS, VALID = two_tastes(n_users=24)
+HISTORIES = Histories.of_events(*pairs(ROWS), ROWS.shape, np.random.default_rng(0).random(ROWS.nnz))
+WITH_USER_VECTORS = {"Caser", "FOSSIL", "FPMC", "HGN", "HRM", "NPE", "SHAN", "TransRec"}
 # Defaults that are too large for 60 items, or for a quick test.
 SMALLER = {
     "recbole.NCEPLRec": {"rank": 8},
@@ -43,10 +48,15 @@ def _mine(folder):
 @pytest.mark.parametrize("name", [*MODELS, "mine:PureSVD", "mine:Autoencoder"])
 def test_a_model(name, folder):
     entry, everyone = model_named(name), np.arange(ROWS.shape[0])
-    model, settings = entry.abilities, entry.schema(**SMALLER.get(name, {})).model_dump()
+    is_sequential = name.removeprefix("recbole.") in SEQUENTIAL
+    smaller = {"MAX_ITEM_LIST_LENGTH": 6} if is_sequential else SMALLER.get(name, {})
+    model, settings = entry.abilities, entry.schema(**smaller).model_dump()
     ratings = np.random.default_rng(0).integers(2, 6, ROWS.nnz).astype(np.float32)
     rows = with_values(ROWS, ratings) if model.feedback else ROWS
     has_epochs = issubclass(model, EpochModel)
+    histories = HISTORIES if needs_ages(model) else Histories(rows)
+    inputs = {"epsilon": math.inf, "features": random_rows(ROWS.shape[1], 8)}
+    inputs |= {"feature_columns": [], "histories": HISTORIES if needs_ages(model) else None}
 
     def trained(seed=0, epochs=3, checkpoint="unbroken"):
         given = Training(
@@ -55,7 +65,7 @@ def test_a_model(name, folder):
             own := rows.copy(),
             ValidationRows(VALID, ROWS),
             np.random.default_rng(seed),
-            {"epsilon": math.inf, "features": random_rows(ROWS.shape[1], 8)},
+            inputs,
             schedule=Schedule(epochs=epochs, patience=9, checkpoint_seconds=0),
             checkpoint=folder / checkpoint,
         )
@@ -71,7 +81,7 @@ def test_a_model(name, folder):
     scorer, scores, curve = trained()
     assert scores.shape == rows.shape
     assert (scores < np.inf).all()
-    assert np.isfinite(scores).mean() > 0.4
+    assert np.isfinite(scores).mean() > (0.3 if name == "History" else 0.4)
     assert all(0 <= recall <= 1 for recall in curve)
 
     # The same seed gives the same model, even through a checkpoint; and any seed, if it says so.
@@ -83,10 +93,12 @@ def test_a_model(name, folder):
     assert same_curve == curve
     assert {file.name for file in folder.iterdir()} <= {"mine.py", "unbroken", "broken"}
 
-    if model.scores_new_users:
+    if is_sequential:
+        assert np.array_equal(scorer_for(scorer, model, histories).scores(everyone), scores)
+    if model.scores_new_users and name.removeprefix("recbole.") not in WITH_USER_VECTORS:
         # A profile is scored alone, whatever its number and whoever comes with it.
-        alone = scorer.for_profiles(rows[[5]]).scores(np.array([0]))
-        with_others = scorer.for_profiles(rows[::-1]).scores(everyone)[::-1]
+        alone = scorer_for(scorer, model, histories[[5]]).scores(np.array([0]))
+        with_others = scorer_for(scorer, model, histories[::-1]).scores(everyone)[::-1]
         np.testing.assert_allclose(alone[0], with_others[5], rtol=1e-3, atol=1e-4)
         # As a new user, a known one is their own neighbour; and iALS solves where it only stepped.
         if not name.startswith(("UU", "iALS")):

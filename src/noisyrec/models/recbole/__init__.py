@@ -1,1 +1,1 @@
-"""RecBole's own general recommenders, as a second engine."""
+"""RecBole's own general and sequential recommenders, as a second engine."""

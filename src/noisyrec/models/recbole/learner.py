@@ -16,13 +16,14 @@ from typing import Any, ClassVar
 import numpy as np
 from scipy.sparse import csr_array
 
-from noisyrec.cost import Cost, DataSize
+from noisyrec.cost import FLOPS, Cost, DataSize
 from noisyrec.errors import UserError
 from noisyrec.lazy import torch
 from noisyrec.models.epochs import EpochModel, factor_cost
 from noisyrec.models.recbole import settings as recbole
 from noisyrec.models.scores import Scorer
 from noisyrec.parallel import spans
+from noisyrec.serving.histories import Histories
 
 log = logging.getLogger(__name__)
 
@@ -33,7 +34,7 @@ _SAME_AS = {"ENMF": "ENMF", "LightGCN": "LightGCN", "MultiVAE": "MultVAE"}
 
 
 class RecBoleLearner(EpochModel):
-    """RecBole is given the training rows only.
+    """One of RecBole's general recommenders. RecBole is given the training rows only.
 
     Models are stored as whole objects: many keep state outside their `state_dict`.
     """
@@ -53,10 +54,9 @@ class RecBoleLearner(EpochModel):
         name, self.seed = self.name, int(random.integers(2**32))
         config = setup.configure(name, settings, device, self.seed)
         init_seed(self.seed, reproducibility=True)
-        [dataset] = setup.datasets(config, rows)
-        sampler = (
-            None if name in setup.WITHOUT_NEGATIVES else _negative_sampler(config, dataset, rows)
-        )
+        dataset, sampler = self._dataset(config, rows), None
+        if config["train_neg_sample_args"]["distribution"] != "none":
+            sampler = _negative_sampler(config, dataset, rows)
         self.batches = get_dataloader(config, "train")(config, dataset, sampler, shuffle=True)
         with setup.scratch_folder(), _explained():
             model = get_model(name)(config, dataset).to(device)
@@ -65,6 +65,11 @@ class RecBoleLearner(EpochModel):
         self.trainer._check_nan = lambda loss: None  # Our loop reports it, with the job's name.
         self.closed_form = config["MODEL_TYPE"] == ModelType.TRADITIONAL or name in _CLOSED_FORM
         self._epochs = 0
+
+    def _dataset(self, config: Any, rows: csr_array) -> Any:
+        from noisyrec.models.recbole import setup
+
+        return setup.datasets(config, rows)[0]
 
     @classmethod
     def cost(cls, size: DataSize, settings: Mapping[str, Any]) -> Cost:
@@ -113,20 +118,61 @@ class RecBoleLearner(EpochModel):
         self._epochs = state["epochs"]
 
 
+class SequenceLearner(RecBoleLearner):
+    """One of RecBole's sequential recommenders, which learns each event from those before it."""
+
+    scores_new_users = True
+
+    def __init__(
+        self, rows: csr_array, random: np.random.Generator, *, histories: Histories, **settings: Any
+    ) -> None:
+        self.histories = histories
+        super().__init__(rows, random, **settings)
+
+    def _dataset(self, config: Any, rows: csr_array) -> Any:
+        from noisyrec.models.recbole import scorer, setup
+
+        users, items = scorer.in_order(self.histories, self.seed)
+        if np.bincount(users).max() < 2:
+            raise UserError("no user has two training rows, so there is no next item to learn.")
+        return setup.sequence_dataset(config, users, items, rows.shape)
+
+    @classmethod
+    def cost(cls, size: DataSize, settings: Mapping[str, Any]) -> Cost:
+        """Each row is a sequence of its own, which passes through the model and a full softmax."""
+        width = settings.get("hidden_size", settings.get("embedding_size"))
+        longest, batch = settings["MAX_ITEM_LIST_LENGTH"], settings["train_batch_size"]
+        floats = batch * (4 * size.items + 100 * longest * width)
+        operations = size.rows * width * (6 * size.items + 300 * longest * width)
+        return Cost(800 + (4 * floats + 30 * size.rows * longest) / 1e6, operations / FLOPS)
+
+    def score_blocks(self, shape: tuple[int, int]) -> Iterator[tuple[slice, torch.Tensor]]:
+        from noisyrec.models.recbole.scorer import CELLS_AT_ONCE, score_sequences
+
+        model = self.trainer.model.eval()
+        for users in spans(shape[0], max(1, CELLS_AT_ONCE // shape[1])):
+            ids = np.arange(users.start, users.stop) + 1
+            yield users, score_sequences(model, self.histories[users], ids, self.seed)
+
+    def snapshot(self) -> Scorer:
+        from noisyrec.models.recbole.scorer import SequenceScorer
+
+        return SequenceScorer(self.trainer.model.eval(), self.seed, self.histories)
+
+
 @cache
 def __getattr__(name: str) -> type[RecBoleLearner]:
     if name not in recbole.RUNNABLE:
         raise AttributeError(name)
     abilities = {"deterministic": name in _DETERMINISTIC, "same_as": _SAME_AS.get(name)}
     abilities["personalised"] = name not in ("Pop", "Random")
-    return type(
-        name, (RecBoleLearner,), {"name": name, "schema": recbole.settings_of(name)} | abilities
-    )
+    base = SequenceLearner if name in recbole.SEQUENTIAL else RecBoleLearner
+    return type(name, (base,), {"name": name, "schema": recbole.settings_of(name)} | abilities)
 
 
 @contextmanager
 def _explained() -> Iterator[None]:
-    """RecBole checks its settings only when it uses them."""
+    """Turn RecBole's errors into ours: it checks its settings only when it uses them."""
     try:
         yield
     except (ValueError, NotImplementedError, AssertionError) as error:
@@ -137,9 +183,10 @@ def _explained() -> Iterator[None]:
 
 
 def _negative_sampler(config: Any, dataset: Any, rows: csr_array) -> Any:
-    from recbole.sampler import Sampler
+    from recbole.sampler import RepeatableSampler, Sampler
 
     if np.diff(rows.indptr).max() == rows.shape[1]:
         raise UserError("a user has every item, so RecBole can draw no negative. Remove that user.")
     options = config["train_neg_sample_args"]
-    return Sampler("train", dataset, options["distribution"], options["alpha"]).set_phase("train")
+    kind = RepeatableSampler if config["repeatable"] else Sampler
+    return kind("train", dataset, options["distribution"], options["alpha"]).set_phase("train")

@@ -1,4 +1,4 @@
-"""RecBole's general recommenders and their settings, read without importing RecBole (3 s)."""
+"""RecBole's recommenders and their settings, read without importing RecBole (3 s)."""
 
 import re
 from functools import cache
@@ -25,19 +25,30 @@ from noisyrec.values import (
 )
 
 PREFIX = "recbole."
-RUNNABLE = (
+GENERAL = (
     "ADMMSLIM BPR CDAE ConvNCF DGCF DiffRec DMF EASE ENMF FISM GCMC ItemKNN LDiffRec LightGCN LINE "
     "MacridVAE MultiDAE MultiVAE NAIS NCEPLRec NeuMF NGCF NNCF Pop Random RecVAE SGL SimpleX "
     "SLIMElastic SpectralCF"
 ).split()
+# These read each user's items in their order.
+SEQUENTIAL = (
+    "BERT4Rec Caser CORE FOSSIL FPMC GCSAN GRU4Rec HGN HRM LightSANs NARM NextItNet NPE RepeatNet "
+    "SASRec SHAN SINE SRGNN STAMP TransRec"
+).split()
+RUNNABLE = GENERAL + SEQUENTIAL
 REFUSED = {
+    **dict.fromkeys(
+        ("DIEN", "DIN", "FDSA", "GRU4RecF", "GRU4RecKG", "KSR", "S3Rec", "SASRecF"),
+        "it reads item features or a knowledge graph from files in RecBole's own format",
+    ),
+    "FEARec": "it needs pairs of sequences that RecBole's own data loader does not make",
     "NCL": "it clusters with faiss, which RecBole does not install, in a training loop of its own",
     "RaCT": "it trains in three separate runs that hand files to each other",
 }
 # These name files that the cache cannot follow, or need timestamps or ratings.
 _WITHHELD = {
     *("mf_pretrain_path", "mlp_pretrain_path", "use_pretrain", "pretrain_path"),
-    *("pre_model_path", "train_method", "time-aware", "inter_matrix_type"),
+    *("pre_model_path", "train_method", "time-aware", "inter_matrix_type", "transform"),
 }
 
 _Fraction = Annotated[Real, Field(ge=0, le=1)]
@@ -46,25 +57,32 @@ _Exponent = Annotated[Real, within(-10, 10)]
 _KINDS: dict[str, Any] = {
     r"embedding_size|hidden_size(_list)?|dimension|_dims?|dims_dnn|weight_size": Width,
     r"rank|kfac|n_factors|n_cate|cnn_\w+|num_conv_kernel|kernel_size|neigh_num|history_len": Width,
-    r"dropout(_prob)?|corruption_ratio|drop_ratio": Dropout,
-    r"n_layers": Layers,
+    r"inner_size|n_heads|\.n[vh]|k_interests|prototype_size|interest_size|dilations": Width,
+    r"dropout(_probs?)?|corruption_ratio|drop_ratio": Dropout,
+    r"n_layers|num_layers|block_num|\.step": Layers,
     r"ADMMSLIM\.k|n_iterations|_epochs|\.steps": Passes,
     r"anneal_steps|sampling_steps|split_to|num_basis_functions": Annotated[Count, within(0, 1e18)],
-    r"tau|rho": Rate,
-    r"l1_ratio|SimpleX\.gamma": _Fraction,
+    r"tau|rho|temperature|tau_ratio|layer_norm_eps": Rate,
+    r"l1_ratio|SimpleX\.gamma|mask_ratio|ft_ratio|GCSAN\.weight|FOSSIL\.alpha": _Fraction,
     r"(ADMMSLIM|FISM|NAIS)\.alpha|(NAIS|NCEPLRec)\.beta": _Exponent,
     r"margin": Annotated[Real, Field(ge=-1, le=1)],
     # Weights whose defaults are whole.
     r"SimpleX\.negative_weight|resolution|w_max": Annotated[
         Weight, AfterValidator(lambda weight: int(weight) if weight.is_integer() else weight)
     ],
-    r"order": Annotated[Size, Field(le=2)],
+    r"LINE\.order": Annotated[Size, Field(le=2)],
     r"accum": Literal["stack", "sum"],
     r"aggregator": Literal["mean", "user_attention", "self_attention"],
     r"algorithm": Literal["prod", "concat"],
     r"hid_activation": Literal["relu", "sigmoid", "tanh"],
     r"out_activation": Literal["sigmoid", "relu"],
-    r"loss_type": Literal["BCE", "MSE"],
+    r"CDAE\.loss_type": Literal["BCE", "MSE"],
+    r"FPMC\.loss_type": Literal["BPR"],
+    r"(CORE|RepeatNet)\.loss_type": Literal["CE"],
+    r"loss_type": Literal["CE", "BPR"],
+    r"hidden_act": Literal["gelu", "relu", "swish", "tanh", "sigmoid"],
+    r"dnn_type": Literal["trm", "ave"],
+    r"pooling_type(_layer_\d)?": Literal["average", "max"],
     r"mean_type": Literal["x0", "eps"],
     r"neigh_info_method": Literal["random", "knn", "louvain"],
     r"noise_schedule": Literal["linear", "linear-var", "cosine", "binomial"],
@@ -85,6 +103,10 @@ class TrainerSettings(Settings):
     train_neg_sample_args: NegativeSampling = NegativeSampling()
 
 
+class SequenceSettings(TrainerSettings):
+    MAX_ITEM_LIST_LENGTH: Annotated[Size, within(2, 10_000)] = 50
+
+
 def package_folder() -> Path:
     spec = find_spec("recbole")
     if spec is None or spec.origin is None:
@@ -94,7 +116,7 @@ def package_folder() -> Path:
 
 @cache
 def settings_of(name: str) -> type[Settings]:
-    """A schema from RecBole's own defaults. RecBole itself ignores settings it does not know."""
+    """Make a schema of RecBole's own defaults, since RecBole ignores settings it does not know."""
     file = package_folder() / "properties" / "model" / f"{name}.yaml"
     defaults = yaml.safe_load(file.read_bytes()) if file.is_file() else None
     fields: dict[str, Any] = {
@@ -102,14 +124,15 @@ def settings_of(name: str) -> type[Settings]:
         for key, value in (defaults or {}).items()
         if key not in _WITHHELD
     }
-    return create_model(f"{name}Settings", __base__=TrainerSettings, **fields)
+    base = SequenceSettings if name in SEQUENTIAL else TrainerSettings
+    return create_model(f"{name}Settings", __base__=base, **fields)
 
 
 def _kind(setting: str, default: object) -> Any:
     if isinstance(default, list):
         items: Any = list[_kind(setting, default[0] if default else 1)]  # type: ignore[misc]
         # A list of weights has one for each term of the loss.
-        is_fixed = setting.endswith("_weights")
+        is_fixed = setting.endswith(("_weights", ".reg_weight", ".dropout_probs"))
         return Annotated[items, _of_length(len(default))] if is_fixed else items
     for pattern, kind in _KINDS.items():
         if re.search(f"({pattern})$", setting):

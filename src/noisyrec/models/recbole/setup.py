@@ -14,7 +14,8 @@ from recbole.config import Config
 from recbole.data import create_dataset
 from scipy.sparse import csr_array, dok_matrix
 
-from noisyrec.data.matrix import pairs
+from noisyrec.data.matrix import pairs, positions
+from noisyrec.models.recbole.settings import SEQUENTIAL
 
 DATASET = "rows"
 # These train on batches of users; RecBole would still build a negative sampler for them.
@@ -62,7 +63,7 @@ def scratch_folder() -> Iterator[None]:
 
 
 def configure(name: str, settings: Mapping[str, Any], device: torch.device, seed: int) -> Config:
-    fixed = {
+    fixed: dict[str, Any] = {
         "device": device,
         "use_gpu": device.type == "cuda",
         "seed": seed,
@@ -70,24 +71,48 @@ def configure(name: str, settings: Mapping[str, Any], device: torch.device, seed
         "load_col": {"inter": ["user_id", "item_id"]},
         "show_progress": False,
     }
-    negatives = {"train_neg_sample_args": None} if name in WITHOUT_NEGATIVES else {}
-    return PlainConfig(name, DATASET, config_dict={**settings, **fixed, **negatives})
+    if name in SEQUENTIAL:
+        fixed["load_col"] = {"inter": ["user_id", "item_id", "timestamp"]}
+    if name in WITHOUT_NEGATIVES or settings.get("loss_type") == "CE":
+        fixed["train_neg_sample_args"] = None
+    return PlainConfig(name, DATASET, config_dict={**settings, **fixed})
 
 
 def datasets(config: Config, *parts: csr_array) -> list[Any]:
-    """One RecBole dataset per matrix, in which our number n is n + 1: its 0 is the padding.
+    """Make a RecBole dataset of each matrix, in which our number n is n + 1: its 0 is the padding.
 
     RecBole sees numbers only, since it would read the id `NA` as missing. It numbers ids as it
     meets them, so a first file that is then dropped lists them all in order.
     """
-    n_users, n_items = parts[0].shape
-    steps = np.arange(max(n_users, n_items))
-    in_order = np.minimum(steps, n_users - 1), np.minimum(steps, n_items - 1)
-    files = {"ids": in_order} | {f"part{at}": pairs(part) for at, part in enumerate(parts)}
+    files = {"ids": _all_ids(parts[0].shape)}
+    files |= {f"part{at}": pairs(part) for at, part in enumerate(parts)}
     config["benchmark_filename"] = list(files)
     with scratch_folder():
-        Path(DATASET).mkdir()
         for name, columns in files.items():
-            path, header = f"{DATASET}/{DATASET}.{name}.inter", "user_id:token\titem_id:token"
-            np.savetxt(path, np.column_stack(columns), "%d", "\t", header=header, comments="")
+            _write(f"{name}.inter", np.column_stack(columns))
         return create_dataset(config).build()[1:]
+
+
+def sequence_dataset(
+    config: Config, users: np.ndarray, items: np.ndarray, shape: tuple[int, int]
+) -> Any:
+    """Make RecBole's dataset of every prefix of each user's events, which come first to last."""
+    ids = np.column_stack(_all_ids(shape))
+    events = np.column_stack([users, items, positions(users)])
+    with scratch_folder():
+        _write("inter", np.vstack([np.pad(ids, [(0, 0), (0, 1)]), events]))
+        dataset = create_dataset(config)
+    dataset.inter_feat = dataset.inter_feat.iloc[len(ids) :].reset_index(drop=True)
+    dataset._change_feat_format()
+    return dataset
+
+
+def _all_ids(shape: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
+    steps = np.arange(max(shape))
+    return np.minimum(steps, shape[0] - 1), np.minimum(steps, shape[1] - 1)
+
+
+def _write(suffix: str, table: np.ndarray) -> None:
+    Path(DATASET).mkdir(exist_ok=True)
+    header = "\t".join(["user_id:token", "item_id:token", "timestamp:float"][: table.shape[1]])
+    np.savetxt(f"{DATASET}/{DATASET}.{suffix}", table, "%d", "\t", header=header, comments="")
