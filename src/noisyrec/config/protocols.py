@@ -44,6 +44,7 @@ class Temporal(Settings):
     test: Annotated[float | str, BeforeValidator(_cut)] = 0.1
     # A held-out row of an item that training lacks counts, as a miss.
     new_items: bool = True
+    test_users: Size | None = None
 
     @model_validator(mode="after")
     def _leaves_rows_for_each_part(self) -> Self:

@@ -35,7 +35,7 @@ def histories_until(
                 f"no row is from before {spelled(now)}: the first is from "
                 f"{spelled(data.times.min())}. Choose a later day."
             )
-        data = replace(data, rows=data.rows.where(past), times=data.times[past])
+        data = replace(data, rows=data.rows.where(past), times=data.times[past], order=None)
     chosen = select_positives(data, **filters)
     events, clocks = _events_of(chosen, data)
     where = events.users, events.items, chosen.index.shape
@@ -102,9 +102,7 @@ def _events_of(chosen: Selection, data: Interactions) -> tuple[Entries, list[np.
         np.zeros(len(data.rows), np.int8),
     )
     kept = telling(data) & (rows.items >= 0) & np.isin(cells_of(rows), cells_of(chosen.rows))
-    clocks = [
-        clock[kept] for clock in (data.times, getattr(data, "order", None)) if clock is not None
-    ]
+    clocks = [clock[kept] for clock in (data.times, data.order) if clock is not None]
     return rows.where(kept), clocks
 
 

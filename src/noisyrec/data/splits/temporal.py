@@ -38,10 +38,12 @@ def temporal(
     valid: Cut,
     test: Cut,
     new_items: bool,
+    test_users: int | None,
 ) -> Selection:
     """Select the rows before each cut as a service would have on that day, and those after it.
 
     The rows before the first cut decide the threshold. The account is that of the second cut.
+    `test_users` samples the users who are measured after each cut, and changes no training row.
     """
     if data.times is None:
         raise UserError(
@@ -83,10 +85,14 @@ def temporal(
     def renumbered(rows: Entries) -> Entries:
         return replace(rows, users=users.numbers[rows.users], items=items.numbers[rows.items])
 
-    rounds = {}
+    # One order for both cuts, so that the two samples overlap as much as they can.
+    rounds, lots = {}, random.random(index.shape[0])
     for at, (key, start) in enumerate(zip(STAGES, starts, strict=True)):
         known = np.isin(cells_of(events), cells_of(trained[at]))
         past, held_out = renumbered(events.where(known)), renumbered(targets[at])
+        owners = np.unique(held_out.users)
+        drawn = owners[np.argsort(lots[owners])[:test_users]]
+        held_out = held_out.where(np.isin(held_out.users, drawn))
         shape = (users.sizes[at], items.sizes[at])
         rounds[key] = Round(
             Histories.of_times(past.users, past.items, shape, times[known], start, repeats),

@@ -48,18 +48,15 @@ class SplitJobs:
 
     @cached_property
     def feedback(self) -> str:
-        """What the rows hold: `ratings`, `counts` or `events`."""
+        """Say what the rows hold: `ratings`, `counts` or `events`."""
         if self.dataset in DATASETS:
             return DATASETS[self.dataset].feedback
         file = next(iter(self.files.rows.values()))
-        columns = self.source.interaction_columns()
         # Loaded only now: reading needs libraries that would slow down every start.
-        return self.source.feedback or load("noisyrec.data.reading.interaction_files:feedback_of")(
-            {"path": str(file.path), "layout": file.layout}, columns
-        )
+        return self.source.feedback or load("noisyrec.data.sources:feedback_of")(file)
 
     def split(self, fold: int, validates: bool) -> Job:
-        """A protocol without validation rows takes them from training, where they are needed."""
+        """Return one fold's job. If it `validates`, it has validation rows under any protocol."""
         if (fold, validates) not in self._splits:
             self._splits[fold, validates] = self._preprocess(fold, validates)
         return self._splits[fold, validates]
@@ -72,18 +69,14 @@ class SplitJobs:
         elif WHOLE not in self.files.rows and self.protocol == "holdout":
             carved = validates and "valid" not in self.files.rows
             code, details = None, {"valid": details["valid"] if carved else 0}
-        built_in = DATASETS.get(self.dataset)
         files = list(self.files.rows.items())
         spec = reading.Preprocess(
             files=self._inputs(files),
-            columns=self.source.interaction_columns(),
-            row_filter=self.source.row_filter(),
-            feedback=built_in.feedback if built_in else self.source.feedback,
             filters=reading.Filters(**resolve.filters(self.config, self.dataset, self.protocol)),
             published=self._published,
             protocol=code,
             by_time=self.by_time,
-            repeats=self.by_time and getattr(self.source, "repeats", False),
+            repeats=self.by_time and self.source.repeats,
             protocol_settings=details,
             split_seed=self.config.split_seed,
         )
@@ -105,7 +98,6 @@ class SplitJobs:
         spec = reading.Attributes(
             split=split.folder,
             files=self._inputs(files),
-            columns=self.source.columns.named("user", "item", "user_key", "item_key", "provider"),
             groups=self.source.groups or usual,
             bins=self.source.bins,
         )
@@ -113,15 +105,11 @@ class SplitJobs:
 
     @cached_property
     def features(self) -> Job | None:
-        """It is planned once a model asks for it."""
+        """The job that encodes the items' features. It is planned once a model asks for it."""
         if not (self.files.catalogue and self.files.features):
             return None
         files = [("item", self.files.catalogue)]
-        spec = reading.Features(
-            files=self._inputs(files),
-            columns=self.source.columns.named("item", "item_key"),
-            kinds=self.files.features,
-        )
+        spec = reading.Features(files=self._inputs(files))
         return self.planner.add(spec, [self.dataset], downloads=self._downloads(files))
 
     def _inputs(self, files: Sequence[tuple[str, DataFile]]) -> list[reading.InputFile]:

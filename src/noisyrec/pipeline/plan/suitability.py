@@ -55,7 +55,7 @@ def _against_model(name: str, model: type[Model], data: SplitJobs) -> str | None
         return f"on {data.dataset}: it needs `features`, and that has none"
     if needs_ages(model) and not data.by_time:
         return f"under {data.protocol}: it reads time, which needs `temporal` or `next-item`"
-    if name == "History" and not getattr(data.source, "repeats", False):
+    if name == "History" and not data.source.repeats:
         return (
             f"on {data.dataset}: it lists only a user's own items, which count only with "
             "`repeats: true`"

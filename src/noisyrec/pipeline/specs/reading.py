@@ -49,10 +49,6 @@ class Preprocess(Spec):
     )
 
     files: Sequence[InputFile]
-    columns: Mapping[str, str]
-    feedback: str | None
-    # Those of `where`, `drop` and `unrated` that the source sets.
-    row_filter: Mapping[str, Any]
     filters: Filters
     published: Mapping[str, int]
     # Without one, the files are the parts.
@@ -70,7 +66,6 @@ class Attributes(Spec):
 
     split: Folder
     files: Sequence[InputFile]
-    columns: Mapping[str, str]
     groups: Sequence[str] | None
     bins: Mapping[str, Sequence[float]]
 
@@ -81,5 +76,3 @@ class Features(Spec):
     outputs = ("items.parquet", "features.npz")
 
     files: Sequence[InputFile]
-    columns: Mapping[str, str]
-    kinds: Mapping[str, str]

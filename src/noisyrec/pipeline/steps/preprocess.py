@@ -10,10 +10,9 @@ import numpy as np
 
 from noisyrec.data.checksums import verified
 from noisyrec.data.interactions import Interactions
-from noisyrec.data.matrix import resized
-from noisyrec.data.reading.interaction_files import read_interactions
-from noisyrec.data.reading.row_filter import RowFilter
+from noisyrec.data.matrix import lengths, resized
 from noisyrec.data.reading.warning_signs import of_threshold
+from noisyrec.data.sources import load_rows
 from noisyrec.data.splits.holdout import with_validation
 from noisyrec.data.splits.lost_users import lost_users_warning
 from noisyrec.data.splits.positives import Selection, select_positives
@@ -33,10 +32,8 @@ MANY_TIES = 0.2
 
 
 def run(task: Task, spec: Preprocess) -> None:
-    files, wanted = [*map(vars, spec.files)], RowFilter(**spec.row_filter)
-    data = read_interactions(
-        files, spec.columns, spec.feedback, task.out, task.threads, wanted, spec.by_time
-    )
+    files = [*map(vars, spec.files)]
+    data = load_rows(spec.files, timed=spec.by_time, scratch=task.out, threads=task.threads)
     understood = {
         "feedback": data.feedback,
         "columns": json.dumps(data.understood.columns, ensure_ascii=False),
@@ -57,6 +54,7 @@ def run(task: Task, spec: Preprocess) -> None:
         repeated = tested.histories.rows.multiply(resized(tested.targets, tested.histories.shape))
         account |= {"repeats": spec.repeats, "repeated_test_rows": repeated.nnz}
         warnings += _of_later_rows(account)
+        account["test_users"] = int(np.count_nonzero(lengths(tested.targets)))
     warnings += lost_users_warning(account)
     warnings += _against_published(account, spec.published, spec.filters.merge_last)
     for warning in warnings:
