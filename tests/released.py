@@ -23,9 +23,9 @@ def stored(format_version):
         file.extractall(filter="data")
 
 
-def released(ranker, ids, name="m", epsilon=1, **settings):
+def released(ranker, ids, name="m", epsilon=1, card=(), **settings):
     Path(name).mkdir()
-    card = {"format_version": FORMAT_VERSION, "model": "M", "items": len(ids), "epsilon": epsilon}
+    card = dict(card, format_version=FORMAT_VERSION, model="M", items=len(ids), epsilon=epsilon)
     Path(name, "card.json").write_text(json.dumps(card))
     write_release(Path(name), list(ids), ranker, model="M", **settings)
     return noisyrec.load_release(name)

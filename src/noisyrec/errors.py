@@ -38,7 +38,7 @@ def unknown(kind: str, name: object, valid: Collection[str]) -> str:
 
 
 def no_such_file(path: Path) -> str:
-    """Say so, with the nearest name at the place where the path stops existing."""
+    """Say that a file is missing, and suggest the nearest name where its path stops existing."""
     missing = next(part for part in [path, *path.parents] if part.parent.is_dir())
     close = nearest(missing.name, (entry.name for entry in missing.parent.iterdir()))
     hint = f"Did you mean {close!r}?" if close else "Check the path."

@@ -1,23 +1,41 @@
-"""The examples in the docstrings of the public functions, each after those that it builds on."""
+"""The examples in the docstrings of all that is public, each after those that it builds on."""
 
 import doctest
-import tarfile
+import inspect
 
-from samples import ROOT
+import pytest
+from released import stored
 
 import noisyrec
 
+OF_STUDIES = ["run", "load", "search", "Results"]
 
-def test_each_public_function_has_an_example_that_runs(folder, monkeypatch):
-    (folder / "no-slurm.conf").touch()
-    monkeypatch.setenv("SLURM_CONF", str(folder / "no-slurm.conf"))
-    with tarfile.open(ROOT / "tests" / "stored" / "release-format-1.tar.xz") as archive:
-        archive.extractall(filter="data")
-    names = ["run", "load", "search", "load_release"]
-    assert set(names) == set(filter(str.islower, noisyrec.__all__))
-    texts = [getattr(noisyrec, name).__doc__ for name in names]
-    assert all(">>>" in text for text in texts)
+
+def run_examples(names):
+    texts, known = [], {name: getattr(noisyrec, name) for name in names}
+    for public in known.values():
+        members = vars(public).values() if inspect.isclass(public) else ()
+        own = "\n\n".join(inspect.getdoc(one) or "" for one in (public, *filter(callable, members)))
+        assert ">>>" in own, public
+        texts.append(own)
     examples = doctest.DocTestParser().get_doctest(
-        "\n".join(texts), {"noisyrec": noisyrec}, "examples", None, 0
+        "\n\n".join(texts),
+        {"noisyrec": noisyrec, "__name__": __name__} | known,
+        "examples",
+        None,
+        0,
     )
     assert doctest.DocTestRunner(verbose=False).run(examples).failed == 0
+
+
+@pytest.mark.slow
+def test_the_examples_that_run_a_study(folder, monkeypatch):
+    (folder / "no-slurm.conf").touch()
+    monkeypatch.setenv("SLURM_CONF", str(folder / "no-slurm.conf"))
+    run_examples(OF_STUDIES)
+
+
+@pytest.mark.parametrize("name", sorted(set(noisyrec.__all__) - set(OF_STUDIES)))
+def test_every_other_public_name_has_an_example_that_runs(folder, name):
+    stored(1)
+    run_examples([name])

@@ -16,6 +16,8 @@ from noisyrec.parallel import spans
 
 @dataclass(frozen=True)
 class Queries:
+    """What an attack that sees the model is given. docs/attacks.md has an example."""
+
     scorer: Scorer
     n_items: int
     # The trained model, if it has `for_profiles`.
@@ -26,17 +28,17 @@ class Queries:
         return self.trained is not None
 
     def scores(self, users: np.ndarray) -> np.ndarray:
-        """A users x items block, with nothing masked. An item that has no score has -inf."""
+        """Return a users x items block, with nothing masked. An item without a score has -inf."""
         return checked_scores(self.scorer, np.asarray(users), self.n_items)
 
     def for_profiles(self, profiles: csr_array) -> "Queries":
-        """The same model, whose user n has row n of `profiles`."""
+        """Return the same model, with row n of `profiles` as its user n."""
         if not self.scores_new_users:
             raise UserError("this model cannot score other profiles. Ask `scores_new_users` first.")
         return replace(self, scorer=self.trained.for_profiles(profiles.copy()))
 
     def standard_scores(self, cells: csr_array) -> np.ndarray:
-        """For `pairs(cells)`: standard deviations above the user's mean over the catalogue.
+        """Return the score of each of `pairs(cells)`, in deviations above its user's mean score.
 
         An item without a score counts as the user's lowest.
         """

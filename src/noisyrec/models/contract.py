@@ -20,11 +20,26 @@ __all__ = ["Model", "RankerModel", "Scorer", "releasable"]
 
 
 class Model:
-    """Built as `Model(rows, random, ...)`, which fits it.
+    """The base of a model. Its constructor fits it, and `scores` scores the items for users.
 
     A further parameter with a default is a hyperparameter, and its annotation checks a config's
     value. One without a default is filled in by its name: `epsilon`, `items`, `features`,
     `feature_columns`, `ages`, `histories`, `budget`, `device` or `kernels`.
+
+    Args:
+        rows: The training rows, as a users x items `csr_array` of 0 and 1.
+        random: The NumPy generator to draw from, so that a seed repeats the run.
+
+    Example:
+        >>> import numpy as np
+        >>> class Counts(noisyrec.Model):
+        ...     def __init__(self, rows, random):
+        ...         self.counts = rows.sum(axis=0)
+        ...
+        ...     def scores(self, users):
+        ...         return np.tile(self.counts, (len(users), 1))
+        >>> Counts(np.array([[1, 0], [1, 1]]), None).scores(np.array([0]))
+        array([[2, 1]])
     """
 
     # Without DP it trains once, whatever the seeds.
@@ -43,7 +58,7 @@ class Model:
     debiases: ClassVar[str | None] = None
     # The `module:Class` that trains it under central DP.
     private: ClassVar[str | None] = None
-    # Of such a class: what its `budget` can protect, `user` or `interaction`.
+    # For that private class: what its `budget` can protect, `user` or `interaction`.
     units: ClassVar[tuple[str, ...]] = ()
     # It passes each user's part of every sum through `budget.rounded`, and samples no users.
     rounds_parts: ClassVar[bool] = False
@@ -57,34 +72,53 @@ class Model:
 
     # False if every user's scores are in the same order.
     personalised: bool = True
-    # Also of such a class: the released counts, what its rule chose, and what users should know.
+    # A private class sets these: its released counts, its choices, and what users should know.
     item_counts: np.ndarray | None = None
     chosen: Mapping[str, Any] = {}
     notices: tuple[str, ...] | list[str] = ()
 
     def scores(self, users: np.ndarray) -> np.ndarray:
+        """Score every item for some users.
+
+        Args:
+            users: Their numbers, which are those of the training rows.
+
+        Returns:
+            A users x items array. An item that the model cannot score has -inf.
+        """
         raise NotImplementedError
 
     def for_profiles(self, profiles: csr_array) -> Scorer:
-        """A scorer whose user n has row n of `profiles`, seen in training or not."""
+        """Prepare to score other users, whether or not the training saw them.
+
+        Args:
+            profiles: Their rows, as a users x items matrix.
+
+        Returns:
+            An object whose `scores` takes user n to have row n of `profiles`.
+        """
         raise NotImplementedError
 
     def alternatives(self) -> Iterator[tuple[Mapping[str, Any], Scorer]]:
-        """The settings that the validation rows choose among, each with its scorer."""
+        """Yield the settings that the validation rows choose among, each with its scorer."""
         yield self.chosen, self
 
     @classmethod
     def cost(cls, size: DataSize, settings: Mapping[str, Any]) -> Cost:
-        """Of training; for a model with epochs, the seconds are those of one."""
+        """Estimate a training's memory and time. With epochs, the time is that of one."""
         return Cost()
 
     @classmethod
     def scoring_cost(cls, size: DataSize, settings: Mapping[str, Any]) -> Cost:
+        """Estimate the memory and the time that scoring all test users takes."""
         return Cost()
 
 
 class RankerModel(Model):
     """A model whose constructor sets `ranker`, through which it scores. A release stores that.
+
+    Args:
+        rows, random: As for `Model`.
 
     Example:
         >>> import numpy as np
@@ -94,6 +128,9 @@ class RankerModel(Model):
         ...     def __init__(self, rows, random, *, features):
         ...         self.rows, dense = rows, features.toarray()
         ...         self.ranker = noisyrec.FactorRanker(dense, dense, np.zeros(len(dense)))
+        >>> from scipy.sparse import csr_array
+        >>> SameFeatures(csr_array([[1, 0]]), None, features=csr_array([[2], [3]])).scores([0])
+        array([[4., 6.]])
     """
 
     scores_new_users = True

@@ -23,27 +23,27 @@ MIN_ITEMS = 10
 
 
 def power(n_users: float, budget: Budget) -> float:
-    """Users per standard deviation of noise. It is public, and the rules take sizes from it."""
+    """Return the users per standard deviation of noise, a public number that sets model sizes."""
     return n_users / budget.noise()
 
 
 def count_share(n_users: float, budget: Budget) -> float:
-    """The share of the budget that finds the frequent items."""
+    """Return the share of the budget to spend on finding the frequent items."""
     return min(max(170 / power(n_users, budget), 0.02), 0.3)
 
 
 def weighted(rows: csr_array, weights: np.ndarray) -> csr_array:
-    """Each user's rows, with that user's weight as their value."""
+    """Return the rows with each user's weight as their values."""
     return with_values(rows, np.repeat(weights, lengths(rows)))
 
 
 def unit_rows(rows: csr_array) -> csr_array:
-    """Each user's rows at a Euclidean norm of 1."""
+    """Scale each user's rows to a Euclidean norm of 1."""
     return weighted(rows, 1 / np.sqrt(np.maximum(lengths(rows), 1)))
 
 
 class KeptItemsModel(Model):
-    """The items that it does not keep rank last, by their released counts."""
+    """A model that learns only the frequent items. The others rank last, by their counts."""
 
     scores_new_users = True
     item_counts: np.ndarray
@@ -80,7 +80,7 @@ class KeptItemsModel(Model):
         ]
 
     def recount(self, rows: csr_array, budget: Budget) -> None:
-        """Spend the rest on the counts too. Weighing the two by their shares is the best mean."""
+        """Release the counts again with the rest of the budget, and average by the two shares."""
         share = budget.left
         self._rank((1 - share) * self.item_counts + share * release_counts(rows, budget, share))
 
@@ -109,7 +109,7 @@ class KeptItemsModel(Model):
 
 
 def release_counts(rows: csr_array, budget: Budget, share: float) -> np.ndarray:
-    """For the user unit, each of a user's n rows counts `1 / sqrt(n)`."""
+    """Release each item's count. For the user unit, each of a user's n rows is `1 / sqrt(n)`."""
     weights = budget.rounded(unit_rows(rows).data) if budget.unit == USER else None
     counts = np.bincount(rows.indices, weights, rows.shape[1])
     return budget.release(counts, sensitivity=1, share=share)

@@ -17,7 +17,7 @@ NOISE_FLOORS = (1, 0)
 
 
 def debiased_gram(rows: csr_array, q: float) -> np.ndarray:
-    """An unbiased `X'X`, from `Y`, in which each cell of `X` was flipped with probability `q`.
+    """Estimate `X'X` without bias from `Y`, which is `X` with each cell flipped with chance `q`.
 
     With `Z = (Y - q) / (1 - 2q)`, it is `Z'Z` off the diagonal, and Z's column sums on it.
     """
@@ -32,10 +32,10 @@ def debiased_gram(rows: csr_array, q: float) -> np.ndarray:
 
 
 def true_chances(rows: csr_array, q: float) -> np.ndarray:
-    """For each item, the chance that a user has it, given a 0 and given a 1 in `Y`.
+    """Return the chance that a user has each item, given a 0 and given a 1 in the noisy rows.
 
-    By Bayes' rule, from its debiased popularity. Scoring `Z` itself would be unbiased, but mostly
-    noise.
+    It follows by Bayes' rule from the item's debiased popularity. Scoring the debiased rows
+    themselves would be unbiased, but mostly noise.
     """
     n_users = rows.shape[0]
     counts = (np.bincount(rows.indices, minlength=rows.shape[1]) - q * n_users) / (1 - 2 * q)
@@ -46,13 +46,16 @@ def true_chances(rows: csr_array, q: float) -> np.ndarray:
 
 
 def noise_edge(n_users: int, n_items: int, q: float) -> float:
-    """About the largest eigenvalue of `debiased_gram` when there is only noise."""
+    """Estimate the largest eigenvalue that noise alone would give to `debiased_gram`."""
     variance = q * (1 - q) / (1 - 2 * q) ** 2
     return variance * ((math.sqrt(n_users) + math.sqrt(n_items)) ** 2 - n_users)
 
 
 class DebiasedEASE(EASE):
-    """Eigenvalues up to `noise_floor` times the noise edge are zeroed. Without DP, it is EASE."""
+    """EASE on the debiased Gram matrix. Without DP, it is plain EASE.
+
+    Eigenvalues up to `noise_floor` times the `noise_edge` are taken as 0.
+    """
 
     debiases = "randomized-response"
     private = None
@@ -74,7 +77,7 @@ class DebiasedEASE(EASE):
         return debiased_gram(self.rows, self.q)
 
     def candidates(self, edge: float) -> Iterable[tuple[float, float]]:
-        """Pairs of a noise floor and a ridge, for the validation rows to choose among."""
+        """Return the pairs of a noise floor and a ridge that the validation rows choose among."""
         return product(self.floors, self.ridges)
 
     def solutions(self) -> Iterator[tuple[dict[str, float], ItemWeights]]:
@@ -86,8 +89,9 @@ class DebiasedEASE(EASE):
 
 
 class DeviceEASE(DebiasedEASE):
-    """Under DP its settings follow from the perturbed rows, so the proof covers the model too.
+    """Debiased EASE that scores each user's true profile, as their own device could.
 
+    Under DP its settings follow from the perturbed rows, so the proof covers the model too.
     Without noise, a good ridge is about five times the root of the largest eigenvalue. Zeroing
     eigenvalues pays once the noise edge is above that.
     """

@@ -1,5 +1,6 @@
 """EASE (Steck 2019): item-item weights in closed form."""
 
+import copy
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
@@ -10,7 +11,7 @@ from scipy.sparse import csr_array
 
 from noisyrec.cost import FLOPS, Cost, DataSize
 from noisyrec.models.contract import Model, Scorer
-from noisyrec.models.linear.item_limit import ItemLimit
+from noisyrec.models.kept_items import KeptItemsModel
 from noisyrec.parallel import spans
 from noisyrec.values import Rate, Size
 
@@ -27,7 +28,7 @@ def _is_dense(rows: csr_array) -> bool:
 
 
 def gram(rows: csr_array) -> np.ndarray:
-    """`X'X`: for each two items, the number of users who have both."""
+    """Return the Gram matrix `X'X`: for each two items, the number of users who have both."""
     if not _is_dense(rows):
         from noisyrec.kernels.gram import upper_gram  # Planning needs no numba.
 
@@ -42,7 +43,7 @@ def gram(rows: csr_array) -> np.ndarray:
 
 @dataclass(frozen=True)
 class ItemWeights:
-    """Scores `profile @ weights`."""
+    """A trained EASE, which scores a user as `profile @ weights`."""
 
     weights: np.ndarray
     profiles: csr_array
@@ -61,10 +62,45 @@ class ItemWeights:
         return (profiles.toarray() if _is_dense(self.profiles) else profiles) @ self.weights
 
 
-class EASE(Model):
-    """`B = I - P / diag(P)`, with `P = (X'X + ridge I)^-1`.
+class ItemLimit(KeptItemsModel):
+    """A model that knows only the most frequent items. The others rank last, by their counts."""
 
-    One eigendecomposition of `X'X` serves every ridge that is tried.
+    thread_safe = True
+
+    def __init__(self, rows: csr_array, max_items: int) -> None:
+        self._rank(np.bincount(rows.indices, minlength=rows.shape[1]))
+        self.rows, self.n_kept = rows, max_items
+        # It scores profiles over the kept items.
+        self.inner: Any = None
+
+    def around(self, inner: Any) -> "ItemLimit":
+        """Return a copy that scores the kept items with `inner`."""
+        other = copy.copy(self)
+        other.inner = inner
+        return other
+
+    def kept_scores(self, profiles: csr_array) -> np.ndarray:
+        return self.inner.for_profiles(profiles).scores(np.arange(profiles.shape[0]))
+
+    @property
+    def item_order(self) -> np.ndarray:
+        return self.order
+
+    @property
+    def head_size(self) -> int:
+        return self.n_kept
+
+    def first_scores(self, users: np.ndarray, count: int) -> np.ndarray:
+        return self.for_profiles(self.rows[users]).first_scores(np.arange(len(users)), count)
+
+    def scores(self, users: np.ndarray) -> np.ndarray:
+        return self.for_profiles(self.rows[users]).scores(np.arange(len(users)))
+
+
+class EASE(Model):
+    """EASE predicts each item from the others, by the weights `I - P / diag(P)`.
+
+    Here `P = (X'X + ridge I)^-1`. One eigendecomposition of `X'X` serves every ridge.
     """
 
     deterministic = validates = scores_new_users = True
@@ -78,7 +114,7 @@ class EASE(Model):
         reg_weight: Rate | None = None,
         max_items: Size | None = None,
     ) -> None:
-        """Without a `reg_weight`, the validation rows choose one, run by run."""
+        """Fit the model. Without a `reg_weight`, each run's validation rows choose the ridge."""
         self._limit = (
             ItemLimit(rows, max_items) if max_items and max_items < rows.shape[1] else None
         )
@@ -104,7 +140,7 @@ class EASE(Model):
         return gram(self.rows)
 
     def weights(self, ridge: float, floor: float = 0) -> np.ndarray:
-        """With the eigenvalues up to `floor` taken as 0."""
+        """Return the item-item weights, with the Gram matrix's eigenvalues up to `floor` as 0."""
         first = np.searchsorted(self.values, floor, side="right")
         values = self.values[first:]
         halves = self.vectors[:, first:] * np.sqrt(values / (values + np.float32(ridge)))

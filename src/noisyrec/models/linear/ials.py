@@ -18,7 +18,7 @@ STEPS = 2
 
 
 class LeastSquares:
-    """One side's vectors, given the other's: the u that minimise, for each row of a 0/1 matrix,
+    """Solves one side's vectors u from the other's v. For each row of a 0/1 matrix, it minimises
 
     `sum over its columns of confidence (1 - u.v)^2 + sum over the others of (u.v)^2 + ridge |u|^2`.
 
@@ -64,7 +64,7 @@ class _FoldedIn:
 
 
 class IALS(Model):
-    """Alternating least squares on all cells. One with a row counts `confidence` times."""
+    """Fits vectors by alternating least squares, where a filled cell counts `confidence` times."""
 
     private = "noisyrec.models.linear.private_als:PrivateALS"
     scores_new_users = True

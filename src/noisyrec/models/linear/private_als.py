@@ -73,7 +73,7 @@ class PrivateALS(KeptItemsModel, RankerModel):
         self.ranker = AlsRanker(*self.per_item(self.items), confidence)
 
     def _solver(self) -> LeastSquares:
-        """The ridge is the mean eigenvalue of `V'V`, so that the vectors' scale does not matter."""
+        """Return the users' solver. Its ridge is `V'V`'s mean eigenvalue, so any scale fits."""
         ridge = float(np.square(self.items).sum()) / self.items.shape[1]
         return LeastSquares(self.items, self.confidence, ridge)
 
@@ -90,7 +90,7 @@ class PrivateALS(KeptItemsModel, RankerModel):
 
 
 def _outer_sum(users: np.ndarray, budget: Budget) -> np.ndarray:
-    """The sum of each user's `u u'`."""
+    """Return the sum of each user's `u u'`, rounded as the budget asks."""
     if not budget.scale:
         return users.T @ users
     blocks = (users[block] for block in spans(len(users), 64))

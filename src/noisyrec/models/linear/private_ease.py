@@ -21,9 +21,9 @@ MARGIN = 1.2
 
 
 def weighted_gram(rows: csr_array, budget: Budget) -> np.ndarray:
-    """The sum over users of `w x x'`, above the diagonal. A user has `n (n - 1)` cells off it.
+    """Return the sum of each user's `w x x'` above the diagonal, where x is their row of n items.
 
-    For the user unit, `w = 1 / sqrt(n (n - 1))` gives them a norm of 1. For an interaction,
+    For the user unit, `w = 1 / sqrt(n (n - 1))` gives those cells a norm of 1. For an interaction,
     `w = 1 / sqrt(n)`: one more row adds 2n cells, whose squares sum to `2 - 2 / (n + 1)`, and
     lowers the others by squares that sum to less than `1 / (n + 1)`.
     """
@@ -49,7 +49,7 @@ def release_gram(rows: csr_array, budget: Budget, share: float) -> tuple[np.ndar
 
 
 def denoised(gram: np.ndarray, deviation: float) -> tuple[np.ndarray, np.ndarray]:
-    """The eigenvalues and eigenvectors that stand out from noise of `deviation / sqrt(2)` a cell.
+    """Find the eigenvalues and vectors that stand out from noise of `deviation / sqrt(2)` a cell.
 
     Noise alone has eigenvalues up to `2 e`. It moves a true one from l to `l + e^2 / l`, and leaves
     `1 - (e / l)^2` of its direction (Benaych-Georges and Nadakuditi 2011).
@@ -61,7 +61,7 @@ def denoised(gram: np.ndarray, deviation: float) -> tuple[np.ndarray, np.ndarray
 
 
 def patterns(gram: np.ndarray, deviation: float) -> tuple[np.ndarray, np.ndarray]:
-    """`denoised`, with the diagonal first taken as 0, and then as what the other cells imply."""
+    """Denoise a Gram matrix that lacks its diagonal, by filling that in from the other cells."""
     np.fill_diagonal(gram, 0)
     values, vectors = denoised(gram, deviation)
     np.fill_diagonal(gram, vectors**2 @ values)
@@ -69,7 +69,7 @@ def patterns(gram: np.ndarray, deviation: float) -> tuple[np.ndarray, np.ndarray
 
 
 class PrivateEASE(KeptItemsModel, RankerModel):
-    """`ridge_share` is the ridge, as a share of the largest eigenvalue."""
+    """EASE under central DP. Its ridge is `ridge_share` times the largest eigenvalue."""
 
     units = (USER, INTERACTION)
     # A user's k rows move the counts by sqrt(k), and the Gram matrix by sqrt(k - 1).
