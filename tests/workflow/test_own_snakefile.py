@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from samples import ROOT
+from samples import ROOT, examples
 from workspace import BIN, Workspace
 
 from noisyrec.pipeline.runner.given_config import _as_typed
@@ -13,16 +13,7 @@ pytestmark = pytest.mark.slow
 OURS = repr(str(ROOT / "Snakefile"))
 # Snakemake alone would call the study 8.
 STUDY = "{study: 010, datasets: [ml-100k], models: [ENMF], epsilons: [], seeds: [0, 1]}"
-MODULE = f"""
-configfile: "outer.yaml"
-
-module dp:
-    snakefile: {OURS}
-    config: config["privacy"]
-    # more
-
-use rule * from dp as dp_*
-"""
+[MODULE] = examples("running.md", "snakemake")
 
 
 @pytest.fixture
@@ -30,7 +21,7 @@ def dry_run(tmp_path):
     space = Workspace(tmp_path / "work")
     space.checkout = space.folder
     (space.folder / "mine.yaml").write_text(STUDY)
-    (space.folder / "outer.yaml").write_text(f"{{colour: red, privacy: {STUDY}}}")
+    (space.folder / "workflow.yaml").write_text(f"{{colour: red, privacy: {STUDY}}}")
 
     def dry_run(snakefile, *arguments, succeeds=True):
         (space.folder / "Snakefile").write_text(snakefile)
@@ -71,7 +62,7 @@ def test_an_outer_config_file_is_merged_with_one_on_the_command_line_and_with_py
     ("snakefile", "message"),
     [
         (f'include: {OURS}\nconfigfile: "mine" + ".yaml"\n', "sets `study` after"),
-        (MODULE.replace("# more", 'prefix: "dp"'), "takes no `prefix:`"),
+        (MODULE.replace("module dp:", 'module dp:\n    prefix: "dp"'), "takes no `prefix:`"),
         (
             MODULE + MODULE.replace("dp", "other").replace('config["privacy"]', "{'k': 5}"),
             "one run holds one study",
@@ -95,7 +86,7 @@ def test_a_value_that_python_has_set_or_removed_stays_so():
 
 def test_a_renamed_rule_can_be_forced(finished, tmp_path):
     space = finished.copy(tmp_path / "work")
-    snakefile = MODULE.replace('["privacy"]', "").replace("outer.yaml", "study.yaml")
+    snakefile = MODULE.replace('["privacy"]', "").replace("workflow.yaml", "study.yaml")
     (space.folder / "Snakefile").write_text(snakefile)
     own = ["--snakefile", space.folder / "Snakefile"]
     ran = space.run(*own, "-R", "dp_recommend", "--until", "dp_evaluate")
