@@ -96,6 +96,7 @@ def test_the_papers_study_goes_from_a_download_to_its_report(space, mirror):
 
 EVERY_STEP = {
     "datasets": ["ml-1m"],
+    "protocols": ["holdout", "temporal"],
     "models": ["Hybrid", "EASE", "iALS"],
     "mechanisms": [
         {"targeted": {"attribute": "gender", "beta": [0.3]}},

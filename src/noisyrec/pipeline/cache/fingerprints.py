@@ -28,10 +28,6 @@ def checksum_of(file: DataFile) -> str:
     return remembered_checksum(file.path) if file.path.exists() else "missing:"
 
 
-def identify(file: DataFile) -> tuple[str, dict[str, str]]:
-    return checksum_of(file), {"path": str(file.path)}
-
-
 def remembered_checksum(path: Path) -> str:
     parts = {str(part): part.stat() for part in files_of(path.resolve())}
     # The change time gives away an edit whose size and modification time were preserved.
