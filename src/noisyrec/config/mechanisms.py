@@ -7,6 +7,7 @@ from keyword import iskeyword
 from typing import Any
 
 from noisyrec.config.lookup import MechanismEntry, mechanism_named
+from noisyrec.config.protocols import baselines
 from noisyrec.config.schema import Config, MechanismScope
 from noisyrec.config.training_mechanisms import TRAINING_MECHANISMS
 from noisyrec.config.validate import validate
@@ -26,9 +27,9 @@ def entries(config: Config) -> Iterator[tuple[str, MechanismScope, dict[str, Any
 
 
 def all_models(config: Config) -> list[str]:
-    """Return the study's models, and then those that only a mechanism's entry names."""
+    """Return the study's models, those that only a mechanism's entry names, and the baselines."""
     named = (model for _, scope, _ in entries(config) for model in scope.models or ())
-    return list(dict.fromkeys([*config.models, *named]))
+    return list(dict.fromkeys([*config.models, *named, *baselines(config.protocols)]))
 
 
 def privacy_settings(config: Config) -> dict[Privacy, list[str]]:
@@ -39,6 +40,8 @@ def privacy_settings(config: Config) -> dict[Privacy, list[str]]:
         for privacy in _settings(name, given, epsilons, config.delta):
             models = found.setdefault(privacy.label, {}).setdefault(privacy, [])
             models += scope.models or config.models
+            if privacy.budget and not privacy.is_forecast and baselines(config.protocols):
+                models.append("Trending")
     return {
         privacy: series[privacy]
         for series in found.values()
