@@ -1,7 +1,7 @@
 """One run's metrics for each user, and from those for a group. docs/method.md defines them."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -16,7 +16,8 @@ from noisyrec.data.matrix import lengths
 # What a run is compared with its baseline on.
 COMPARED = ("recall", "ndcg", "mrr", "arp")
 _MEANS = (*ACCURACY, "arp", *(f"exposure_{name}" for name in CLASSES), "valid_recall")
-_SHARES = (*_MEANS, "recall_tail", "mrr_1r", "jaccard", "floor_jaccard", "coverage", "gini")
+_OF_PARTS = ("recall_tail", "recall_new")
+_SHARES = (*_MEANS, *_OF_PARTS, "mrr_1r", "jaccard", "floor_jaccard", "coverage", "gini")
 # What an interval is cut to.
 RANGES = dict.fromkeys(_SHARES, (0.0, 1.0)) | {
     "impacted_pct": (0.0, 100.0),
@@ -35,8 +36,8 @@ class Outcome:
     alone: HeldOut
     validation: HeldOut
     valid_lists: csr_array | None = None
-    # Those of `held_out` that are tail items.
-    tail: HeldOut | None = None
+    # Parts of `held_out` that get a recall of their own, by that metric's name.
+    parts: Mapping[str, HeldOut] = field(default_factory=dict)
 
 
 def measure_fold(
@@ -57,8 +58,7 @@ def measure_fold(
             "reciprocal_ranks": run.alone.total(1 / run.alone.ranks),
             "valid_recall": recall(run.validation, k),
         }
-        if run.tail is not None:
-            columns["recall_tail"] = recall(run.tail, k)
+        columns |= {name: recall(part, k) for name, part in run.parts.items()}
         if run.valid_lists is not None:
             columns["valid_arp"] = mean_over_rows(run.valid_lists, popularity.items)
         for code, name in enumerate(CLASSES):
@@ -108,8 +108,7 @@ def group_metrics(
         return sums.ratio(arp, users["profile_popularity"]) - 1
 
     metrics = {name: sums.mean(users[name]) for name in (*_MEANS, *extra_metrics)}
-    if "recall_tail" in users:
-        metrics["recall_tail"] = sums.mean(users["recall_tail"])
+    metrics |= {name: sums.mean(users[name]) for name in _OF_PARTS if name in users}
     metrics["mean_poplift"] = poplift(users["arp"])
     if np.isnan(users["valid_recall"]).all():
         del metrics["valid_recall"]

@@ -13,7 +13,6 @@ from noisyrec.analysis.metrics.lengths import with_length
 from noisyrec.analysis.metrics.per_user import Outcome, measure_fold, pool_folds
 from noisyrec.analysis.metrics.popularity import Popularity
 from noisyrec.analysis.results.lists import read_ranks, read_top
-from noisyrec.data.index import Index
 from noisyrec.data.items.item_classes import TAIL
 from noisyrec.data.splits.split import Split
 from noisyrec.errors import UserError, naming
@@ -38,8 +37,8 @@ def _tables(spec: Evaluate, data: Split, popularity: Popularity, k: int) -> dict
     """Return the step's tables by name, for lists of length `k`."""
     measured, lists, in_tail = [], [], popularity.classes == TAIL
     for fold in spec.folds:
-        own = _outcome(Path(fold.lists), data.index, k, in_tail)
-        baseline = _outcome(Path(fold.baseline), data.index, k, in_tail) if fold.baseline else None
+        own = _outcome(Path(fold.lists), data, k, in_tail)
+        baseline = _outcome(Path(fold.baseline), data, k, in_tail) if fold.baseline else None
         table = measure_fold(own, baseline, popularity, k)
         ids = data.index.users.take(table.index.to_numpy()).to_pandas()
         measured.append(table.assign(**extra_columns(spec.metrics, fold, ids, k)))
@@ -60,16 +59,20 @@ def _tables(spec: Evaluate, data: Split, popularity: Popularity, k: int) -> dict
     }
 
 
-def _outcome(folder: Path, index: Index, k: int, in_tail: np.ndarray) -> Outcome:
-    owners, items, test_ranks, ranks_1r = read_ranks(folder, "test", index)
+def _outcome(folder: Path, data: Split, k: int, in_tail: np.ndarray) -> Outcome:
+    index, n_users = data.index, data.index.shape[0]
+    owners, items, ranks, ranks_1r = read_ranks(folder, "test", index)
     validated, _, valid_ranks, _ = read_ranks(folder, "valid", index)
+    parts = {"recall_tail": in_tail[items]}
+    if data.repeats:
+        parts["recall_new"] = data.had_before_test()[owners, items] == 0
     return Outcome(
         read_top(folder, "test", index, [k])[0],
-        HeldOut.of(owners, test_ranks, index.shape[0]),
-        HeldOut.of(owners, ranks_1r, index.shape[0]),
-        HeldOut.of(validated, valid_ranks, index.shape[0]),
+        HeldOut.of(owners, ranks, n_users),
+        HeldOut.of(owners, ranks_1r, n_users),
+        HeldOut.of(validated, valid_ranks, n_users),
         read_top(folder, "valid", index, [k])[0],
-        HeldOut.of(owners[in_tail[items]], test_ranks[in_tail[items]], index.shape[0]),
+        {name: HeldOut.of(owners[among], ranks[among], n_users) for name, among in parts.items()},
     )
 
 

@@ -65,19 +65,16 @@ def _feature_gaps(split: SplitRecord) -> tuple[dict[str, int], list[str]]:
 
 
 def _of_fold(folder: str, k: int) -> dict[str, float]:
-    data = Split(Path(folder))
-    train, valid, test, known = *map(data.part, ("train", "valid", "test")), data.known()
-    # Those whose validation recall a run measures.
-    users = np.flatnonzero((data.is_new | (lengths(test) > 0)) & (lengths(valid) > 0))
-    on_validation = math.nan
-    if len(users):
-        on_validation = popularity_recall(train, known[users], valid[users], k)
-    sizes = lengths(train)
-    return {
-        "popularity_recall": popularity_recall(train, known + valid, test, k),
-        "popularity_valid_recall": on_validation,
-        "profile_items": math.ceil(np.percentile(sizes[sizes > 0], 95)),
-    }
+    """Return the recall of listing the most popular items, and the size of a large profile."""
+    data, found = Split(Path(folder)), {}
+    for name, column in (("valid", "popularity_valid_recall"), ("test", "popularity_recall")):
+        stage = data.stage(name)
+        train, users = stage.known if data.by_time else data.part("train"), stage.users
+        found[column] = math.nan
+        if len(users):
+            found[column] = popularity_recall(train, stage.masked[users], stage.targets[users], k)
+    sizes = lengths(data.training_rows())
+    return found | {"profile_items": math.ceil(np.percentile(sizes[sizes > 0], 95))}
 
 
 def demographics(splits: Sequence[SplitRecord]) -> pd.DataFrame:
