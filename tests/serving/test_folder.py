@@ -21,7 +21,7 @@ from noisyrec.config.lookup import model_named
 from noisyrec.config.names import MODELS as ALL_MODELS
 from noisyrec.data.splits.split import Split
 from noisyrec.models.contract import releasable
-from noisyrec.models.stored import load_scorer
+from noisyrec.models.scores import load_scorers
 from noisyrec.serving.folder import read_release
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -50,7 +50,7 @@ def test_a_studys_lists_are_those_of_its_model_served_from_a_folder(model):
     results, epsilon = noisyrec.load(study.folder), 8 if private else np.inf
     [training] = [job for job in study.plan.jobs("train") if job.spec.privacy.epsilon == epsilon]
     ids = Split(Path(training.spec.split)).index.items.to_pylist()
-    release = released(load_scorer(Path(training.folder)).ranker, ids)
+    release = released(load_scorers(Path(training.folder))["test"].ranker, ids)
     parts = results.split().groupby(["user", "part"])["item"].agg(list)
     lists = results.lists(epsilon=epsilon).query("rank <= 10").groupby("user")
     assert len(lists) > 250

@@ -25,14 +25,15 @@ class FeatureIndex:
             block = rows if len(found) <= size else rows[start : start + size]
             sums = (block @ self.features).toarray(order="F").T
             sums /= np.maximum(np.sqrt(np.einsum("ij,ij->j", sums, sums)), 1e-12)
-            found[start : start + size] = self._products(sums).T
+            found[start : start + size] = self.products(sums).T
         return found
 
     def similarities(self, item: int) -> np.ndarray:
         """Return the cosine between each item's features and those of `item`."""
-        return self._products(self.features[[item]].toarray().T)[:, 0]
+        return self.products(self.features[[item]].toarray().T)[:, 0]
 
-    def _products(self, sums: np.ndarray) -> np.ndarray:
+    def products(self, sums: np.ndarray) -> np.ndarray:
+        """Multiply the items' features by `sums`, which has a column for each user."""
         # One history has few of the features, and the items that lack those need no look.
         if sums.shape[1] == 1:
             had = np.flatnonzero(sums[:, 0] != 0)
