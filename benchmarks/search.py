@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from real_data import SPARSE, checked, items_file, options_parser, recalls, run, scratch, source_of
 
-from noisyrec.analysis.decision.crossing import crossing
+from noisyrec.analysis.decision.curves import crossing
 from noisyrec.cli.searching import search_with
 
 TOLERATED = 15

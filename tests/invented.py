@@ -12,17 +12,22 @@ from noisyrec.analysis.decision.forecast import forecast_table
 from noisyrec.analysis.decision.option_tables import decision_tables
 from noisyrec.analysis.decision.rule import as_table
 from noisyrec.analysis.decision.search_steps import search_table
-from noisyrec.analysis.results.cell import CELL
+from noisyrec.analysis.results.cell import CELL, Cell
 from noisyrec.analysis.results.notice import Notice
 from noisyrec.analysis.results.study import Study
 from noisyrec.analysis.statistics import significance
+from noisyrec.analysis.statistics.contrasts import contrasts_table, paired
 from noisyrec.analysis.statistics.jackknife import MAX_BLOCKS
-from noisyrec.analysis.statistics.summary import by_seed, summarise
+from noisyrec.analysis.statistics.summary import by_seed, cell_figures
 from noisyrec.privacy.budgets.budget import Budget
 from noisyrec.privacy.guarantees.central import Central
+from noisyrec.privacy.guarantees.distributed import Distributed
 from noisyrec.privacy.guarantees.guarantee import Evidence
 from noisyrec.privacy.guarantees.kinds import COLUMNS, as_row
 from noisyrec.privacy.guarantees.local import Local
+from noisyrec.privacy.guarantees.own_rows import OwnRows
+from noisyrec.report.choice import Choices
+from noisyrec.report.terminal import plain_lines
 
 N_USERS = 240
 # Its kind of guarantee, its unit, and whether it is proven.
@@ -30,7 +35,10 @@ KINDS = {
     "randomized-response": (Local, "interaction", True),
     "central-user": (Central, "user", True),
     "central-interaction": (Central, "interaction", True),
+    "distributed-user": (Distributed, "user", True),
+    "none": (OwnRows, "user", True),
 }
+RELEASABLE = ["EASE", "Hybrid", "iALS", "History", "Trending"]
 PROFILE_ITEMS = 100
 NUMBERS = np.arange(N_USERS)
 USERS = pd.DataFrame(
@@ -62,6 +70,14 @@ class Planted:
     reranker_weight: float = 0.0
     # Of the lists' popularity, by seed.
     arp_factors: dict = field(default_factory=dict)
+    more_users: float = 1
+    # How far each user's validation recall lies from the mean, at random.
+    validation_noise: float = 0
+
+    def __post_init__(self):
+        self.epsilon = float(self.epsilon)
+        if self.more_users > 1 and "(" not in self.mechanism:
+            self.mechanism += f"(more_users={self.more_users})"
 
 
 def _per_user(cell, seed, people, first):
@@ -77,10 +93,11 @@ def _per_user(cell, seed, people, first):
     niche = (people["popularity_group"] == "U_low").to_numpy()
     profile = np.where(niche, 0.1, 0.2)
     valid = cell.loss if cell.validation_loss is None else cell.validation_loss
+    luck = np.random.default_rng(int(valid * 10) % 999).normal(size=N_USERS)
     users = people.assign(
         **dict.fromkeys(["recall", "ndcg", "mrr", "map", "mrr_1r", "mine:novelty"], recall(cell)),
         **dict.fromkeys(["exposure_head", "exposure_mid", "exposure_tail"], 1 / 3),
-        valid_recall=0.25 * (1 - valid / 100),
+        valid_recall=0.25 * (1 - valid / 100) + cell.validation_noise * (luck - luck.mean()),
         arp=arp(cell) * cell.arp_factors.get(seed, 1),
         valid_arp=arp(replace(cell, loss=valid)),
         profile_popularity=profile,
@@ -119,16 +136,19 @@ def _attacks(cell):
 
 
 def guarantee_of(cell, group_exponent=0.5):
-    kind, unit, proven = KINDS.get(cell.mechanism, (Local, "interaction", False))
-    usual = 0.97 * cell.epsilon if proven else cell.epsilon + 4
+    kind, unit, proven = KINDS.get(cell.mechanism.split("(")[0], (Local, "interaction", False))
+    usual = 0 if kind is OwnRows else 0.97 * cell.epsilon if proven else cell.epsilon + 4
     audited = usual if cell.audited is None else cell.audited
     check = {"epsilon": audited, "worst_audited_epsilon": audited, "log": "log.txt"}
     check["spent"] = [cell.epsilon]
     training = {"chose_on_validation": cell.validates}
-    if kind is Central:
+    if issubclass(kind, Central):
         training |= Budget(cell.epsilon, cell.delta, unit, None).account()
         training |= {"epsilon": cell.epsilon * cell.spent_share}
         training |= {"protected": N_USERS, "group_exponent": group_exponent}
+        training |= {"more_users": cell.more_users}
+    if kind is Distributed:
+        training |= {one.name: 1.0 for one in fields(Distributed)[len(fields(Central)) :]}
     evidence = Evidence(
         epsilon=cell.epsilon,
         unit=unit,
@@ -142,10 +162,22 @@ def guarantee_of(cell, group_exponent=0.5):
     return kind.established(evidence)[0]
 
 
-def results(folder, cells, datasets=("shop",), seeds=(0, 1, 2), people=USERS, notices=(), **config):
+def results(
+    folder,
+    cells,
+    datasets=("shop",),
+    seeds=(0, 1, 2),
+    people=USERS,
+    notices=(),
+    searches=(),
+    test_users=N_USERS,
+    **config,
+):
     """Each model's first cell is the one without DP."""
     folder.mkdir(parents=True, exist_ok=True)
     config = {"study": "invented", "k": 10, "mask": "original", "seeds": list(seeds)} | config
+    config |= {"protocols": ["holdout"], "holdout": {"test_users": None}}
+    config |= {"sources": {name: {} for name in datasets}}
     report = {"epsilon_axis": "nominal", "tolerated_loss_pct": 10, "min_group_size": 30}
     report |= {"max_epsilon": 10, "trust_server": True}
     config |= {"report": report | config.get("report", {}), "audit": {"trials": 1000}}
@@ -153,20 +185,22 @@ def results(folder, cells, datasets=("shop",), seeds=(0, 1, 2), people=USERS, no
         lambda values: pd.Categorical(values, [*values.unique(), "NA"])
     )
     spread = pd.DataFrame(dict.fromkeys(["coverage", "gini"], np.full(1 + MAX_BLOCKS, 0.4)))
-    parts, extra = defaultdict(list), config.get("metrics", [])
+    parts, of_cells, extra = defaultdict(list), {}, config.get("metrics", [])
     for cell in cells:
         first = next(other for other in cells if other.model == cell.model)
         runs = {seed: _per_user(cell, seed, people, first) for seed in seeds}
         private, plain = math.isfinite(cell.epsilon), cell.reranker == "none"
-        summary, per_seed = summarise(runs, [spread] * len(seeds), groups, 30, private, extra)
-        found = {"summary": summary, "per_seed": per_seed}
-        found["runs"] = pd.DataFrame({"personalised": [cell.model != "Pop-B"]})
+        figures = cell_figures(runs, [spread] * len(seeds), groups, 30, private, extra)
+        found = {"summary": figures.summary(), "per_seed": figures.per_seed()}
+        if private and cell.more_users == 1:
+            of_cells[Cell("", "holdout", *(getattr(cell, key) for key in CELL[2:]))] = figures
+        found["runs"] = pd.DataFrame({"personalised": [cell.model not in ("Pop-B", "Trending")]})
         found["per_user"] = pd.concat(run.assign(seed=seed) for seed, run in runs.items())
         if cell is first or "significance" not in parts:
             found["significance"] = significance.tests_of(by_seed([*runs.values()]), groups)
         if plain and config.get("attacks"):
             found["attacks"] = _attacks(cell)
-        if plain and private:
+        if plain and (private or cell.model == "History"):
             given = as_row(guarantee_of(cell))
             found["privacy"] = pd.DataFrame([given], columns=COLUMNS[:1] + COLUMNS[2:])
             if given["trust"] == "local" and not math.isnan(
@@ -182,13 +216,14 @@ def results(folder, cells, datasets=("shop",), seeds=(0, 1, 2), people=USERS, no
                 )
             )
     tables = {name: pd.concat(found) for name, found in parts.items()}
+    tables["contrasts"] = contrasts_table(paired(of_cells))
     tables["significance"]["p_holm"] = tables["significance"]["p_value"]
     sizes = groups.melt(var_name="attribute").value_counts(sort=False).reset_index(name="users")
     tables |= {
         "datasets": pd.DataFrame(
             {"users": [N_USERS], "items": 500, "interactions": 6000, "threshold": 3.5}
         ).assign(
-            test_users=N_USERS,
+            test_users=test_users,
             rows_read=9000,
             rows_below_threshold=3000,
             popularity_recall=0.1,
@@ -202,9 +237,11 @@ def results(folder, cells, datasets=("shop",), seeds=(0, 1, 2), people=USERS, no
     }
     for name in ("privacy", "audit", "providers", "attacks"):
         tables.setdefault(
-            name, pd.DataFrame(columns=[*CELL[2:], "trust", "upload_bytes", "interaction_share"])
+            name,
+            pd.DataFrame(columns=[*CELL[2:], "trust", "unit", "upload_bytes", "interaction_share"]),
         )
     tables["privacy"]["search_step"] = False
+    tables["privacy"]["releasable_model"] = tables["privacy"]["model"].isin(RELEASABLE)
     tables["audit"] = tables["audit"].drop_duplicates(
         [key for key in ("mechanism", "epsilon", "profile") if key in tables["audit"]]
     )
@@ -214,11 +251,27 @@ def results(folder, cells, datasets=("shop",), seeds=(0, 1, 2), people=USERS, no
     record = {"config": config, "notices": [], "format_version": 1, "checksums": {}, "versions": {}}
     (folder / "provenance.json").write_text(json.dumps(record))
     said = as_table(map(asdict, notices), [key.name for key in fields(Notice)])
+    said.to_parquet(folder / "notices.parquet")
+    return decided_again(folder, searches)
+
+
+def decided_again(folder, searches=(), **changes):
+    """Store the decision's tables, after changing keys of the config such as `report`."""
+    record = json.loads((folder / "provenance.json").read_text())
+    for key, values in changes.items():
+        record["config"][key] = record["config"].get(key, {}) | values
+    (folder / "provenance.json").write_text(json.dumps(record))
     study = Study(folder)
-    more = {"notices": said, "forecast": forecast_table(study), "search": search_table(study, [])}
+    more = {"forecast": forecast_table(study), "search": search_table(study, searches)}
     for name, table in (decision_tables(study) | more).items():
         table.to_parquet(folder / f"{name}.parquet")
     return folder
+
+
+def closing_text(folder):
+    """The text of decision.txt, without the seconds that drawing a report takes."""
+    study = Study(folder)
+    return "\n".join(plain_lines(study, Choices(study), []))
 
 
 def both_kinds():
@@ -237,4 +290,22 @@ def both_kinds():
         Planted("Pop-B", loss=55),
         Planted("Pop-B", "randomized-response", 2, loss=56),
         Planted("Pop-B", "randomized-response", 0.5, loss=58),
+    ]
+
+
+def like_the_first_study(**more):
+    """A model that ships at ε = 10, with a forecast, and settings that need no trusted server."""
+    user = {"model": "Hybrid", "mechanism": "central-user", **more}
+    return [
+        Planted("iALS"),
+        Planted("Hybrid", loss=3.2),
+        Planted(**user, epsilon=10, loss=8.8, validation_loss=9.16),
+        Planted(**user, epsilon=4, loss=14, validation_loss=13.01),
+        Planted(**user, epsilon=1, loss=28.8, validation_loss=28.43),
+        Planted(**user, epsilon=10, loss=4, more_users=10),
+        Planted(**user, epsilon=1, loss=8, more_users=10),
+        Planted("Hybrid", "distributed-user", 10, loss=11.3, validation_loss=11.21),
+        Planted("EASE-device", loss=6),
+        Planted("EASE-device", "randomized-response", 4, loss=10.7, validation_loss=10.43),
+        Planted("EASE-device", "one-bit", 4, loss=6.1),
     ]

@@ -1,15 +1,13 @@
 """Which setting is shipped, and what is said of it."""
 
 import math
+import re
 from dataclasses import replace
 
-import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from inprocess import run
-from invented import USERS, Planted, both_kinds, results
+from invented import USERS, Planted, both_kinds, closing_text, results
 from samples import SHOP, orders, two_tastes
 
 from noisyrec.analysis.decision.option_tables import decision_tables
@@ -17,13 +15,14 @@ from noisyrec.analysis.decision.rule import (
     LARGE_DELTA,
     NO_PROOF,
     NOT_BETTER,
-    Wishes,
     decide,
     ladder,
 )
+from noisyrec.analysis.decision.wishes import Wishes
 from noisyrec.analysis.results.study import Study
+from noisyrec.report import pick, story
 from noisyrec.report.choice import Choices
-from noisyrec.report.questions import decision, privacy, studied
+from noisyrec.report.questions import privacy, studied
 
 RR, USER = "randomized-response", "central-user"
 
@@ -46,23 +45,21 @@ def choice_of(study):
 
 
 def decided(study, loss=10, epsilon=10, trust=True):
-    return decide(choice_of(study).options.values(), Wishes(loss, epsilon, trust))
+    return choice_of(study).decide(Wishes(loss, epsilon, trust))
 
 
 def said(study, loss=10, epsilon=10, trust=True):
     wishes = Wishes(loss, epsilon, trust)
-    return " ".join(
-        decision.verdict(choice_of(study), decided(study, loss, epsilon, trust), wishes)
-    )
+    told = story.tell(choice_of(study), wishes)
+    return f"{told.headline} {told.reason}"
 
 
 def card(study, *wishes):
-    lines = decision.card(study, decided(study, *wishes).option)
-    return {topic: " ".join(text) for topic, text in lines.items()}
+    return pick.topics(choice_of(study), decided(study, *wishes).option)
 
 
 def text_of(study):
-    return decision.in_plain_lines(study, Choices(study))
+    return closing_text(study.folder).splitlines()
 
 
 @pytest.mark.parametrize(
@@ -89,47 +86,6 @@ def test_the_smallest_epsilon_for_a_whole_user_wins(study, wishes, verdict, expe
     assert (found.verdict, str(found.option and found.option.setting)) == (verdict, expected)
 
 
-CELLS = st.builds(
-    Planted,
-    model=st.sampled_from(["EASE", "Pop-B"]),
-    mechanism=st.sampled_from([RR, USER, "central-interaction", "one-bit"]),
-    epsilon=st.sampled_from([0.01, 0.1, 1, 8, 1000]),
-    # Our kernels turn subnormal numbers off, which Hypothesis refuses to work around.
-    loss=st.floats(0, 90, allow_subnormal=False),
-    validation_loss=st.floats(0, 90, allow_subnormal=False),
-    audited=st.sampled_from([None, None, 5]),
-)
-
-
-@settings(max_examples=12)
-@given(st.lists(CELLS, min_size=3, max_size=6, unique_by=lambda one: (one.mechanism, one.epsilon)))
-def test_no_wish_ships_a_setting_that_is_weak_unproven_or_no_better(tmp_path_factory, cells):
-    cells = [Planted(), Planted("Pop-B", loss=60), *cells]
-    study = Study(results(tmp_path_factory.mktemp("any"), cells, seeds=[0]))
-    by_keys = {(one.model, one.mechanism, one.epsilon): one for one in cells}
-    choice = choice_of(study)
-    for region in choice.regions:
-        wishes = region.wishes
-        # The page relies on one answer for a whole region.
-        far = Wishes(
-            *(np.nextafter(end, 0) for end in (region.loss_below, region.epsilon_below)),
-            wishes.trust_server,
-        )
-        assert decide(choice.options.values(), far) == region.decision
-        if not (option := region.decision.option):
-            assert region.decision.verdict == "none"
-            continue
-        cell = by_keys[option.setting[2:5]]
-        assert study.guarantee(option.setting).user_epsilon <= wishes.max_epsilon * (1 + 1e-8)
-        assert cell.mechanism != "one-bit"
-        assert (cell.audited or 0) <= cell.epsilon
-        assert cell.model == "EASE"
-        assert max(cell.loss, cell.validation_loss) < 60.5
-        assert wishes.trust_server or cell.mechanism == RR
-        if region.decision.verdict == "ship":
-            assert cell.validation_loss <= wishes.tolerated_loss_pct + 1e-6
-
-
 def test_the_decision_is_a_stored_table(study):
     [row] = study.table("decision").to_dict("records")
     keys = "verdict model mechanism epsilon reranker user_epsilon reference who_pays".split()
@@ -141,7 +97,8 @@ def test_the_decision_is_a_stored_table(study):
 def test_the_least_loss_that_is_shown_is_enough(study):
     assert said(study, 5.5).startswith("Ship none of these settings.")  # It loses 5.54%.
     assert f"nearest is EASE under {USER} at ε = 10" in said(study, 5.5)
-    assert said(study, 5.5).endswith("so it needs a tolerance of 5.6%.")
+    assert "it loses 5.6% (95%" in said(study, 5.5)
+    assert said(study, 5.55).startswith("Ship none")
     assert said(study, 5.6).endswith("On the test rows it loses more than you tolerate.")
     assert said(study, 20).endswith("of the recall.")
 
@@ -151,16 +108,14 @@ def test_a_choice_within_the_noise_of_the_tolerance_is_said_to_be(study):
     noisy = replace(option, valid_loss_pct=option.loss_pct._make([12, 9, 15]))
     for tolerated, doubted in ((8, False), (10, True), (13, True), (16, False)):
         wishes = Wishes(tolerated, 10, True)
-        _, reason = decision.verdict(choice, decide([noisy], wishes), wishes)
+        _, reason = story.verdict(choice, decide([noisy], wishes), wishes)
         assert ("within the noise" in reason) == doubted
 
 
 def test_ship_none_says_why_nothing_competes(study, among):
     assert said(study, 100, 0.5).endswith("the strongest has ε = 1 for one.")
     assert said(study, 100, 100, False).endswith(f"protects enough {NOT_BETTER}.")
-    assert said(among(Planted("EASE", USER, 1)), trust=False).endswith(
-        "Add distributed-user to `mechanisms`."
-    )
+    assert said(among(Planted("EASE", USER, 1)), trust=False).endswith("needs a trusted server.")
     unproven = among(
         Planted("EASE", "one-bit", 1), Planted("EASE", "mine:half", 1, no_finite_epsilon=True)
     )
@@ -173,14 +128,16 @@ def test_ship_none_says_why_nothing_competes(study, among):
 
 
 def test_the_ladder_has_the_best_setting_of_each_level(study):
-    rungs = ladder([*choice_of(study).options.values()], True)
+    rungs = ladder(choice_of(study).options.values())
     assert [one.user_epsilon for one in rungs] == pytest.approx(
         [1, 10, 14.43, 42.3, 100, 200, 400, math.inf], rel=0.1
     )
     assert (rungs[5].setting.model, rungs[-1].objection) == ("EASE", NO_PROOF)
     lines = [" ".join(line.split()) for line in text_of(study)]
-    assert f"10 37.3% 5.6% EASE under {USER} at ε = 10 (ship)" in lines
-    assert f"400 100% 2.6% EASE under {RR} at ε = 4 (protects too little)" in lines
+    assert f"10 37.3% 5.6% (95%: 5.5% to 5.5%) EASE under {USER} at ε = 10 (ship)" in lines
+    assert (
+        f"400 100% 2.6% (95%: 2.5% to 2.5%) EASE under {RR} at ε = 4 (protects too little)" in lines
+    )
 
 
 def test_the_cost_of_dp_stands_apart_from_that_of_the_model(among):
@@ -220,18 +177,17 @@ def test_the_card_says_what_leaks_from_where_beside_no_dp(study):
     local, central = card(study, 5, 1000), card(study)
     assert "For a whole user with 100 items, that is ε = 200" in local["Guarantee"]
     assert "need not be trusted" in local["Guarantee"]
-    assert "may find nearly all of the people" in local["What leaks"]
-    assert (
-        "noised rows (finding a person from a few of their items succeeds for 65.0%, against 80.0%"
-        in local["What leaks"]
-    )
+    assert "may spot nearly all of those people" in local["What leaks"]
+    assert "stored rows, succeeds for 65.0%, against 80.0%" in local["Measured attacks"]
     assert "proven ε = 10 and δ = 1e-05" in central["Guarantee"]
     assert "has to be trusted" in central["Guarantee"]
-    assert "finds at most 37.3% of the people" in central["What leaks"]
-    assert (
-        "tastes (guessing gender has an AUC of 0.75, against 0.80 without" in central["What leaks"]
+    assert "spots at most 37.3% of those people" in central["What leaks"]
+    assert central["What leaks"] == " ".join(
+        study.guarantee(decided(study).option.setting).what_leaks
     )
-    assert central["What leaks"].endswith("succeeds for 80.0%, as without DP).")
+    assert not re.search("AUC|DP|rows", local["What leaks"] + central["What leaks"])
+    assert "list, has an AUC of 0.75, against 0.80 without" in central["Measured attacks"]
+    assert central["Measured attacks"].endswith("succeeds for 80.0%, as without DP.")
     for words in ("preprocessing", "the catalogue", "choosing a setting", "seed is known"):
         assert words in local["Not covered"]
         assert words in central["Not covered"]
@@ -239,10 +195,9 @@ def test_the_card_says_what_leaks_from_where_beside_no_dp(study):
 
 def test_each_dataset_has_its_lines_whatever_its_name(among):
     lines = text_of(among(Planted("EASE", USER, 1), datasets=["a\nb\x1b[2J", "c"]))
-    assert lines[0].startswith(
-        "a b [2J, for a loss of up to 10% and a whole-user ε of up to 10: Ship EASE"
-    )
-    assert lines[lines.index("") + 1].startswith("c, for a loss")
+    assert lines[0].startswith("a b [2J, judged on a random share of each user's interactions")
+    assert "(holdout), for a loss of up to 10% and a whole-user ε of up to 10: Ship" in lines[0]
+    assert lines[lines.index("") + 1].startswith("c, judged on")
 
 
 def test_a_crumb_of_unspent_budget_decides_nothing_and_a_large_delta_is_not_shipped(among):
@@ -262,25 +217,28 @@ def test_the_test_rows_never_choose(among):
     summary = pd.read_parquet(file := study.folder / "summary.parquet")
     summary[summary["metric"] != "valid_recall"].to_parquet(file)
     [row] = decision_tables(Study(study.folder))["decision"].to_dict("records")
-    assert (row["verdict"], pd.isna(row["model"])) == ("none", True)
+    assert (row["verdict"], pd.isna(row["model"])) == ("too little data", True)
 
 
-def test_a_private_model_that_fell_back_on_popularity_is_not_shipped(shop):
+def test_a_private_model_that_fell_back_on_popularity_is_not_shipped(folder):
+    users, items = two_tastes(150)[0].nonzero()
+    pd.DataFrame({"user": users, "item": items}).to_csv("orders.csv", index=False)
     ran = run(
         **SHOP,
         protocols=["holdout", "new-users"],
-        holdout={"test_users": 30},
+        holdout={"test_users": 40},
+        new_users={"test": 0.3, "valid": 0.2},
         models=["EASE"],
         mechanisms=[USER],
-        epsilons=[0.1],
+        epsilons=[0.01],
         report={"tolerated_loss_pct": 100},
     )
     study = Study(ran.folder)
     assert set(ran.table("options")["objection"]) == {NOT_BETTER}
-    assert "On shop, holdout, 30 users are tested." in list(studied.paragraphs(study))
+    assert "On shop, holdout, 40 users are tested." in list(studied.paragraphs(study))
     for choice in Choices(study).values():  # Each protocol has the notice once: its own.
-        [note] = decision.card(study, *choice.options.values())["Note"]
-        assert "every user gets the list of noisy popularity" in note
+        note = pick.topics(choice, *choice.options.values())["Note"]
+        assert note.count("every user gets the list of noisy popularity") == 1
 
 
 @pytest.mark.parametrize("split", ["folds", "ready-made"])

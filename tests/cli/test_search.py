@@ -1,17 +1,18 @@
 """The search for epsilon, and the forecast for more users."""
 
 import math
-from pathlib import Path
 
 import inprocess
 import numpy as np
 import pandas as pd
 import pytest
+from invented import closing_text
 from samples import SHOP, matrix
 
 import noisyrec
-from noisyrec.analysis.decision.crossing import crossing
-from noisyrec.analysis.decision.search_steps import Point, next_values, smallest_enough
+from noisyrec.analysis.decision.curves import Point, crossing
+from noisyrec.analysis.decision.search_steps import next_values, smallest_enough
+from noisyrec.analysis.results.cell import Cell
 from noisyrec.analysis.statistics.differences import Interval
 from noisyrec.cli.searching import search_with
 from noisyrec.errors import UserError
@@ -33,18 +34,23 @@ def _orders(folder):
     pd.DataFrame({"user": users, "item": items}).to_csv("orders.csv", index=False)
 
 
+def point(epsilon, loss):
+    return Point(Cell("shop", "holdout", "EASE", "central-user", epsilon), Interval(*[loss] * 3))
+
+
 def searched(loss_at, tolerated, start=(1, 4, 10)):
     tried = list(start)
     while True:
-        points = [Point(one, Interval(*[loss_at(one)] * 3)) for one in sorted(tried)]
+        points = [point(one, loss_at(one)) for one in sorted(tried)]
         if not (more := next_values(points, tolerated, 10)):
             return smallest_enough(points, tolerated, 10), tried[len(start) :]
         tried += more
 
 
-@pytest.mark.parametrize("true", [0.07, 0.8, 1.5, 3.9, 6.5, 9.7])
-def test_a_few_values_find_the_crossing_of_a_smooth_curve(true):
-    found, added = searched(lambda epsilon: 30 / math.sqrt(epsilon), 30 / math.sqrt(true))
+@pytest.mark.parametrize("tolerated", [99, 33.5, 24.5, 15.2, 11.8, 9.6])
+def test_a_few_values_find_the_crossing_of_a_smooth_curve(tolerated):
+    found, added = searched(lambda epsilon: 30 / math.sqrt(epsilon), tolerated)
+    true = (30 / tolerated) ** 2
     assert true <= found <= 1.12 * true
     assert len(added) <= 6
 
@@ -54,10 +60,9 @@ def test_one_value_shows_that_nothing_is_enough():
     assert searched(lambda epsilon: 50 - epsilon, 10) == (None, [])
 
 
-def test_one_lucky_run_is_not_taken_for_the_crossing():
+def test_a_search_finds_what_the_decision_ships_and_steers_by_a_falling_curve():
     losses = {1: 30, 2: 9, 3: 20, 4: 16, 8: 5}
-    points = [Point(epsilon, Interval(loss, loss, loss)) for epsilon, loss in losses.items()]
-    assert smallest_enough(points, 10, 10) == 8
+    assert smallest_enough([point(*one) for one in losses.items()], 10, 10) == 2
     # The first three fit as their mean, 15, and 10 lies half way from there to 5.
     assert crossing(list(losses), list(losses.values()), 10) == pytest.approx(math.sqrt(4 * 8))
 
@@ -70,11 +75,12 @@ def test_a_search_goes_on_after_a_stop_attacks_only_its_find_and_stays_in_the_st
         if len(calls) == 2:
             calls.append(None)
             raise KeyboardInterrupt
-        calls.append(inprocess.run(rule, **study))
+        calls.append(inprocess.run("aggregate", **study))
         return noisyrec.load(calls[-1].folder)
 
     with pytest.raises(KeyboardInterrupt):
         search_with(run_until)
+    assert "is unfinished. `noisyrec search` goes on" in closing_text(run_until().folder)
     results = search_with(run_until)
     [found], [decision] = results.search.itertuples(), results.decision.itertuples()
     assert 0.1 < found.ci_low <= found.epsilon <= found.ci_high <= 10
@@ -84,8 +90,15 @@ def test_a_search_goes_on_after_a_stop_attacks_only_its_find_and_stays_in_the_st
     trainings = [label for call in calls if call for label in call.labels("train")]
     assert len(trainings) == len(set(trainings)) == 3 + found.values_tried <= 10
     assert set(results.attacks["epsilon"]) == {math.inf, 10, 0.1, found.epsilon}
-    assert f"is {found.epsilon:g} (95%" in Path(results.folder, "decision.txt").read_text()
+    assert f"is {found.epsilon:g} (95%" in closing_text(results.folder)
     assert not inprocess.run(**study).ran
+
+    # Under another tolerance, a value that the search only passed by is shipped.
+    steps = results.options.query("0.1 < epsilon < @found.epsilon and objection.isna()")
+    step = steps.sort_values("epsilon").iloc[-1]
+    again = inprocess.run(**study, report={"tolerated_loss_pct": math.ceil(step["valid_loss_pct"])})
+    assert 0.1 < again.table("decision")["epsilon"].item() <= step["epsilon"]
+    assert "The smallest ε" not in closing_text(again.folder)
 
 
 @pytest.mark.usefixtures("_orders")
@@ -108,7 +121,6 @@ def test_a_forecast_is_the_model_of_so_many_copies_of_the_users():
 @pytest.mark.usefixtures("_orders")
 def test_a_forecast_has_its_true_guarantee_is_never_shipped_and_names_the_users_needed():
     found = inprocess.run(
-        "report",
         **STUDY | {"mechanisms": [{"central-user": {"more_users": [1, 10]}}], "epsilons": [0.2]},
         report={"max_epsilon": 5},
         audit={"trials": 10},
@@ -125,7 +137,5 @@ def test_a_forecast_has_its_true_guarantee_is_never_shipped_and_names_the_users_
     needed = found.table("forecast").set_index("user_epsilon")["users_needed"]
     ratio = gaussian_mu(5, 1e-5) / gaussian_mu(1, 1e-5)
     assert needed[1] / needed[5] == pytest.approx(ratio, rel=0.01)
-    assert (
-        "By a forecast, EASE under central-user needs"
-        in (found.folder / "decision.txt").read_text()
-    )
+    said = "By the forecast, EASE under central-user at ε = 0.2 needs between 900 and 9,000 users."
+    assert said in closing_text(found.folder)

@@ -6,16 +6,31 @@ import re
 import shutil
 import subprocess
 from contextlib import chdir
+from itertools import product
+from unittest.mock import patch
+from xml.etree import ElementTree
 
+import pandas as pd
 import pytest
+import yaml
 from inprocess import run
-from invented import Planted, both_kinds, results
+from invented import Planted, both_kinds, decided_again, like_the_first_study, results
 from samples import orders
 from selenium import webdriver
 from selenium.webdriver.support.select import Select
 
+from noisyrec.analysis.decision.searches import Search
+from noisyrec.analysis.decision.wishes import Wishes
 from noisyrec.analysis.results.notice import Notice
-from noisyrec.report.write import write_report
+from noisyrec.analysis.results.study import Study
+from noisyrec.config.report import ReportSettings
+from noisyrec.report import write
+from noisyrec.report.canvas import STYLE
+from noisyrec.report.choice import Choices
+from noisyrec.report.questions import accuracy, outlook, overview, who_pays
+from noisyrec.report.story import tell
+
+pytestmark = pytest.mark.slow
 
 # As mathematics in a figure, \x would raise.
 SHOP, PLAN = r"<b>shop</b> $\x$", "<img src=x onerror=alert(1)>"
@@ -27,6 +42,20 @@ STUDIES = ("central", "one seed", "without DP")
 UNFOLD = "document.querySelectorAll('details').forEach(one => one.open = true)"
 # The width inside an A4 page's margins.
 A4_PIXELS = 718
+DISTRUST = "cannot be trusted"
+TRY_WISHES = """return arguments[0].map(wish => {
+  controls.forEach((field, at) => field.value = wish[at]);
+  show();
+  return byId("choice").innerText + byId("forecast").innerText;
+})"""
+both_widths = pytest.mark.parametrize("width", [1400, 360])
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _quick_fonts():
+    """Embedding the publishers' kind of font takes a third of a report's time."""
+    with patch.dict(STYLE, {"pdf.fonttype": 3}):
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +84,7 @@ def ran(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def folders(ran, tmp_path_factory):
-    reranked = Planted("EASE", "central-user", 1, 30, reranker="xquad", reranker_weight=0.5)
+    reranked = Planted("EASE", "central-user", 1, 34.5, reranker="xquad", reranker_weight=0.5)
     central = results(
         tmp_path_factory.mktemp("central"),
         [*both_kinds(), reranked],
@@ -63,8 +92,20 @@ def folders(ran, tmp_path_factory):
         notices=[Notice("only here.", "second", "holdout", "EASE", "central-user", 10)],
         attacks=True,
     )
-    write_report(central, central, {})
-    return dict(zip(STUDIES, [central, *(one.folder for one in ran)], strict=True))
+    write.write_report(central, central, {})
+    cells = like_the_first_study()
+    first = results(tmp_path_factory.mktemp("first"), cells, seeds=[0], attacks=True)
+    cells[5].loss = 19  # With ten times the users.
+    doubtful = results(tmp_path_factory.mktemp("doubtful"), cells[:7], ["shop", "few"], seeds=[0])
+    sizes = pd.read_parquet(file := doubtful / "datasets.parquet")
+    sizes.assign(test_users=[240, 5]).to_parquet(file)
+    decided_again(doubtful, [Search("shop", "holdout", "Hybrid", "central-user", 10, 10, [4])])
+    few_questions = [one.section for one in (overview, accuracy, outlook, who_pays)]
+    with patch.object(write, "QUESTIONS", few_questions):
+        for folder in (first, doubtful):
+            write.write_report(folder, folder, {})
+    found = dict(zip(STUDIES, [central, *(one.folder for one in ran)], strict=True))
+    return found | {"first": first, "doubtful": doubtful}
 
 
 @pytest.fixture(scope="module")
@@ -105,9 +146,13 @@ def texts(page, selector):
     return each(page, selector, "one.innerText")
 
 
+def rungs(page):
+    return each(page, ".ladder tbody tr", "[0, 1].map(at => one.children[at].innerText)")
+
+
 def ask(page, tolerance, ceiling="10", server="can be trusted"):
     Select(page.find_element("id", "trust")).select_by_visible_text(server)
-    for name, value in (("tolerance", tolerance), ("ceiling", ceiling)):
+    for name, value in (("loss", tolerance), ("epsilon", ceiling)):
         field = page.find_element("id", name)
         field.clear()
         field.send_keys(value)
@@ -115,30 +160,35 @@ def ask(page, tolerance, ceiling="10", server="can be trusted"):
 
 
 def test_it_opens_with_what_was_studied_and_the_decision(opened):
-    page = opened("one seed")
-    start = " ".join(texts(page, "body")[0].split()[:400])
-    for words in (
-        "differential privacy",
-        "mechanism one-bit",
-        "No setting here has a proven",
-        "nominal ε",
-        "validation rows",
-        "seed",
-    ):
-        assert words in start
-    assert "cover the choice of users only" in start
-    assert texts(page, "#choice h3") == [SHOP, "second"]
-    page.execute_script(UNFOLD)
-    assert "II-E is left out under one-bit" in " ".join(texts(page, ".notice"))
-    assert "xquad at weight 0 changes no list, because" in texts(page, "#mitigation")[0]
     page = opened("central")
+    assert "(holdout)" in " ".join(texts(page, "header p")[0].split()[:45])
     assert texts(page, "h2")[:2] == ["Which setting should I ship?", "How do all settings compare?"]
     assert texts(page, "h1") == [
         "What differential privacy does to recommendations on shop and second"
     ]
-    topics = ["Guarantee", "What leaks", "Cost", "Who pays"]
+    topics = ["Guarantee", "What leaks", "Measured attacks", "Cost", "Who pays"]
     assert texts(page, "dt") == [*topics, "Not covered", *topics, "Note", "Not covered"]
     assert each(page, "#choice strong", "one.getBoundingClientRect().bottom")[0] < 800
+
+
+def test_a_study_without_a_proof_opens_and_ends_with_its_findings(opened, folders):
+    page = opened("one seed")
+    start = " ".join(texts(page, "body")[0].split()[:400])
+    for words in ("differential privacy", "mechanism one-bit", "nominal ε", "validation rows"):
+        assert words in start
+    assert "cover the choice of users only" in start
+    assert texts(page, "h2")[0] == "What did the study find?"
+    assert not texts(page, "input")
+    ending = (folders["one seed"] / "decision.txt").read_text()
+    assert "Ship" not in ending + texts(page, "body")[0]
+    assert f"{SHOP}, EASE under one-bit at ε = 0.1" in texts(page, "#findings h3")
+    found = texts(page, "#findings dd")
+    assert len(found) > 8
+    assert all(sentences in ending for sentences in found)
+    assert ending.endswith(f"{found[-1]}\n")
+    page.execute_script(UNFOLD)
+    assert "II-E is left out under one-bit" in " ".join(texts(page, ".notice"))
+    assert "xquad at weight 0 changes no list, because" in texts(page, "#mitigation")[0]
 
 
 def test_each_question_is_answered_from_the_results(opened, ran):
@@ -161,34 +211,143 @@ def test_each_question_is_answered_from_the_results(opened, ran):
 
 def test_the_readers_wishes_change_the_decision_and_every_answer(opened):
     page, stars = opened("central"), set()
-    reranked = "EASE under central-user at ε = 1 (re-ranked by xquad at weight 0.5)"
     for wish, setting in {
         ("10",): "EASE under central-user at ε = 10",
-        ("30,5",): reranked,
+        # Re-ranked, this setting loses less, but no goal asks for that.
+        ("35,5",): "EASE under central-user at ε = 1",
         ("2.6", "1e3"): "EASE under randomized-response at ε = 4",
-        ("100", "1000", "cannot be trusted"): "EASE under randomized-response at ε = 2",
+        ("100", "1000", DISTRUST): "EASE under randomized-response at ε = 2",
     }.items():
-        assert ask(page, *wish) == [f"Ship {setting}."] * 2
-        assert set(texts(page, "[data-about] h3")) == {f"shop: {setting}", f"second: {setting}"}
+        assert [setting in headline for headline in ask(page, *wish)] == [True] * 2
+        headings = {f"{name}: {setting} (the pick)" for name in ("shop", "second")}
+        assert set(texts(page, ".about h3")) == headings
         assert each(page, ".star", "one.title") == [setting] * 2
-        assert each(page, ".panel[data-about] img", "one.alt") == [setting] * 2
-        assert (
-            texts(page, ".ladder tr:has([data-shipped]:not([hidden])) td:nth-child(4)")
-            == [setting] * 2
-        )
+        assert each(page, ".panel[data-part] img", "one.alt") == [setting] * 2
+        assert [name for name, standing in rungs(page) if standing == "★ ship"] == [setting] * 2
         guarantee, _ = texts(page, "dd:first-of-type")
-        assert f"proven {setting.partition(' at ')[2].partition(' (')[0]}" in guarantee
+        assert f"proven {setting.partition(' at ')[2]}" in guarantee
         stars.add(each(page, ".star", "one.style.cssText")[0])
     assert len(stars) == 4
-    assert ask(page, "12,5") == ask(page, "12.5") != ask(page, "100")
-    for wish, cards in ((("0",), 2), (("100", "0.5"), 0), (("100", "10", "cannot be trusted"), 0)):
+    assert ask(page, "12,5") == ask(page, "12.5") == ask(page, "12.5 %") != ask(page, "100")
+    assert ask(page, "2.6", "∞") == ask(page, "2.6", "inf") == ask(page, "2.6", "1e3")
+    for wish, cards in ((("0",), 2), (("100", "0.5"), 0), (("100", "10", DISTRUST), 0)):
         assert ask(page, *wish) == ["Ship none of these settings."] * 2
-        assert (len(texts(page, "dl")), texts(page, "[data-shipped]")) == (cards, [])
-        assert len(texts(page, ".ladder")) == 2
-    for nonsense in (("-5",), ("abc",), ("",), ("125",), ("10", "1,000"), ("10", "")):
+        assert (len(texts(page, "dl")), texts(page, ".star")) == (cards, [])
+        assert len(texts(page, ".ladder")) == len(texts(page, ".steps")) == 2
+    for nonsense in (("-5",), ("abc",), ("",), ("125",), ("∞",), ("10", "1,000"), ("10", "")):
         [prompt] = ask(page, *nonsense)
         assert prompt.startswith("Enter the loss as a number from 0 to 100")
-        assert not texts(page, "dl, .ladder, .star, [data-about]")
+        assert not texts(page, "dl, .ladder, .star, .about, .steps, #changed")
+
+
+@both_widths
+def test_the_forecast_follows_the_controls_and_agrees_with_the_verdict(opened, width):
+    page, user = opened("first", width), "Hybrid under central-user at ε ="
+    today, stronger = texts(page, "#forecast .answer")
+    assert today == f"Today's 240 users are enough for {user} 10."
+    # The table has 2,400 users within the tolerance, and ε = 10 stands for 1,791 of them.
+    assert stronger.startswith(f"By the forecast, {user} 1 needs between 828 and 1,791 users.")
+    assert ask(page, "30", "1") == [f"Ship {user} 1."]
+    assert texts(page, "#forecast .answer") == [f"Today's 240 users are enough for {user} 1."]
+    ask(page, "3")
+    for sentences in texts(page, "#forecast .answer"):
+        assert sentences.startswith("No number of users brings")
+        assert sentences.endswith("The other 3.2 are the model's own limit.")
+    for wish in (("10", "0.5"), ("10", "10", DISTRUST)):
+        ask(page, *wish)
+        assert texts(page, "#forecast .answer")[0].startswith("The forecast was run for no setting")
+
+
+@both_widths
+def test_only_a_pick_is_shown_as_one_and_a_useless_one_says_so(opened, width):
+    page = opened("first", width)
+    assert ask(page, "10", "0.5") == ["Ship none of these settings."]
+    assert not texts(page, ".about, dl, #figure-cost_by_group")
+    assert "The decision names no setting" in texts(page, "#accuracy")[0]
+    assert "report: {tolerated_loss_pct: 28.5, max_epsilon: 1}" in texts(page, ".steps code")
+    ask(page, "5")
+    assert all(one.endswith("nearest to your wishes)") for one in texts(page, ".about h3"))
+    [headline] = ask(page, "11", "1000", DISTRUST)
+    assert headline.endswith("at ε = 4 meets your wishes, but it protects nobody.")
+    assert "A release cannot build this setting" in texts(page, ".steps")[0]
+
+
+@both_widths
+def test_a_loss_has_one_figure_and_each_standing_can_be_seen(opened, width):
+    page = opened("first", width)
+    page.execute_script(UNFOLD)
+    # It loses 13.01%.
+    assert ask(page, "13", "4") == ["Ship none of these settings."]
+    for part in (".verdict", ".ladder", ".steps", "#table-settings", "#table-forecast"):
+        assert "13.1" in texts(page, part)[0], part
+    assert ask(page, "13.1", "4") == ["Ship Hybrid under central-user at ε = 4."]
+    assert rungs(page)[-1] == ["EASE-device under one-bit at ε = 4", "has no proof"]
+    assert max(each(page, ".ladder tr > *", "one.getBoundingClientRect().right")) <= width
+    assert not re.search("AUC|DP|rows", texts(page, "dd")[1])
+
+
+@both_widths
+def test_too_little_data_and_a_model_that_less_noise_harms_get_no_forecast(opened, width):
+    page = opened("doubtful", width)
+    assert texts(page, "#choice strong")[1] == "There is too little data to decide."
+    few = texts(page, ".decision")[1]
+    assert "It has 5 test users" in few
+    assert not re.search("popular|Ship|forecast", few)
+    remarks = texts(page, ".remark")
+    assert remarks[0].startswith("The search for Hybrid under central-user is unfinished.")
+    assert remarks[1].startswith("Less noise is clearly worse for Hybrid under central-user")
+    ask(page, "5")
+    assert all("no number of users is" in one for one in texts(page, "#forecast .answer"))
+    assert not re.search("users|Search", texts(page, ".steps")[0])
+
+
+@both_widths
+def test_the_wishes_live_in_the_address_and_become_config_lines(opened, width):
+    page = opened("first", width)
+    assert not texts(page, "#changed")
+    answer = ask(page, "12%", "∞", DISTRUST)
+    page.find_element("css selector", "nav a").click()
+    address = page.current_url
+    page.get("about:blank")
+    page.get(address)
+    assert (
+        texts(page, "#choice strong") == answer == ["Ship Hybrid under distributed-user at ε = 10."]
+    )
+    lines = ReportSettings(**yaml.safe_load(texts(page, "#config-lines")[0])["report"])
+    assert (lines.tolerated_loss_pct, lines.trust_server) == (12, False)
+    assert lines.max_epsilon > 400
+    ask(page, "10")
+    assert "?" not in page.current_url
+    page.get(f"{address.partition('?')[0]}?loss=<b>&trust=maybe")
+    assert texts(page, "#prompt")
+
+
+def test_the_page_tells_the_rules_story_under_any_wishes(opened, folders):
+    page, [choice] = opened("first"), Choices(Study(folders["first"])).values()
+    losses = [0, 3.1, 3.2, 8, 8.8, 9.15, 9.2, 11.3, 13.05, 28.5, 100]
+    wishes = list(product(losses, [0, 0.5, 1, 1.2, 4, 9.99, 10, 400, 1e6], [True, False]))
+    for wish, text in zip(wishes, page.execute_script(TRY_WISHES, wishes), strict=True):
+        story = tell(choice, Wishes(*wish))
+        typed = (line for step in story.steps for _, line in step.lines)
+        for sentence in (story.headline, story.reason, *story.forecast, *typed):
+            assert sentence in text, wish
+        assert text.count("Next:") == 1
+
+
+def test_an_exported_figure_stands_alone_and_a_table_marks_what_is_simulated(folders):
+    for file in folders["central"].glob("figures/*.svg"):
+        words = " ".join(ElementTree.parse(file).getroot().itertext()).split()
+        assert "Data: shop (holdout) and second (holdout)." in " ".join(words), file.name
+        if file.stem == "overview":
+            assert "Bars are 95% intervals." in " ".join(words)
+    tables = folders["first"] / "tables"
+    forecast, recall = (pd.read_csv(tables / f"{name}.csv") for name in ("forecast", "recall"))
+    assert forecast["simulated"].equals(forecast["users"] > 240)
+    assert recall["simulated"].equals(recall["mechanism"].str.contains("more_users"))
+    assert {"recall_ci_low", "interaction_model_auc_ci_high"} < {
+        *pd.read_csv(tables / "attackers.csv")
+    }
+    assert "validation_loss_pct_ci_low" in pd.read_csv(tables / "settings.csv")
 
 
 @pytest.mark.parametrize("study", STUDIES)
@@ -201,7 +360,9 @@ def test_it_stands_alone_links_to_every_file_and_shows_no_code_name(opened, fold
     files = {str(file.relative_to(folders[study])) for file in folders[study].glob("*s/*.*")}
     assert set(each(page, ".files a", "one.getAttribute('href')")) == files
     # That section lists the config's own keys.
-    page.execute_script("document.getElementById('provenance').remove()")
+    page.execute_script(
+        "document.querySelectorAll('#provenance, code').forEach(one => one.remove())"
+    )
     text = page.execute_script("return document.querySelector('main').textContent")
     assert not re.findall(r"\w+_\w+|\b(?:nan|inf|None|bucketed)\b|[Rr]eal ε", text)
 
@@ -233,7 +394,7 @@ def test_print_is_a_few_pages_and_cuts_no_column(opened, study):
 
 
 def test_the_terminal_is_given_the_pages_decision(opened, folders):
-    answer, _ = texts(opened("central"), ".option")
+    answer, _ = texts(opened("central"), ".verdict")
     assert (
         " ".join(answer.split())
         in (folders["central"] / "decision.txt").read_text().splitlines()[0]

@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from noisyrec.analysis.decision.rule import Wishes
 from noisyrec.analysis.decision.search_steps import advanced, most_promising
 from noisyrec.analysis.decision.searches import Search, read_searches, write_searches
+from noisyrec.analysis.decision.wishes import Wishes
 from noisyrec.analysis.results.results import Results
 from noisyrec.analysis.results.study import Study
 from noisyrec.cli.running import run
@@ -37,14 +37,14 @@ def search(
 
 
 def search_with(run_until: Callable[..., Results]) -> Results:
-    """`run_until` runs the study up to the rules that it is given, or else to its end."""
+    """Search with `run_until`, which runs the study up to the rules it is given, or to its end."""
     folder = run_until("aggregate").folder
     study = Study(folder)
     searches = _resumed(read_searches(folder), study)
     if not searches:
         raise UserError(
-            "no setting has a proof that meets `report.trust_server`, so there is nothing to "
-            "search. Add central-user or distributed-user to `mechanisms`."
+            "there is nothing to search. That takes enough data, and a proven setting that meets "
+            "`report.trust_server`, such as one under central-user or distributed-user."
         )
     while True:
         searches = [advanced(one, study) for one in searches]
@@ -57,14 +57,13 @@ def search_with(run_until: Callable[..., Results]) -> Results:
 
 
 def _resumed(stored: list[Search], study: Study) -> list[Search]:
-    """A stored search goes on under the same wishes. Under others, its values are only reused."""
+    """Go on with each stored search that has the same wishes, and reuse the values of others."""
     wishes, series = Wishes.of(study.config), {one[:4] for one in study.guarantees}
     kept = {
         one.series: one
         for one in stored
         if one.series in series
-        and (one.tolerated_loss_pct, one.max_epsilon)
-        == (wishes.tolerated_loss_pct, wishes.max_epsilon)
+        and (one.tolerated_loss_pct, one.max_epsilon) == (wishes.tolerated_loss_pct, wishes.ceiling)
     }
     found = []
     for new in most_promising(study):
@@ -84,4 +83,4 @@ def _described(search: Search) -> str:
         return f"{subject}: its values of ε so far are {values}."
     if search.found is None:
         return f"{subject}: no ε up to the limit loses as little as {search.tolerated_loss_pct:g}%."
-    return f"{subject}: ε = {search.found:g} is the smallest within the tolerance."
+    return f"{subject}: ε = {search.found:g} is within the tolerance, and the search ends here."

@@ -12,4 +12,6 @@ class ReportSettings(Settings):
     tolerated_loss_pct: Annotated[Real, Field(ge=0, le=100)] = 10
     max_epsilon: Annotated[Real, Field(ge=0)] = 10
     trust_server: bool = True
+    # Only this goal on popularity bias lets a re-ranker be picked.
+    max_popularity_gap: Annotated[Real, Field(ge=0)] | None = None
     min_group_size: Count = 30

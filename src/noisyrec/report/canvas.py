@@ -45,8 +45,17 @@ STYLE: dict[Any, Any] = {
     "lines.markersize": 4.5,
     "text.parse_math": False,  # A dataset's name may hold a dollar sign.
     "pdf.fonttype": 42,  # Publishers refuse Type 3 fonts.
+    "svg.fonttype": "none",  # Its text stays text, which can be edited.
+    "svg.hashsalt": "noisyrec",  # The same figure gives the same file.
 }
 RULE: dict[str, Any] = {"color": "#737373", "linewidth": 0.8, "linestyle": "--"}
+STAR: dict[str, Any] = {
+    "color": "#000000",
+    "marker": "*",
+    "markersize": 15,
+    "mfc": "none",
+    "linestyle": "",
+}
 Look = dict[str, Any]
 T = TypeVar("T")
 
@@ -77,6 +86,8 @@ class Drawing:
         self.figure = Figure(dpi=DPI)
         self.panels: list[Panel] = []
         self.legend: dict[str, Look] = {}
+        # The files mark these settings. The page has stars of its own, which follow its controls.
+        self.starred: list[Cell] = []
 
     @property
     def empty(self) -> bool:
@@ -87,7 +98,7 @@ class Drawing:
         return math.ceil(len(self.panels) / math.ceil(len(self.panels) / MAX_ACROSS))
 
     def fitting(self, wanted: Iterable[T], panels_each: int = 1) -> list[T]:
-        """As many as there is room for."""
+        """Return as many of the wanted cases as there is room for, and note any that are cut."""
         wanted, room = list(wanted), MAX_PANELS // panels_each
         if len(wanted) > room:
             self.caption += f" It shows {room} of {len(wanted)} cases; the table has them all."
@@ -114,18 +125,23 @@ class Drawing:
         """Put a look in the legend, and hand it back to draw with."""
         return self.legend.setdefault(label, look)
 
-    def save(self, folder: Path) -> list[Image.Image]:
-        """Returns the picture of each panel."""
-        boxes = self._arrange()
+    def save(self, folder: Path, data_line: str) -> list[Image.Image]:
+        """Write the files, with the caption and `data_line` below. Return each panel's picture."""
+        boxes = self._arrange(f"{self.caption} {data_line}")
         canvas = FigureCanvasAgg(self.figure)
         canvas.draw()
         picture = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
-        picture.save(folder / f"{self.name}.png", dpi=(DPI, DPI), compress_level=3)
+        for panel in self.panels:
+            for point in filter(None, map(panel.points.get, self.starred)):
+                panel.axes.draw_artist(*panel.axes.plot(*point, **STAR))
+        starred = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+        starred.save(folder / f"{self.name}.png", dpi=(DPI, DPI), compress_level=3)
+        self.figure.savefig(folder / f"{self.name}.svg", metadata={"Date": None})
         self.figure.savefig(folder / f"{self.name}.pdf", metadata={"CreationDate": None})
         return [picture.crop(tuple(round(DPI * inches) for inches in box)) for box in boxes]  # type: ignore[arg-type]
 
-    def _arrange(self) -> list[tuple[float, float, float, float]]:
-        """Returns each panel's left, top, right and bottom edge, in inches from the top left."""
+    def _arrange(self, footer: str) -> list[tuple[float, float, float, float]]:
+        """Place the panels, and return each one's left, top, right and bottom edge in inches."""
         across = self.across
         title_lines = max(panel.axes.get_title().count("\n") + 1 for panel in self.panels)
         margins = 0.15 + TEXT_LINE * title_lines + BELOW
@@ -137,7 +153,13 @@ class Drawing:
             ]
             top += max(heights)
         width = WIDTH * across
-        height = top + self._add_legend(width)
+        lines = textwrap.wrap(footer, int(17.5 * width) - 3)
+        inches = self.figure.dpi_scale_trans
+        self.figure.text(
+            0.1, 0.08, "\n".join(lines), size=7, color="0.3", va="bottom", transform=inches
+        )
+        below = 0.1 + 0.125 * len(lines)
+        height = top + below + self._add_legend(width, below)
         self.figure.set_size_inches(width, height)
         for panel, (left, _, _, bottom) in zip(self.panels, boxes, strict=True):
             plot = (
@@ -149,8 +171,8 @@ class Drawing:
             panel.axes.set_position(tuple(np.divide(plot, (width, height) * 2)))
         return boxes
 
-    def _add_legend(self, width: float) -> float:
-        """Returns its height."""
+    def _add_legend(self, width: float, below: float) -> float:
+        """Add the legend so many inches from the bottom, and return its height."""
         if not self.legend:
             return 0
         labels = [
@@ -163,6 +185,8 @@ class Drawing:
             # Matplotlib would drop a user's name that starts with an underscore.
             [" " + "\n ".join(lines) for lines in labels],
             loc="lower center",
+            bbox_to_anchor=(width / 2, below),
+            bbox_transform=self.figure.dpi_scale_trans,
             ncols=columns,
             frameon=False,
             columnspacing=1.2,
@@ -172,7 +196,7 @@ class Drawing:
 
 
 def file_name(text: str) -> str:
-    """A user's word, made safe. One that had to change gets a suffix, which keeps it distinct."""
+    """Make a user's word safe in a file name. A suffix keeps a changed word distinct."""
     safe = re.sub(r"[^a-z0-9_-]+", "-", text)[:40]
     return safe if safe == text else f"{safe}-{hashlib.sha256(text.encode()).hexdigest()[:6]}"
 
@@ -185,12 +209,12 @@ def looks(lines: Iterable[T]) -> dict[T, Look]:
 
 
 def offsets(count: int) -> Iterator[float]:
-    """For points or bars that share a tick."""
+    """Return the shifts that set points or bars apart which share a tick."""
     return ((at - (count - 1) / 2) * 0.7 / count for at in range(count))
 
 
 def view(values: Any, lows: Any, highs: Any) -> tuple[float, float]:
-    """An axis' limits. It stretches for the intervals only so far that the values stay apart."""
+    """Return an axis' limits, which stretch for the intervals only while the values stay apart."""
     values = np.asarray(values, float)
     if not len(values := values[np.isfinite(values)]):
         return 0, 1

@@ -1,41 +1,53 @@
-"""The stored decision, and what the same rule answers to any other wishes of a reader."""
+"""The options of each dataset, and the wishes at which what is said of them can change."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 
 import pandas as pd
 
-from noisyrec.analysis.decision.rule import Decision, Option, Wishes, decide, trusted
-from noisyrec.analysis.results.cell import CELL, Cell, Place
+from noisyrec.analysis.decision.curves import Curve, curves_of
+from noisyrec.analysis.decision.option_tables import Judge
+from noisyrec.analysis.decision.rule import SHIP, Decision, Option, decide, rounded_up, trusted
+from noisyrec.analysis.decision.search_steps import LEAST_EPSILON, NARROW
+from noisyrec.analysis.decision.wishes import Wishes
+from noisyrec.analysis.results.cell import Cell, Place
 from noisyrec.analysis.results.study import SERIES, Study, at
 
 
-@dataclass(frozen=True)
-class Region:
-    """The wishes from these up to, and without, the two `below` values. They have one answer."""
-
-    wishes: Wishes
-    loss_below: float
-    epsilon_below: float
-    decision: Decision
-
-
 class Choice:
-    """Among the options of one dataset and protocol."""
+    """The stored options of one dataset and protocol, to be decided on under any wishes."""
 
     def __init__(self, study: Study, place: Place) -> None:
-        self.study, self.place = study, place
+        self.study, self.place, self.judge = study, place, Judge(study, place)
+        self.reference, self.wishes = self.judge.reference, Wishes.of(study.config)
         rows = at(study.table("options"), place).to_dict("records")
         self.options = {option.setting: option for option in map(Option.from_row, rows)}
-        [stored] = at(study.table("decision"), place).to_dict("records")
-        self.reference = Cell(*place, stored["reference"])
-        named = self.options.get(Cell(*(stored[key] for key in CELL)))
-        self.decision = Decision(stored["verdict"], named)
+        self.searches = at(study.table("search"), place).to_dict("records")
 
-    def subject(self, decision: Decision) -> Cell:
-        """What the questions are answered for. Where nothing is named, it is just an example."""
-        return decision.option.setting if decision.option else self.noisiest[0]
+    def decide(self, wishes: Wishes) -> Decision:
+        return decide([*self.options.values()], wishes)
+
+    def trusted(self, wishes: Wishes) -> list[Option]:
+        """Return the options that ask for no more trust than the reader has."""
+        return trusted(self.options.values(), wishes.trust_server)
+
+    def curves(self, wishes: Wishes) -> list[Curve]:
+        """Return the curves that ask for no more trust than the reader has."""
+        return [
+            one for one in self.all_curves if wishes.trust_server or not one.guarantee.trusts_server
+        ]
+
+    @cached_property
+    def all_curves(self) -> list[Curve]:
+        return curves_of(self.judge)
+
+    def name(self, setting: Cell) -> str:
+        """Return what a reader is shown for a setting."""
+        shown = self.study.shown(setting)
+        is_free = setting in self.options and not setting.private
+        return f"{shown.model}, which needs no noise" if is_free else str(shown)
 
     @cached_property
     def noisiest(self) -> list[Cell]:
@@ -46,58 +58,76 @@ class Choice:
 
         found: dict[str, Cell] = {}
         for setting in sorted(self.options, key=order):
-            if setting == setting.plain:
+            if setting == setting.plain and setting.private:
                 found.setdefault(setting.mechanism, setting)
         return list(found.values())
 
     @cached_property
-    def regions(self) -> list[Region]:
-        """All wishes, cut wherever the decision or what is said of it can change."""
+    def regions(self) -> list[Wishes]:
+        """The least wishes of each region in which the report says the same, in ascending order.
+
+        A region reaches up to the next one's tolerance, and up to the next larger epsilon.
+        """
         found = []
         for trust in (True, False):
-            options = trusted(self.options.values(), trust)
-            for least, epsilon_below in _spans([one.user_epsilon for one in options]):
-                competing = [
-                    one for one in options if not one.objection and one.user_epsilon <= least
-                ]
-                named = {
-                    decide(competing, Wishes(loss, least, trust)).option
-                    for loss, _ in _spans([one.valid_loss_pct.value for one in competing])
-                }
-                cuts = [
-                    cut for one in named if one for cut in (*one.valid_loss_pct, one.loss_pct.value)
-                ]
-                for loss, loss_below in _spans(cuts):
-                    wishes = Wishes(loss, least, trust)
-                    found.append(
-                        Region(wishes, loss_below, epsilon_below, decide(competing, wishes))
-                    )
+            wishes = replace(self.wishes, trust_server=trust)
+            options, curves = self.trusted(wishes), self.curves(wishes)
+            levels = [one.user_epsilon for one in options]
+            # From these on, a search has room to try a larger epsilon.
+            levels += [LEAST_EPSILON, *(NARROW * level for level in levels)]
+            losses = [one.needed_tolerance for one in options if not one.objection]
+            for curve in (one for one in curves if one.has_forecast):
+                own = [curve.limit, *(point.loss.value for point in curve.points)]
+                losses += map(rounded_up, own)
+            for epsilon in _starts([*levels, *map(wishes.total_for, levels)]):
+                found += self._by_tolerance(replace(wishes, max_epsilon=epsilon), _starts(losses))
         return found
 
+    def _by_tolerance(self, wishes: Wishes, losses: list[float]) -> list[Wishes]:
+        """Cut at the losses, and at the figures that a named option is doubted by."""
+        named = (self.decide(replace(wishes, tolerated_loss_pct=loss)).option for loss in losses)
+        doubts = [figure for one in named if one for figure in doubted_between(one)]
+        return [replace(wishes, tolerated_loss_pct=loss) for loss in _starts([*losses, *doubts])]
+
     @cached_property
-    def offered(self) -> list[Cell]:
-        """Every setting that some wishes lead to, starting with the config's."""
-        decisions = [self.decision, *(region.decision for region in self.regions)]
-        return list(dict.fromkeys(map(self.subject, decisions)))
+    def named(self) -> list[Cell]:
+        """Every setting that some wishes lead to, starting with that of the config's."""
+        options = (self.decide(wishes).option for wishes in [self.wishes, *self.regions])
+        return list(dict.fromkeys(one.setting for one in options if one))
 
 
-def _spans(cuts: list[float]) -> list[tuple[float, float]]:
-    starts = sorted({0.0, *(cut for cut in cuts if 0 < cut < math.inf)})
-    return list(zip(starts, [*starts[1:], math.inf], strict=True))
+def doubted_between(option: Option) -> tuple[float, float, float]:
+    """Return the ends of an option's validation loss, and its test loss, as a reader sees them."""
+    _, low, high = option.valid_loss_pct
+    return round(low, 1), round(high, 1), round(option.loss_pct.value, 1)
+
+
+def _starts(cuts: Iterable[float]) -> list[float]:
+    return sorted({0.0, *(cut for cut in cuts if 0 < cut < math.inf)})
 
 
 class Choices(dict[Place, Choice]):
-    """For each dataset and protocol that has a setting with DP."""
+    """A `Choice` for each dataset and protocol that has a setting with DP."""
 
     def __init__(self, study: Study) -> None:
         places = dict.fromkeys(setting.place for setting in study.shippable)
         super().__init__({place: Choice(study, place) for place in places})
-        # What the report opens with.
-        self.defaults = [choice.offered[0] for choice in self.values()]
-        self.offered = [setting for choice in self.values() for setting in choice.offered]
+        decisions = [choice.decide(choice.wishes) for choice in self.values()]
+        # Without a proven mechanism there is nothing to choose, and the report gives findings.
+        self.decides = any(one.verdict == SHIP for one in decisions) or any(
+            one.private and given.proven for one, given in study.guarantees.items()
+        )
+        self.noisiest = [setting for choice in self.values() for setting in choice.noisiest]
+        named = [setting for choice in self.values() for setting in choice.named]
+        # The settings that the questions can be answered for, and those that the report opens with.
+        self.subjects = named if self.decides else self.noisiest
+        self.defaults = [one.option.setting for one in decisions if one.option] or self.noisiest
+        self.shipped = [
+            one.option.setting for one in decisions if one.option and one.verdict == SHIP
+        ]
 
     def defaults_first(self, rows: pd.DataFrame) -> pd.DataFrame:
-        """So that a figure starts with the panels of the settings that the report opens with."""
+        """Sort rows so that a figure starts with the settings that the report opens with."""
         series = [setting[: len(SERIES)] for setting in self.defaults]
         leading = pd.MultiIndex.from_frame(rows[SERIES]).isin(series)
         return pd.concat([rows[leading], rows[~leading]])

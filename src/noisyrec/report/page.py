@@ -3,22 +3,26 @@
 import base64
 import io
 import json
-import math
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
 from PIL import Image
 
-from noisyrec.analysis.decision.rule import SHIP, Wishes, ladder
+from noisyrec.analysis.decision.rule import SHIP
+from noisyrec.analysis.decision.wishes import Wishes
 from noisyrec.analysis.results.study import Study
+from noisyrec.report import pick
 from noisyrec.report.canvas import Drawing, Look
-from noisyrec.report.choice import Choice, Choices, Region
-from noisyrec.report.questions import data, decision, provenance, studied
+from noisyrec.report.choice import Choice, Choices
+from noisyrec.report.questions import data, outlook, provenance, studied
 from noisyrec.report.section import Section
+from noisyrec.report.story import Story, rung_figures, tell
 from noisyrec.report.table import ReportTable, Sheet
+from noisyrec.report.terminal import findings
 
 # A longer table starts folded, and one that is longer still is left to its file.
 OPEN_ROWS, MAX_ROWS = 12, 600
@@ -26,42 +30,89 @@ _MARKERS = dict(zip("os^DvP*x", "●■▲◆▼✚★✕", strict=True))
 _HOLLOW = dict(zip("os^DvP*", "○□△◇▽✜☆", strict=True))
 # What the template is told of a figure, a table or a section.
 Shown = dict[str, Any]
+# A kind of thing that follows the controls, and what it says.
+Part = tuple[Hashable, ...]
 
 
-def render(study: Study, choices: Choices, sections: Sequence[Shown]) -> str:
+class Variants:
+    """Every part of every story. The page holds them all, and its script shows those that fit."""
+
+    def __init__(self, choices: Choices) -> None:
+        self._numbers: dict[Part, int] = {}
+        deciding = list(choices.values()) if choices.decides else []
+        self._opening = [at for one in deciding for at in self._numbered(one, one.wishes)]
+        # What the script reads: the parts for the config's wishes, and those of each region.
+        self.table = {"opening": self._opening, "datasets": [*map(self._regions, deciding)]}
+
+    def _numbered(self, choice: Choice, wishes: Wishes) -> list[int]:
+        parts = _parts(choice, tell(choice, wishes))
+        return [self._numbers.setdefault(part, len(self._numbers)) for part in parts]
+
+    def _regions(self, choice: Choice) -> list[list[Any]]:
+        found: list[list[Any]] = []
+        for one in choice.regions:
+            row = [one.trust_server, one.max_epsilon, self._numbered(choice, one)]
+            if not found or found[-1][:3] != row:
+                found.append([*row, one.tolerated_loss_pct])
+        return found
+
+    def of(self, *start: Hashable) -> list[Part]:
+        """Return the parts that start like this."""
+        return [part for part in self._numbers if part[: len(start)] == start]
+
+    def when(self, *part: Hashable) -> Markup:
+        """Return the attributes that show an element only while its part is told."""
+        number = self._numbers.get(part, -1)
+        return Markup(f' data-part="{number}"{"" if number in self._opening else " hidden"}')
+
+
+def _parts(choice: Choice, story: Story) -> Iterator[Part]:
+    place, option = choice.place, story.decision.option
+    yield "verdict", place, story.headline, story.reason
+    yield "steps", place, story.steps
+    yield "forecast", place, story.forecast
+    yield from (("remark", place, remark) for remark in story.remarks)
+    for rung, standing in story.rungs:
+        yield "rung", place, rung.user_epsilon, rung.setting, standing
+    if option:
+        yield "named", option.setting
+        yield ("shipped" if story.decision.verdict == SHIP else "nearest"), option.setting
+    else:
+        yield "unnamed", place
+
+
+def render(study: Study, choices: Choices, own: Sequence[Section], sections: list[Shown]) -> str:
+    """Return the page. `sections` are the `own` ones with their exhibits, from `section`."""
     templates = Environment(
         loader=FileSystemLoader(Path(__file__).parent / "page_data"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
     )
-    named = [choice.decision for choice in choices.values() if choice.decision.option]
+    wishes = Wishes.of(study.config)
     templates.globals |= {
-        "numbers": {setting: number for number, setting in enumerate(choices.offered)},
-        "opens_with": choices.defaults,
-        "opens_naming": [one.option.setting for one in named if one.option],
-        "opens_shipping": [
-            one.option.setting for one in named if one.option and one.verdict == SHIP
-        ],
-        "wishes": Wishes.of(study.config),
-        "infinity": math.inf,
-        "exactly": lambda value: (value, math.nextafter(value, math.inf)),
+        "study": study,
+        "choices": choices,
+        "variants": Variants(choices),
+        "wishes": wishes,
+        "topics": pick.topics,
+        "rung_figures": partial(rung_figures, wishes=wishes),
     }
     return templates.get_template("report.html").render(
-        study=study,
         title=studied.title(study),
         config_text=json.dumps(study.config, indent=2, ensure_ascii=False),
         introduction=list(studied.paragraphs(study)),
         warnings=list(dict.fromkeys(data.warnings(study))),
         notices=[*_notices(study), *provenance.warnings(study)],
-        decisions=[_decision(study, choice) for choice in choices.values()],
-        words=decision,
+        nothing_to_ship=studied.nothing_to_ship(study),
+        findings=[] if choices.decides or not choices else list(findings(study, choices, own)),
+        forecast_anchor=outlook.ANCHOR,
         sections=sections,
     )
 
 
 def _notices(study: Study) -> Iterator[str]:
-    """Each text once, with its places unless it names them or holds for all."""
+    """Yield each notice once, with its datasets unless it names them or holds for all."""
     places: dict[str, list[str]] = {}
     for notice in study.notices:
         own = places.setdefault(str(notice), [])
@@ -73,38 +124,13 @@ def _notices(study: Study) -> Iterator[str]:
         yield text if everywhere else f"On {'; '.join(dict.fromkeys(names))}: {text}"
 
 
-def _decision(study: Study, choice: Choice) -> Shown:
-    def words(region: Region) -> tuple[Any, ...]:
-        wishes = region.wishes
-        said = decision.verdict(choice, region.decision, wishes)
-        return wishes.trust_server, wishes.max_epsilon, *said
-
-    answers = []
-    for (trust, least, headline, reason), alike in groupby(choice.regions, words):
-        first, *_ = regions = list(alike)
-        answers.append(
-            {"headline": headline, "reason": reason, "trust": trust, "decision": first.decision}
-            | {"epsilon": (least, first.epsilon_below), "setting": choice.subject(first.decision)}
-            | {"loss": (first.wishes.tolerated_loss_pct, regions[-1].loss_below)}
-        )
-    options = [*choice.options.values()]
-    named = dict.fromkeys(region.decision.option for region in choice.regions)
-    return {
-        "name": study.places[choice.place],
-        "answers": answers,
-        "further": decision.further(study, choice),
-        "cards": {one.setting: decision.card(study, one) for one in named if one},
-        "ladders": {trust: ladder(options, trust) for trust in (True, False)},
-    }
-
-
 def section(own: Section, choices: Choices, exhibits: list[Shown], more: list[Shown]) -> Shown:
-    """With the answer for each setting that the reader can choose, and at the most noise."""
-    noisiest = [one for choice in choices.values() for one in choice.noisiest]
-    answers = {one: list(own.answer(one)) for one in dict.fromkeys([*choices.offered, *noisiest])}
+    """Add a section's answer for each setting that a reader can be led to, and at most noise."""
+    settings = dict.fromkeys([*choices.subjects, *choices.noisiest])
+    answers = {one: list(own.answer(one)) for one in settings}
     return {name: getattr(own, name) for name in ("anchor", "title", "terms", "more_title")} | {
-        "offered": [(one, answers[one]) for one in choices.offered if answers[one]],
-        "noisiest": [(one, answers[one]) for one in noisiest if answers[one]],
+        "subjects": [(one, answers[one]) for one in choices.subjects if answers[one]],
+        "noisiest": [(one, answers[one]) for one in choices.noisiest if answers[one]],
         "sentences": own.sentences,
         "exhibits": exhibits,
         "more": more,

@@ -54,7 +54,7 @@ class ReportTable:
     columns: Mapping[str, Heading]
     models_across: bool = False
     # For a key or a column, what the reader is shown in place of the CSV file's values.
-    shown: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    shown: Mapping[str, Any] = field(default_factory=dict)
 
     # Further columns of the CSV file.
     also_stored: Sequence[str] = ()

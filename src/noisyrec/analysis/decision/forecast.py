@@ -1,63 +1,73 @@
-"""How many users a tolerated loss would need.
-
-A released sum grows with the users, and its noise does not. So what counts is the users times mu,
-and all of a model's runs under a central mechanism, forecasts or not, lie on one curve of that.
-"""
+"""How many users a tolerated loss would need, and whether any number would do."""
 
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
-from noisyrec.analysis.decision.crossing import crossing
-from noisyrec.analysis.decision.option_tables import reference, valid_loss
-from noisyrec.analysis.decision.rule import Wishes
-from noisyrec.analysis.results.cell import Cell
-from noisyrec.analysis.results.study import SERIES, Study, at
-from noisyrec.privacy.budgets.accounting import gaussian_mu
+from noisyrec.analysis.decision.curves import Curve, crossing, curves_of
+from noisyrec.analysis.decision.option_tables import Judge
+from noisyrec.analysis.decision.rule import rounded_up
+from noisyrec.analysis.decision.wishes import Wishes
+from noisyrec.analysis.results.study import SERIES, Study
 
 COLUMNS = [*SERIES, "user_epsilon", "tolerated_loss_pct", "users", "users_needed", "bound"]
+COLUMNS += ["model_limit_pct"]
 ABOUT, MORE_THAN, AT_MOST = "about", "more than", "at most"
+# These two name no number: the model's own limit is too high, or less noise is worse.
+NEVER, UNKNOWN = "never", "unknown"
 
 
-def forecast_series(study: Study) -> dict[tuple[str, ...], list[Cell]]:
-    """Return the settings of each model and central mechanism that has a forecast."""
-    found: dict[tuple[str, ...], list[Cell]] = {}
-    for setting, given in study.guarantees.items():
-        if setting == setting.plain and setting.private and given.proven:
-            name = setting.mechanism.partition("(")[0]
-            found.setdefault((*setting.place, setting.model, name), []).append(setting)
-    return {
-        series: settings
-        for series, settings in found.items()
-        if any(study.guarantee(one).more_users > 1 for one in settings)
-    }
+class Need(NamedTuple):
+    """The users that a setting needs. `too_few` and `enough` are numbers that runs stand for."""
+
+    bound: str
+    estimate: float = math.nan
+    too_few: float = math.nan
+    enough: float = math.nan
+
+
+def users_needed(curve: Curve, epsilon: float, tolerated: float) -> Need:
+    """Return how many users the curve's model needs to be shipped at that nominal epsilon."""
+    if curve.reversals:
+        return Need(UNKNOWN)
+    points, today = curve.points, curve.strength_at(epsilon)
+    # A lucky run with more noise does not overrule what today's users were measured to give.
+    for own in curve.measured:
+        if own.epsilon == epsilon and not own.is_enough(tolerated):
+            points = points[points.index(own) :]
+    users = [curve.judge.sizes["users"] * curve.strength(one) / today for one in points]
+    first = next((at for at, one in enumerate(points) if one.is_enough(tolerated)), None)
+    if first is None:
+        never = rounded_up(curve.limit) > tolerated
+        return Need(NEVER) if never else Need(MORE_THAN, users[-1], too_few=users[-1])
+    if not first:
+        return Need(AT_MOST, users[0], enough=users[0])
+    around = slice(first - 1, first + 1)
+    losses = [rounded_up(one.loss.value) for one in points[around]]
+    return Need(ABOUT, crossing(users[around], losses, tolerated) or users[first], *users[around])
 
 
 def forecast_table(study: Study) -> pd.DataFrame:
+    """Return the table `forecast`, with the users needed at ε = 1 and at the largest allowed."""
+    wishes = Wishes.of(study.config)
+    forecast = {one.place for one, given in study.guarantees.items() if given.more_users > 1}
     rows = [
-        (*series, *found)
-        for series, settings in forecast_series(study).items()
-        for found in _needs(study, settings, Wishes.of(study.config))
+        row
+        for place in study.places
+        if place in forecast
+        for curve in curves_of(Judge(study, place))
+        if curve.has_forecast
+        for row in _rows(curve, wishes)
     ]
-    return pd.DataFrame(rows, columns=COLUMNS)
+    return pd.DataFrame(rows, columns=COLUMNS).astype({"users_needed": "Int64"})
 
 
-def _needs(study: Study, settings: list[Cell], wishes: Wishes) -> Iterator[tuple[Any, ...]]:
-    place, given = settings[0].place, study.guarantee(settings[0])
-    best, users = reference(study, place), at(study.table("datasets"), place)["users"].item()
-    points = sorted(
-        (study.guarantee(one).more_users * gaussian_mu(one.epsilon, given.delta), loss.value)
-        for one in settings
-        if (loss := valid_loss(study, one, best)).known
-    )
-    if not points:
-        return
-    strengths, losses = zip(*points, strict=True)
-    needed, bound = crossing(strengths, losses, wishes.tolerated_loss_pct), ABOUT
-    if not 0 < needed < math.inf:
-        needed, bound = (strengths[-1], MORE_THAN) if needed else (strengths[0], AT_MOST)
-    for level in sorted({min(1.0, wishes.max_epsilon), wishes.max_epsilon} - {0}):
-        times = needed / gaussian_mu(given.nominal_epsilon_for(level), given.delta)
-        yield level, wishes.tolerated_loss_pct, users, round(users * times), bound
+def _rows(curve: Curve, wishes: Wishes) -> Iterator[tuple[Any, ...]]:
+    tolerated, users = wishes.tolerated_loss_pct, curve.judge.sizes["users"]
+    for level in sorted({min(1.0, wishes.ceiling), wishes.ceiling} - {0}):
+        need = users_needed(curve, curve.guarantee.nominal_epsilon_for(level), tolerated)
+        needed = None if math.isnan(need.estimate) else round(need.estimate)
+        limit = math.nan if curve.reversals else curve.limit
+        yield *curve.series, level, tolerated, users, needed, need.bound, limit

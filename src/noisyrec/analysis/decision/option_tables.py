@@ -1,28 +1,35 @@
 """What each setting costs, and whom; and from that, the decision of each dataset and protocol."""
 
 import math
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from noisyrec.analysis.decision import rule
-from noisyrec.analysis.decision.rule import Option, Wishes
+from noisyrec.analysis.decision.rule import Option
+from noisyrec.analysis.decision.wishes import Wishes
 from noisyrec.analysis.results.cell import Cell, Place
 from noisyrec.analysis.results.group import ALL, Group
-from noisyrec.analysis.results.study import SPLIT, Study
+from noisyrec.analysis.results.study import BY_EPSILON, SPLIT, Study, at
 from noisyrec.analysis.statistics.comparisons import Figures
 from noisyrec.analysis.statistics.differences import Extremes, Interval
 
+# Nothing is decided on fewer test users than this, or if the 95% interval of the best model's
+# validation recall reaches further from it than this share of its value.
+MIN_TEST_USERS, MAX_MARGIN = 30, 1 / 3
+# The test rows choose nothing, but they can show that a lead on the validation rows was luck.
+_RECALLS = ("valid_recall", "recall")
+
 
 def decision_tables(study: Study) -> dict[str, pd.DataFrame]:
+    """Return the tables `options` and `decision`."""
     options, decisions = [], []
     for place in study.places:
-        best = reference(study, place)
-        own = [
-            _option(study, setting, best) for setting in study.shippable if setting.place == place
-        ]
+        judge = Judge(study, place)
+        own = [judge.option(setting) for setting in judge.settings]
         found = rule.decide(own, Wishes.of(study.config))
-        row = dict(zip(SPLIT, place, strict=True)) | {"reference": best.model}
+        row = dict(zip(SPLIT, place, strict=True)) | {"reference": judge.reference.model}
         decisions.append(
             row | {"verdict": found.verdict} | (found.option.as_row() if found.option else {})
         )
@@ -34,84 +41,150 @@ def decision_tables(study: Study) -> dict[str, pd.DataFrame]:
     }
 
 
-def reference(study: Study, place: Place) -> Cell:
-    """Return the best model without DP: on validation rows, unless none has a hit there."""
-    models = [one for one in study.settings if one.place == place and one == one.baseline]
+class Judge:
+    """Measures the settings of one dataset and protocol against its best model without DP."""
 
-    def recalls(model: Cell) -> tuple[float, float]:
-        valid = np.nan_to_num(study.figure(model, "valid_recall").value)
-        return valid, 0 if valid else study.figure(model, "recall").value
+    def __init__(self, study: Study, place: Place) -> None:
+        self.study, self.place = study, place
+        self.settings = [one for one in study.shippable if one.place == place]
+        [self.sizes] = at(study.table("datasets"), place).to_dict("records")
+        self.goal: float | None = study.config["report"].get("max_popularity_gap")
 
-    return max(models, key=recalls)
+    @cached_property
+    def reference(self) -> Cell:
+        """The best model without DP: on the validation rows, unless none has a hit there."""
 
+        def recalls(model: Cell) -> tuple[float, float]:
+            valid = np.nan_to_num(self.study.figure(model, "valid_recall").value)
+            return valid, 0 if valid else self.study.figure(model, "recall").value
 
-def _option(study: Study, setting: Cell, best: Cell) -> Option:
-    guarantee, compare = (
-        study.guarantee(setting),
-        study.comparisons[setting.place].recall_change_pct,
-    )
-    on_validation, by_dp = valid_loss(study, setting, best), compare(setting, setting.baseline)
-    # Without any noise, the whole cost of privacy is the change of model.
-    by_group = by_dp if setting.private else compare(setting, best)
-    payer = who_pays(study, setting.place, by_group)
-    return Option(
-        setting=setting,
-        reference=best.model,
-        # Rounded, so that settings of one level tie.
-        user_epsilon=float(f"{guarantee.user_epsilon:.9g}"),
-        max_tpr_at_1pct=guarantee.max_tpr_at_1pct,
-        trusts_server=guarantee.trusts_server,
-        objection=objection(study, setting, on_validation),
-        valid_loss_pct=on_validation,
-        loss_pct=_loss(compare(setting, best)),
-        model_loss_pct=_loss(compare(setting.baseline, best)),
-        dp_loss_pct=_loss(by_dp),
-        who_pays=payer,
-        who_pays_loss_pct=_loss(by_group, payer) if payer else Interval(),
-    )
+        own = (one for one in self.study.settings if one.place == self.place)
+        return max((one for one in own if one == one.baseline), key=recalls)
+
+    @cached_property
+    def lack_of_data(self) -> str | None:
+        """Why the data is too little to compare settings on, if it is."""
+        tested = self.sizes["test_users"]
+        if tested < MIN_TEST_USERS:
+            return f"it has {tested} test users, and a decision needs at least {MIN_TEST_USERS}"
+        recall = self.study.figure(self.reference, "valid_recall")
+        if not recall.value > 0:
+            return "no model finds any item of the validation rows"
+        if recall.high - recall.value > MAX_MARGIN * recall.value:
+            return (
+                f"with {tested:,} test users, even the best model's validation recall is known "
+                f"only to lie between {recall.low:.4f} and {recall.high:.4f}"
+            )
+        return None
+
+    def option(self, setting: Cell) -> Option:
+        """Return a setting with its risk, its losses and any objection to it."""
+        guarantee = self.study.guarantee(setting)
+        compare = self.study.comparisons[self.place].recall_change_pct
+        by_dp, in_all = compare(setting, setting.baseline), compare(setting, self.reference)
+        # Without any noise, the whole cost of privacy is the change of model.
+        by_group = by_dp if setting.private else in_all
+        payer = self._who_pays(by_group)
+        return Option(
+            setting=setting,
+            reference=self.reference.model,
+            # Rounded, so that settings of one level tie.
+            user_epsilon=float(f"{guarantee.user_epsilon:.9g}"),
+            max_tpr_at_1pct=guarantee.max_tpr_at_1pct,
+            trusts_server=guarantee.trusts_server,
+            objection=self.objection(setting),
+            valid_loss_pct=self.valid_loss(setting),
+            loss_pct=_loss(in_all),
+            model_loss_pct=_loss(compare(setting.baseline, self.reference)),
+            dp_loss_pct=_loss(by_dp),
+            who_pays=payer,
+            who_pays_loss_pct=_loss(by_group, payer) if payer else Interval(),
+            releasable=setting in self._releasable,
+        )
+
+    def valid_loss(self, setting: Cell, base: Cell | None = None) -> Interval:
+        """Return the percent of the validation recall of `base`, or the reference, that is lost."""
+        base = base or self.reference
+        own, most = (self.study.figure(one, "valid_recall") for one in (setting, base))
+        if not (own.known and most.value > 0):
+            return Interval()
+        changes = self.study.comparisons[self.place].recall_change_pct
+        if (paired := _loss(changes(setting, base, "valid_recall"))).known:
+            return paired
+        # Those who validate are other people than the test users, and only their means are stored.
+        return Interval(*(100 * end / most.value for end in most.minus(own)))
+
+    def gap(self, setting: Cell) -> float:
+        """Return the gap in popularity bias that a goal is judged by: on validation rows if any."""
+        valid = self.study.figure(setting, "valid_gap")
+        return (valid if valid.known else self.study.figure(setting, "mean_gap")).value
+
+    def objection(self, setting: Cell) -> str | None:
+        """Return why a setting is never shipped, whatever loss and epsilon a reader allows."""
+        guarantee = self.study.guarantee(setting)
+        if math.isinf(guarantee.user_epsilon):
+            return rule.NO_PROOF
+        if not guarantee.delta_is_safe:
+            return rule.LARGE_DELTA
+        if self.lack_of_data or not self.study.figure(setting, "valid_recall").known:
+            return rule.UNJUDGED
+        if setting != setting.plain and self._meets_goal(setting.plain):
+            return rule.NEEDLESS_RERANKING
+        if not self._beats_popularity(setting):
+            return rule.NOT_BETTER
+        if guarantee.user_epsilon and self.best_free and not self._beats(setting, self.best_free):
+            return rule.NOT_BETTER_THAN_FREE.format(self.study.display(self.best_free.model))
+        return None if self._meets_goal(setting) else rule.MISSES_GOAL
+
+    def _meets_goal(self, setting: Cell) -> bool:
+        return self.goal is None or self.gap(setting) <= self.goal
+
+    def _beats_popularity(self, setting: Cell) -> bool:
+        # One list for everyone may be the popular items in a lucky order, so it must lead clearly.
+        end = "value" if setting in self.study.personalised else "low"
+        return all(
+            getattr(self.study.figure(setting, metric), end) > floor
+            for metric, floor in zip(_RECALLS, self._popularity, strict=True)
+        )
+
+    def _beats(self, setting: Cell, other: Cell) -> bool:
+        figure = self.study.figure
+        return all(figure(setting, one).value > figure(other, one).value for one in _RECALLS)
+
+    @cached_property
+    def _popularity(self) -> list[float]:
+        return [self.study.popularity_recall(self.place, metric) for metric in _RECALLS]
+
+    @cached_property
+    def best_free(self) -> Cell | None:
+        """The best setting that spends no budget and could be shipped."""
+        free = (one for one in self.settings if not self.study.guarantee(one).user_epsilon)
+        return max(
+            (one for one in free if not self.objection(one)),
+            key=lambda one: self.study.figure(one, "valid_recall").value,
+            default=None,
+        )
+
+    @cached_property
+    def _releasable(self) -> set[Cell]:
+        """A release has a ranker, protects a whole user by a proof, and does not re-rank."""
+        rows = self.study.privacy
+        rows = rows[rows["releasable_model"] & (rows["unit"] == "user")]
+        settings = (Cell(*keys) for keys in rows[BY_EPSILON].itertuples(index=False))
+        return {one for one in settings if self.study.guarantee(one).proven}
+
+    def _who_pays(self, changes: Figures) -> Group | None:
+        """Return the group that loses most, of those that stand out from their kind."""
+        kinds = [figures for _, figures in self.study.comparisons[self.place].by_kind(changes)]
+        extremes = (Extremes.of(figures, len(kinds)) for figures in kinds)
+        # One that fares better than all users do pays less than a small or an unknown group.
+        ceiling = min(changes[Group(ALL)].samples[0], 0)
+        clear = {
+            one.lowest: changes[one.lowest].samples[0] for one in extremes if one.beyond_chance
+        }
+        losing = [group for group, change in clear.items() if change < ceiling]
+        return min(losing, key=clear.__getitem__, default=None)
 
 
 def _loss(changes: Figures, group: Group | None = None) -> Interval:
     return changes[group or Group(ALL)].interval.negated()
-
-
-def valid_loss(study: Study, setting: Cell, best: Cell) -> Interval:
-    own, most = (study.figure(one, "valid_recall") for one in (setting, best))
-    if not (own.known and most.value > 0):
-        return Interval()
-    paired = _loss(
-        study.comparisons[setting.place].recall_change_pct(setting, best, "valid_recall")
-    )
-    if paired.known:
-        return paired
-    # Those who validate are other people than the test users, and only their means are stored.
-    return Interval(*(100 * end / most.value for end in most.minus(own)))
-
-
-def objection(study: Study, setting: Cell, on_validation: Interval) -> str | None:
-    guarantee = study.guarantee(setting)
-    if math.isinf(guarantee.user_epsilon):
-        return rule.NO_PROOF
-    if not guarantee.delta_is_safe:
-        return rule.LARGE_DELTA
-    if not on_validation.known:
-        return rule.NO_VALIDATION
-    # The test rows choose nothing, but they can show that a lead on validation rows was luck.
-    beats = (
-        study.figure(setting, metric).value > study.popularity_recall(setting.place, metric)
-        for metric in ("valid_recall", "recall")
-    )
-    return None if setting in study.personalised and all(beats) else rule.NOT_BETTER
-
-
-def who_pays(study: Study, place: Place, changes: Figures) -> Group | None:
-    """Return the group that loses most, of those that stand out from their kind beyond chance."""
-    kinds = [figures for _, figures in study.comparisons[place].by_kind(changes)]
-    extremes = (Extremes.of(figures, len(kinds)) for figures in kinds)
-    # One that fares better than all users do pays less than a small or an unknown group.
-    ceiling = min(changes[Group(ALL)].samples[0], 0)
-    clear = {
-        found.lowest: changes[found.lowest].samples[0] for found in extremes if found.beyond_chance
-    }
-    losing = [group for group, change in clear.items() if change < ceiling]
-    return min(losing, key=clear.__getitem__, default=None)

@@ -7,29 +7,25 @@ from typing import Any
 
 import pandas as pd
 
+from noisyrec.analysis.decision.wishes import Wishes
 from noisyrec.analysis.results.cell import CELL, Cell
 from noisyrec.analysis.results.group import Group
 from noisyrec.analysis.statistics.differences import Interval
 
-SHIP, NONE = "ship", "none"
+SHIP, NONE, TOO_LITTLE_DATA = "ship", "none", "too little data"
 # Why a setting is never shipped, whatever a reader wishes.
 NO_PROOF = "has no proof"
 LARGE_DELTA = "has too large a δ"
-NO_VALIDATION = "has no validation hits to be judged by"
+UNJUDGED = "has too little data to be judged by"
 NOT_BETTER = "is no better than the most popular items"
+NOT_BETTER_THAN_FREE = "is no better than {}, which costs no privacy"
+MISSES_GOAL = "misses the goal on popularity bias"
+NEEDLESS_RERANKING = "re-ranks where no goal on popularity bias needs it"
 
 
-@dataclass(frozen=True)
-class Wishes:
-    """The keys of a config's `report` that the decision follows."""
-
-    tolerated_loss_pct: float
-    max_epsilon: float
-    trust_server: bool
-
-    @classmethod
-    def of(cls, config: Mapping[str, Any]) -> "Wishes":
-        return cls(*(config["report"][field.name] for field in fields(cls)))
+def rounded_up(loss_pct: float) -> float:
+    """Round a validation loss up to a tenth. It is both shown and judged in this form."""
+    return math.ceil(round(10 * loss_pct, 6)) / 10 if math.isfinite(loss_pct) else math.inf
 
 
 @dataclass(frozen=True)
@@ -51,6 +47,13 @@ class Option:
     # The group that DP costs most, if it stands out beyond chance, and its own `dp_loss_pct`.
     who_pays: Group | None
     who_pays_loss_pct: Interval
+    # Whether `noisyrec release` can build it.
+    releasable: bool
+
+    @property
+    def needed_tolerance(self) -> float:
+        """The smallest `tolerated_loss_pct` that allows this option."""
+        return rounded_up(self.valid_loss_pct.value)
 
     def as_row(self) -> dict[str, Any]:
         row = self.setting._asdict()
@@ -85,36 +88,42 @@ COLUMNS = [*CELL, *(name for field in fields(Option)[1:] for name in _columns(fi
 class Decision:
     verdict: str
     # Under `none`, the nearest one that protects enough, if there is one.
-    option: Option | None
+    option: Option | None = None
 
 
-def decide(options: Iterable[Option], wishes: Wishes) -> Decision:
-    """Among the options that compete and lose little enough, the most private one wins."""
+def decide(options: Sequence[Option], wishes: Wishes) -> Decision:
+    """Pick the most private of the options that compete and lose little enough."""
+    if {one.objection for one in options} - {NO_PROOF, LARGE_DELTA} == {UNJUDGED}:
+        return Decision(TOO_LITTLE_DATA)
     competing = [
         option
         for option in trusted(options, wishes.trust_server)
-        if not option.objection and option.user_epsilon <= wishes.max_epsilon
+        if not option.objection and option.user_epsilon <= wishes.ceiling
     ]
-    if within := [
-        one for one in competing if one.valid_loss_pct.value <= wishes.tolerated_loss_pct
-    ]:
-        return Decision(SHIP, min(within, key=lambda one: (one.user_epsilon, _loss(one))))
+    if within := [one for one in competing if one.needed_tolerance <= wishes.tolerated_loss_pct]:
+        best = min(within, key=lambda one: (one.user_epsilon, not one.releasable, _loss(one)))
+        return Decision(SHIP, best)
     nearest = min(competing, key=lambda one: (_loss(one), one.user_epsilon), default=None)
     return Decision(NONE, nearest)
 
 
 def trusted(options: Iterable[Option], trust_server: bool) -> list[Option]:
-    """Return those that ask for no more trust than the reader has."""
+    """Return the options that ask for no more trust than the reader has."""
     return [option for option in options if trust_server or not option.trusts_server]
 
 
-def ladder(options: Sequence[Option], trust_server: bool) -> list[Option]:
-    """Return the best option at each level of protection, from the strongest level down."""
+def ladder(options: Iterable[Option], named: Option | None = None) -> list[Option]:
+    """Return the best option at each level of protection, from the strongest level down.
+
+    The option that the decision has `named` stands for its level.
+    """
+
+    def order(one: Option) -> tuple[float, ...]:
+        is_needless = one.objection == NEEDLESS_RERANKING
+        return one.user_epsilon, one is not named, is_needless, bool(one.objection), _loss(one)
+
     rungs: dict[float, Option] = {}
-    for option in sorted(
-        trusted(options, trust_server),
-        key=lambda one: (one.user_epsilon, bool(one.objection), _loss(one)),
-    ):
+    for option in sorted(options, key=order):
         rungs.setdefault(option.user_epsilon, option)
     return list(rungs.values())
 
@@ -124,8 +133,9 @@ def _loss(option: Option) -> float:
 
 
 def as_table(rows: Iterable[Mapping[str, Any]], columns: Sequence[str]) -> pd.DataFrame:
-    """A column has its type even where all of its cells are empty."""
+    """Make a table in which each column has its type, even where all of its cells are empty."""
     table = pd.DataFrame(list(rows), columns=list(columns))
     numbers = [name for name in table if name.endswith(("epsilon", "weight", "pct", "low", "high"))]
+    flags = table.filter(["trusts_server", "releasable"])
     types = dict.fromkeys(table, "str") | dict.fromkeys(numbers, "float")
-    return table.astype(types | dict.fromkeys(table.filter(["trusts_server"]), "boolean"))
+    return table.astype(types | dict.fromkeys(flags, "boolean"))

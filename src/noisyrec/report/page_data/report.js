@@ -1,38 +1,58 @@
 // Every answer is on the page already. This only picks those that fit what the reader asks for.
-const all = selector => [...document.querySelectorAll(selector)];
-const controls = ["tolerance", "ceiling", "trust"].map(id => document.getElementById(id));
+const byId = id => document.getElementById(id);
+const controls = ["loss", "epsilon", "trust"].map(byId);
+const { opening, datasets } = JSON.parse(byId("variants").textContent);
+const configured = wishes();
 
 // A comma is a decimal mark, but "1,000" could be either kind.
 function number(text) {
+  if (/^(∞|\.?inf(inity)?)$/i.test(text)) return Infinity;
   const plain = /^(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?$/i.test(text) && !/^[1-9]\d{0,2},\d{3}$/.test(text);
   return plain ? Number(text.replace(",", ".")) : NaN;
 }
 
-function within(range, value) {
-  if (range === undefined) return true;
-  const [least, below] = range.split(" ").map(Number);
-  return least <= value && value < below;
+function wishes() {
+  const [loss, epsilon, trust] = controls.map(field => field.value.trim());
+  return { loss: number(loss.replace(/\s*%$/, "")), epsilon: number(epsilon), trust: trust === "true" };
+}
+
+// A dataset's regions ascend, so the last one that starts within the wishes holds them.
+function partsFor({ loss, epsilon, trust }) {
+  const fits = ([trusts, leastEpsilon, , leastLoss]) =>
+    trusts === trust && leastEpsilon <= epsilon && leastLoss <= loss;
+  return datasets.flatMap(regions => regions.findLast(fits)[2]);
+}
+
+function configLine({ loss, epsilon, trust }) {
+  // A config takes no infinite ε, and this one allows every setting that has a proof.
+  const most = epsilon < Infinity ? epsilon : Math.ceil(Math.max(...datasets.flat().map(one => one[1])));
+  return `report: {tolerated_loss_pct: ${loss}, max_epsilon: ${most}, trust_server: ${trust}}`;
+}
+
+function show() {
+  const wanted = wishes();
+  const valid = wanted.loss <= 100 && wanted.epsilon >= 0;
+  const changed = Object.keys(wanted).some(key => wanted[key] !== configured[key]);
+  const parts = new Set(!valid ? [] : changed ? partsFor(wanted) : opening);
+  for (const one of document.querySelectorAll("[data-part]")) one.hidden = !parts.has(+one.dataset.part);
+  for (const one of document.querySelectorAll(".follows")) one.hidden = !valid;
+  byId("prompt").hidden = valid;
+  byId("changed").hidden = !(valid && changed);
+  byId("config-lines").textContent = configLine(wanted);
+  return changed;
 }
 
 function choose() {
-  const [loss, epsilon] = controls.slice(0, 2).map(field => number(field.value.trim()));
-  const trust = controls[2].value;
-  const valid = loss <= 100 && Number.isFinite(epsilon);
-  document.getElementById("prompt").hidden = valid;
-  for (const one of all(".follows")) one.hidden = !valid;
-  for (const one of all("[data-trust], [data-epsilon], [data-loss]"))
-    one.hidden = !(valid && (one.dataset.trust ?? trust) === trust
-      && within(one.dataset.epsilon, epsilon) && within(one.dataset.loss, loss));
-  const answers = all(".option:not([hidden])").map(option => option.dataset);
-  const wanted = { about: () => true, named: verdict => verdict, shipped: verdict => verdict === "ship" };
-  for (const [key, fits] of Object.entries(wanted)) {
-    const settings = answers.filter(answer => fits(answer.verdict)).map(answer => answer.setting);
-    for (const one of all(`[data-${key}]`)) one.hidden = !settings.includes(one.dataset[key]);
-  }
+  const address = new URL(location);
+  address.search = show() ? new URLSearchParams(controls.map(field => [field.id, field.value])) : "";
+  history.replaceState(null, "", address);
 }
 
-if (controls[0]) {
-  for (const field of controls)
-    for (const event of ["input", "change"]) field.addEventListener(event, choose);
-  addEventListener("pageshow", choose);
+const sent = new URLSearchParams(location.search);
+for (const field of controls) {
+  if (sent.has(field.id)) field.value = sent.get(field.id);
+  for (const event of ["input", "change"]) field.addEventListener(event, choose);
 }
+controls[2].value ||= configured.trust;
+show();
+addEventListener("pageshow", show);

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
+from noisyrec.analysis.metrics.accuracy import main_metric
 from noisyrec.analysis.results.cell import Cell, cells_of
 from noisyrec.analysis.results.group import ALL, Group
-from noisyrec.analysis.results.study import BY_EPSILON, SPLIT, Study, at, main_metric, of
+from noisyrec.analysis.results.study import BY_EPSILON, SERIES, SPLIT, Study, at, of
 from noisyrec.report.choice import Choices
 from noisyrec.report.curves import by_model
 from noisyrec.report.labels import MEASURES, verdict, with_ends
@@ -32,6 +33,7 @@ def section(study: Study, choices: Choices) -> Section:
     )
     if study.private.empty:
         used = list(dict.fromkeys(main_metric(protocol) for _, protocol in study.places))
+        used += _of_new_items(study)
         table = measure_table(
             "accuracy", "Accuracy", study.basis, study.without_dp, used, [*SPLIT, "model"]
         )
@@ -42,8 +44,10 @@ def section(study: Study, choices: Choices) -> Section:
             sentences=list(leaders(study)),
             exhibits=[table],
             more=[without_dp],
+            finding="Accuracy",
         )
     rows, shown = study.with_baselines(study.private), ["recall", "delta_mean_recall_pct"]
+    shown += _of_new_items(study)
     title = "Recall, and its change from the same model without DP"
     smaller = any(
         one.model == "MultVAE" and given.budget for one, given in study.guarantees.items()
@@ -57,6 +61,7 @@ def section(study: Study, choices: Choices) -> Section:
         "What accuracy is lost?",
         "Here each model is compared with itself without DP." + _SMALLER * smaller,
         partial(_answer, study),
+        sentences=[] if choices.decides else [*leaders(study), *_courses(study)],
         exhibits=[
             by_model(study, "recall", f"{title}.", rows, shown),
             measure_table(
@@ -68,7 +73,13 @@ def section(study: Study, choices: Choices) -> Section:
             without_dp,
             _changes(study),
         ],
+        finding="Accuracy",
     )
+
+
+def _of_new_items(study: Study) -> list[str]:
+    """Return the recall of new items where repeats count, since easy repeats can hide its loss."""
+    return ["recall_new"] if (study.summary["metric"] == "recall_new").any() else []
 
 
 def _answer(study: Study, setting: Cell) -> Iterator[str]:
@@ -81,21 +92,33 @@ def _answer(study: Study, setting: Cell) -> Iterator[str]:
 
 
 def leaders(study: Study) -> Iterator[str]:
-    """Without DP."""
+    """Yield a sentence on each dataset's best model without DP."""
     for place, name in study.places.items():
         metric = main_metric(place[1])
         rows = of(at(study.without_dp, place), metric)
         best, *others = cells_of(rows.sort_values("value", ascending=False, kind="stable"))
         label, figure = MEASURES[metric].label, with_ends(study.figure(best, metric), ".4f")
+        model = study.display(best.model) + " without DP" * (not study.private.empty)
         if not others:
-            yield f"On {name}, {best.model}'s {label} is {figure}."
+            yield f"On {name}, the {label} of {model} is {figure}."
             continue
         first, second = (study.comparisons[place].mean(one, metric) for one in (best, others[0]))
         lead = (first[Group(ALL)] - second[Group(ALL)]).interval
         yield (
-            f"On {name}, {best.model} has the highest {label}, {figure}. It leads "
-            f"{others[0].model} by {with_ends(lead, '.4f')}, {verdict(lead, 'a clear lead', '')}."
+            f"On {name}, {model} has the highest {label}, {figure}. It leads "
+            f"{study.display(others[0].model)} by {with_ends(lead, '.4f')}, "
+            f"{verdict(lead, 'a clear lead', '')}."
         )
+
+
+def _courses(study: Study) -> Iterator[str]:
+    """Yield, for each model and mechanism, the change of recall at its least and its most noise."""
+    rows = of(study.private, "delta_mean_recall_pct").dropna(subset="value")
+    for keys, own in rows.sort_values("epsilon", ascending=False).groupby(SERIES, sort=False):
+        ends = own.iloc[[0, -1]].drop_duplicates("epsilon").itertuples()
+        changes = " and ".join(f"{row.value:+z.1f}% at ε = {row.epsilon:g}" for row in ends)
+        model, mechanism = map(study.display, keys[2:])
+        yield f"On {study.places[keys[:2]]}, {mechanism} changes {model}'s recall by {changes}."
 
 
 def _changes(study: Study) -> ReportTable:

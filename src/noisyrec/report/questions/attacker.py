@@ -32,7 +32,7 @@ def section(study: Study, choices: Choices) -> Section | None:
         return None
     rows = successes(study.attacks)
     without_dp = (
-        f"On {study.places[setting.place]}, with {setting}: {sentence}"
+        f"On {study.places[setting.place]}, with {study.shown(setting)}: {sentence}"
         for setting in study.settings
         if not choices and setting == setting.plain
         for sentence in _answer(study, setting)
@@ -71,7 +71,7 @@ def _answer(study: Study, setting: Cell) -> Iterator[str]:
 
 
 def _most_exposed(attack: Attacker, figures: dict[Group, Interval]) -> str:
-    """The most exposed group that stands out from its own kind beyond chance."""
+    """Name the most exposed group that stands out from its own kind beyond chance."""
     kinds: dict[str | None, list[Group]] = {}
     for group in sorted(figures, key=figures.__getitem__, reverse=True):
         kinds.setdefault(group.attribute, []).append(group)
@@ -90,7 +90,7 @@ def _most_exposed(attack: Attacker, figures: dict[Group, Interval]) -> str:
 def _figure(study: Study, rows: pd.DataFrame) -> Drawing:
     drawing = Drawing(
         "attacks",
-        "Recall against each attack's success, with the attack's 95% interval. Up and left is "
+        "Recall against each attack's success. Bars are the attack's 95% interval. Up and left is "
         f"better. A line runs from no DP through a mechanism's ε.{study.caveat}",
     )
     rows = rows[(rows["group"] == ALL) & (rows["reranker"] == "none")].dropna(subset="value")
@@ -106,7 +106,7 @@ def _figure(study: Study, rows: pd.DataFrame) -> Drawing:
             points = points.sort_values("epsilon", ascending=False)
             x, low, high, y = points[[*INTERVAL, "recall"]].to_numpy(float).T
             colour = drawing.key(
-                mechanism if mechanism != "none" else "no DP",
+                study.display(mechanism) if mechanism != "none" else "no DP",
                 {"color": colours[mechanism], "linewidth": 3},
             )["color"]
             start = own[(own["model"] == model) & (own["mechanism"] == "none")]
@@ -129,7 +129,9 @@ def _figure(study: Study, rows: pd.DataFrame) -> Drawing:
         axes.set(xlabel=attack.heading.label, ylabel="Recall", xlim=view(*figures.T))
         axes.margins(y=0.12)
     for model in rows["model"].unique():
-        drawing.key(model, {"color": "#737373", "marker": markers[model], "linestyle": ""})
+        drawing.key(
+            study.display(model), {"color": "#737373", "marker": markers[model], "linestyle": ""}
+        )
     return drawing
 
 

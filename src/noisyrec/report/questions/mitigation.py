@@ -76,8 +76,9 @@ def _remedies(study: Study) -> Iterator[str]:
             if pairs:
                 setting, base = min(pairs, key=lambda pair: pair[0].epsilon)
                 yield (
-                    f"{remedy} ({model}) changes EASE's recall on {name}, under {setting.privacy}, "
-                    f"by {_recall_change(study, setting, base)}."
+                    f"{remedy} ({study.display(model)}) changes {study.display('EASE')}'s recall "
+                    f"on {name}, under {study.shown(setting).privacy}, by "
+                    f"{_recall_change(study, setting, base)}."
                 )
 
 
@@ -89,14 +90,14 @@ def _reranking(study: Study, setting: Cell) -> Iterator[str]:
         return
     plain, base = setting.plain, setting.baseline
     reranked = [one for one in study.settings if one.plain == plain != one]
-    idle = {
+    unchanged = {
         one: notice.text
         for one in reranked
         for notice in study.notices
         if notice.reranker and notice.is_about(one)
     }
-    yield from idle.values()
-    reranked = [one for one in reranked if one not in idle]
+    yield from unchanged.values()
+    reranked = [one for one in reranked if one not in unchanged]
     if not reranked or np.isnan(value(plain, "mean_gap")) or not value(plain, "recall"):
         return
     validated = all(study.figure(one, "valid_gap").known for one in (base, plain, *reranked))
@@ -113,7 +114,7 @@ def _reranking(study: Study, setting: Cell) -> Iterator[str]:
     change = (comparisons.mean_gap(best) - comparisons.mean_gap(plain)).interval
     without_dp, before, after = (value(one, "mean_gap") for one in (base, plain, best))
     yield (
-        f"Judged on the {rows} rows, {role} is {best.reranker} at weight "
+        f"Judged on the {rows} rows, {role} is {study.display(best.reranker)} at weight "
         f"{best.reranker_weight:g}. On the test rows it takes the gap from {before:.2f} to "
         f"{after:.2f}, against {without_dp:.2f} without DP. That is a change of "
         f"{with_ends(change, '+.2f')}, {verdict(change, 'so it widens', 'so it narrows')}. Recall "
@@ -125,21 +126,24 @@ def _trade_off(study: Study, cells: pd.DataFrame) -> Drawing:
     drawing = Drawing(
         "reranking",
         "Recall against the mean gap between niche and mainstream users, from the plain list "
-        "through each re-ranker's weights, with 95% intervals of the gap, cut at the frame.",
+        "through each re-ranker's weights. Bars are the gap's 95% intervals, cut at the frame.",
     )
     styles = looks(cells.loc[cells["reranker"] != "none", "reranker"].unique())
     columns = ["mean_gap", "mean_gap_ci_low", "mean_gap_ci_high"]
     for keys, own in drawing.fitting(cells.groupby(BY_EPSILON, sort=False)):
         plain = Cell(*keys)
+        shown = study.shown(plain)
         where = f"{study.places[plain.place]}, " if len(study.places) > 1 else ""
-        axes = drawing.panel(f"{where}{plain.model}, {privacy_label(*keys[3:])}")
+        axes = drawing.panel(
+            f"{where}{shown.model}, {privacy_label(shown.mechanism, shown.epsilon)}"
+        )
         target = study.figure(plain.baseline, "mean_gap").value
         axes.axhline(target, **drawing.key("gap without DP", RULE))
         for (reranker, look), (offset, align) in zip(styles.items(), cycle(LABEL_SIDES)):
             points = own[own["reranker"].isin(["none", reranker])]
             x, y, low, high = points[["recall", *columns]].to_numpy(float).T
             axes.vlines(x, low, high, color=look["color"], alpha=0.25)
-            axes.plot(x, y, **drawing.key(reranker, look))
+            axes.plot(x, y, **drawing.key(study.display(reranker), look))
             for weight, *place in zip(points["reranker_weight"][1:], x[1:], y[1:], strict=True):
                 # Beside the plain list there is no room for a label.
                 if abs(place[0] - x[0]) > 0.08 * np.ptp(own["recall"]):

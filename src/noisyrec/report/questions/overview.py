@@ -9,17 +9,19 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from noisyrec.analysis.decision.rule import rounded_up
 from noisyrec.analysis.results.cell import CELL, Cell
 from noisyrec.analysis.results.study import Study
 from noisyrec.privacy.guarantees.guarantee import spelled_epsilon, spelled_share
 from noisyrec.report.attackers import AUC, overall
 from noisyrec.report.canvas import COLOURS, MARKERS, RULE, Drawing, view
 from noisyrec.report.choice import Choice, Choices
-from noisyrec.report.labels import opening
+from noisyrec.report.labels import metric_label, opening
 from noisyrec.report.questions import studied
 from noisyrec.report.section import Section
 from noisyrec.report.table import Heading, ReportTable, interval_columns
 
+_NO_ATTACK = "No attack was run: the config's key attacks turns them on."
 _FLOOR = RULE | {"linestyle": ":", "linewidth": 1.2}
 _RERANKED = {"color": "#737373", "marker": "x", "markersize": 3.5, "linestyle": ""}
 
@@ -38,9 +40,10 @@ def section(study: Study, choices: Choices) -> Section | None:
 def _figure(study: Study, choices: Choices) -> Drawing:
     drawing = Drawing(
         "overview",
-        "Recall on the test rows, with 95% intervals, against the proven ε for a whole user. Up "
-        "and left is better.",
+        "Recall on the test rows against the proven ε for a whole user. Bars are 95% intervals. Up "
+        "and left is better." + " A star marks the setting to ship, if any." * choices.decides,
     )
+    drawing.starred = choices.shipped
     mechanisms = dict.fromkeys(setting.mechanism for setting in study.shippable)
     colours = dict(zip(mechanisms, cycle(COLOURS)))
     markers = dict(zip(study.models, cycle(MARKERS)))
@@ -58,14 +61,16 @@ def _figure(study: Study, choices: Choices) -> Drawing:
             x, y, low, high = np.transpose(sorted(points))
             look = {"color": colours[mechanism], "marker": markers[model], "linewidth": 1}
             axes.vlines(x, low, high, color=look["color"], alpha=0.35, linewidth=1)
-            axes.plot(
-                x, y, **drawing.key(model if mechanism == "none" else f"{model}, {mechanism}", look)
-            )
+            names = [model] if mechanism == "none" else [model, mechanism]
+            axes.plot(x, y, **drawing.key(", ".join(map(study.display, names)), look))
         ceiling, floor = study.figure(choice.reference, "recall"), study.popularity_recall(place)
         axes.axhline(ceiling.value, **drawing.key("best without DP", RULE))
         axes.axhline(floor, **drawing.key("most popular items", _FLOOR))
         figures = [study.figure(one, "recall") for one in choice.options]
-        axes.set(ylabel="Recall", ylim=view(*np.transpose([*figures, ceiling, (floor,) * 3])))
+        axes.set(
+            ylabel=metric_label(study, "recall"),
+            ylim=view(*np.transpose([*figures, ceiling, (floor,) * 3])),
+        )
         axes.grid(axis="y")
     # The models first, then the marks.
     drawing.legend = dict(sorted(drawing.legend.items(), key=lambda one: "linestyle" in one[1]))
@@ -73,7 +78,7 @@ def _figure(study: Study, choices: Choices) -> Drawing:
 
 
 def _positions(axes: Axes, choice: Choice) -> dict[Cell, float]:
-    """A log scale, with places of their own at its ends for an ε of 0 and for no proof."""
+    """Place the settings on a log scale, whose ends have room for an ε of 0 and for no proof."""
     levels = {setting: option.user_epsilon for setting, option in choice.options.items()}
     logs = [math.log10(level) for level in levels.values() if 0 < level < math.inf]
     ticks: dict[float, str] = {}
@@ -110,17 +115,22 @@ def _attackers(study: Study, choices: Choices) -> ReportTable:
 
     def row(setting: Cell) -> dict[str, Any]:
         given = study.guarantees.get(setting)
-        return setting._asdict() | {
-            "recall": study.figure(setting, "recall").value,
-            "user_epsilon": given.user_epsilon if given else math.inf,
-            "max_tpr_at_1pct": given.max_tpr_at_1pct if given else 1.0,
-            **{names[one]: figure.value for one, figure in found[setting].items()},
-        }
+        figures = interval_columns("recall", study.figure(setting, "recall"))
+        for attacker, figure in found[setting].items():
+            figures |= interval_columns(names[attacker], figure)
+        return (
+            setting._asdict()
+            | figures
+            | {
+                "user_epsilon": given.user_epsilon if given else math.inf,
+                "max_tpr_at_1pct": given.max_tpr_at_1pct if given else 1.0,
+            }
+        )
 
     data = pd.DataFrame(map(row, settings))
     columns = {
-        "recall": Heading("Recall", ".3f"),
         "user_epsilon": Heading("Whole-user ε"),
+        "recall": Heading("Recall", ".3f"),
         "max_tpr_at_1pct": Heading("An attacker finds at most"),
     }
     columns |= {
@@ -136,12 +146,14 @@ def _attackers(study: Study, choices: Choices) -> ReportTable:
     return ReportTable(
         "attackers",
         "Every setting against the same attackers",
-        measured if names else "No attack was run: the config's key attacks turns them on.",
+        "± and brackets give 95% intervals. " + (measured if names else _NO_ATTACK),
         data,
         CELL[:5],
         columns,
         shown={
-            "user_epsilon": [*map(spelled_epsilon, data["user_epsilon"])],
+            "user_epsilon": [
+                spelled_epsilon(one).replace("∞", "no proof") for one in data["user_epsilon"]
+            ],
             "max_tpr_at_1pct": [*map(spelled_share, data["max_tpr_at_1pct"])],
         },
         starts_open=True,
@@ -158,16 +170,17 @@ def _costs(study: Study, choices: Choices) -> ReportTable:
                 yield (
                     option.as_row()
                     | interval_columns("recall", study.figure(setting, "recall"))
-                    | {"validation_loss_pct": option.valid_loss_pct.value}
+                    | interval_columns("validation_loss_pct", option.valid_loss_pct)
                     | {"guarantee": study.guarantee(setting).summary}
                 )
 
+    data = pd.DataFrame(rows())
     return ReportTable(
         "settings",
         "Every setting, with its guarantee and its cost",
         "A loss is counted from the best model without DP, and DP's own from the same model "
         f"without it. {study.basis}{study.caveat}",
-        pd.DataFrame(rows()),
+        data,
         CELL,
         {
             "recall": Heading("Recall", ".4f"),
@@ -176,4 +189,5 @@ def _costs(study: Study, choices: Choices) -> ReportTable:
             "validation_loss_pct": Heading("Loss on validation rows (%)", ".1f"),
             "guarantee": Heading("Guarantee"),
         },
+        shown={"validation_loss_pct": data["validation_loss_pct"].map(rounded_up, "ignore")},
     )

@@ -36,6 +36,7 @@ def section(study: Study, choices: Choices) -> Section | None:
         partial(_answer, study),
         sentences=list(_failures(study)),
         exhibits=exhibits,
+        finding="Privacy",
     )
 
 
@@ -73,9 +74,9 @@ def _failures(study: Study) -> Iterator[str]:
                 if (given := study.guarantee(setting)).refuted:
                     found = given.worst_audited_epsilon
                     size = f"{found:.3g}" if math.isfinite(found) else "no finite ε"
-                    refuted[f"{setting.plain} ({size})"] = None
+                    refuted[f"{study.shown(setting.plain)} ({size})"] = None
                 elif given.ruled_out:
-                    endless[setting.privacy] = None
+                    endless[study.shown(setting).privacy] = None
         if refuted:
             yield (
                 f"On {name}, the audit finds more than the proof allows for {listed([*refuted])}. "
@@ -161,7 +162,7 @@ def _figure(study: Study, audit: pd.DataFrame) -> Drawing:
     cases = audit.groupby([*SPLIT, "mechanism"], sort=False)
     for (dataset, protocol, mechanism), own in drawing.fitting(cases):
         where = f"{study.places[dataset, protocol]}, " if len(study.places) > 1 else ""
-        axes = drawing.panel(where + mechanism)
+        axes = drawing.panel(where + study.display(mechanism))
         worst = study.privacy.merge(own[[*SPLIT, "mechanism", "epsilon"]]).drop_duplicates(
             "epsilon"
         )

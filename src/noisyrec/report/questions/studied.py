@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from noisyrec.analysis.results.study import Study, main_metric
+from noisyrec.analysis.metrics.accuracy import main_metric
+from noisyrec.analysis.results.study import Study
 from noisyrec.report.labels import listed
 
 _MECHANISMS = {
@@ -13,16 +14,20 @@ _MECHANISMS = {
     "central-user": "adds noise while a trusted server trains",
     "central-interaction": "adds noise while a trusted server trains",
 }
+# What each protocol judges the models on.
 _PROTOCOLS = {
-    "holdout": "holds out a random share of each user's interactions",
-    "temporal": "holds out the latest interactions",
-    "new-users": "tests on users whom training never saw",
-    "user-folds": "holds out a few interactions of each user in turn",
-    "item-folds": "holds out a few interactions of each item in turn",
+    "holdout": "a random share of each user's interactions",
+    "temporal": "what users did after a point in time",
+    "next-item": "each user's last interaction",
+    "new-users": "users whom training never saw",
+    "user-folds": "a few interactions of each user in turn",
+    "item-folds": "a few interactions of each item in turn",
 }
 # By the start of the name. The first that fits counts.
 _MODELS = {
     "Content": "items whose public features are like those of the user's own",
+    "History": "a user's own items, by count and age",
+    "Trending": "the items that were popular lately, not personalised",
     "Hybrid": "a blend of public features, popularity and which items go together",
     "EASE-device": "EASE corrected for the noise, and scored on the user's device",
     "EASE-debiased": "EASE corrected for the noise",
@@ -43,24 +48,55 @@ TESTED_SHARE = 0.9
 
 
 def title(study: Study) -> str:
-    datasets = listed(list(dict.fromkeys(dataset for dataset, _ in study.places)))
+    datasets = listed(list(dict.fromkeys(study.display(name) for name, _ in study.places)))
     if study.private.empty:
         return f"How well recommenders do on {datasets}"
     return f"What differential privacy does to recommendations on {datasets}"
 
 
+def judged_on(protocol: str) -> str:
+    """Return the words that name a protocol, and say what it tests."""
+    return f"judged on {_PROTOCOLS.get(protocol, 'held-out interactions')} ({protocol})"
+
+
+def data_line(study: Study) -> str:
+    """Return the sentence that names the data below an exported figure."""
+    places = listed(
+        [f"{study.display(dataset)} ({protocol})" for dataset, protocol in study.places]
+    )
+    return f"Data: {places}. {study.basis}"
+
+
+def nothing_to_ship(study: Study) -> str:
+    """Say why a study gives its findings, and no decision."""
+    if study.private.empty:
+        return "This study has no differential privacy."
+    return (
+        "No mechanism here has a proven guarantee, so the study picks no setting. These are its "
+        "findings at each mechanism's smallest ε, for the model that does best there."
+    )
+
+
 def paragraphs(study: Study) -> Iterator[str]:
+    """Yield the page's introduction, which explains its terms."""
+    protocols = list(dict.fromkeys(protocol for _, protocol in study.places))
+    judged = f"Models are {', and apart from that '.join(map(judged_on, protocols))}."
     sizes = study.table("datasets").drop_duplicates("dataset").itertuples()
-    data = listed([f"{one.dataset} ({one.users:,} users, {one.items:,} items)" for one in sizes])
+    data = listed(
+        [
+            f"{study.display(one.dataset)} ({one.users:,} users, {one.items:,} items)"
+            for one in sizes
+        ]
+    )
     noun = "recommenders" if len(study.models) > 1 else "recommender"
-    subject = f"the {noun} {listed(study.models)} on {data}"
+    subject = f"the {noun} {listed([*map(study.display, study.models)])} on {data}"
     if not study.guarantees:
-        yield f"This study measures {subject}, without differential privacy (DP)."
+        yield f"This study measures {subject}, without differential privacy (DP). {judged}"
     else:
         yield (
-            f"This study runs {subject}. Differential privacy (DP) adds random noise, so that "
-            "little can be learnt about any one person. A setting is a model under a mechanism, "
-            f"which adds that noise. {' '.join(_mechanisms(study))}"
+            f"This study runs {subject}. {judged} Differential privacy (DP) adds random noise, so "
+            "that little can be learnt about any one person. A setting is a model under a "
+            f"mechanism, which adds that noise. {' '.join(_mechanisms(study))}"
         )
         yield (
             "The smaller ε (epsilon) is, the more private. A setting is named by its nominal ε, "
@@ -69,12 +105,6 @@ def paragraphs(study: Study) -> Iterator[str]:
             "at least. Settings are compared by their proven ε for a whole user, with all of "
             "their interactions."
         )
-    protocols = dict.fromkeys(protocol for _, protocol in study.places)
-    if len(protocols) > 1:
-        each = (f"{name} {_PROTOCOLS.get(name, 'is its own')}" for name in protocols)
-        yield f"The data is split in several ways: {'; '.join(each)}."
-    elif (name := next(iter(protocols))) != "holdout" and name in _PROTOCOLS:
-        yield f"The split, {name}, {_PROTOCOLS[name]}."
     splits = study.table("datasets")
     for row in splits[splits["test_users"] < TESTED_SHARE * splits["users"]].itertuples():
         yield f"On {study.places[row.dataset, row.protocol]}, {row.test_users:,} users are tested."
@@ -93,7 +123,7 @@ def models(study: Study) -> str:
         own = (
             text for start, text in _MODELS.items() if name.startswith(start) and ":" not in name
         )
-        return f"{name} ({next(own, 'written for this study')})"
+        return f"{study.display(name)} ({next(own, 'written for this study')})"
 
     return f"The study runs {listed([*map(described, study.models)])}."
 
@@ -107,7 +137,7 @@ def _mechanisms(study: Study) -> Iterator[str]:
             kinds.setdefault(setting.mechanism.partition("(")[0], {})[kind] = None
     for name, found in kinds.items():
         does = _MECHANISMS.get(name, "is this study's own")
-        yield f"The mechanism {name} {does}; it {' or '.join(found)}."
+        yield f"The mechanism {study.display(name)} {does}; it {' or '.join(found)}."
     if any(given.more_users > 1 for given in study.guarantees.values()):
         yield "A setting whose name counts more users is a forecast, and is never shipped."
 

@@ -54,9 +54,13 @@ def section(study: Study, choices: Choices) -> Section | None:
         f"popular items in their profiles. The least and the most active users are the thirds with "
         f"the fewest and the most interactions. {small} Small groups are not compared.",
         partial(_answer, study),
-        exhibits=[*(_bars(study, choice) for choice in choices.values()), _table(study, choices)],
+        exhibits=[
+            *(_bars(study, choices, choice) for choice in choices.values()),
+            _table(study, choices),
+        ],
         more=[*_figures(study, choices), with_sizes(everyone, study.private)],
         more_title="Each group at every ε, against the same model without DP",
+        finding="Who pays",
     )
 
 
@@ -65,7 +69,7 @@ def _by_dp(study: Study, setting: Cell) -> Figures:
 
 
 def _kinds(study: Study, setting: Cell) -> list[tuple[str, Figures]]:
-    """The kind with the largest loss comes first."""
+    """Return each kind of group with its figures, starting with the kind that loses most."""
     kinds = study.comparisons[setting.place].by_kind(_by_dp(study, setting))
     return sorted(kinds, key=lambda kind: min(one.samples[0] for one in kind[1].values()))
 
@@ -97,14 +101,17 @@ def _answer(study: Study, setting: Cell) -> Iterator[str]:
         yield "No two groups are large enough to compare."
 
 
-def _bars(study: Study, choice: Choice) -> Drawing:
-    """The page shows the panel of the chosen setting."""
+def _bars(study: Study, choices: Choices, choice: Choice) -> Drawing:
+    """Draw a panel for each setting that the decision can name. The page shows the chosen one."""
     place = f"_{file_name('-'.join(choice.place))}" if len(study.places) > 1 else ""
     caption = (
-        f"{MEASURE.label} from the same model without DP, with 95% intervals, cut at the frame."
+        "Bars are each group's change of mean recall from the same model without DP, on "
+        f"{study.places[choice.place]}. Black lines are 95% intervals, cut at the frame."
     )
     drawing = Drawing(f"cost_by_group{place}", caption)
-    for setting in drawing.fitting(one for one in choice.offered if one.private):
+    for setting in drawing.fitting(
+        one for one in choices.subjects if one.private and one.place == choice.place
+    ):
         rows = [(Group(ALL), _by_dp(study, setting)[Group(ALL)].interval, "#737373")]
         for (_, figures), colour in zip(_kinds(study, setting), cycle(COLOURS)):
             ordered = sorted(figures, key=lambda group: figures[group].samples[0])
@@ -113,7 +120,7 @@ def _bars(study: Study, choice: Choice) -> Drawing:
             rows += [(group, figures[group].interval, colour) for group in ordered]
         groups, intervals, colours = zip(*rows, strict=True)
         labels = [short_label(group_label(group)) for group in groups]
-        axes = rows_panel(drawing, str(setting), labels, 1, about=setting)
+        axes = rows_panel(drawing, str(study.shown(setting)), labels, 1, about=setting)
         changes, lows, highs = np.transpose(intervals)
         axes.barh(range(len(rows)), changes, 0.6, color=colours, alpha=0.6)
         axes.hlines(range(len(rows)), lows, highs, color="#000000", linewidth=0.8)
@@ -123,7 +130,7 @@ def _bars(study: Study, choice: Choice) -> Drawing:
 
 def _table(study: Study, choices: Choices) -> ReportTable:
     def rows() -> Iterator[dict[str, Any]]:
-        for setting in choices.offered:
+        for setting in choices.subjects:
             comparisons, by_dp = study.comparisons[setting.place], _by_dp(study, setting)
             in_all = comparisons.recall_change_pct(setting, choices[setting.place].reference)
             for group, change in in_all.items():
@@ -137,7 +144,7 @@ def _table(study: Study, choices: Choices) -> ReportTable:
 
     return ReportTable(
         "cost_by_group",
-        "Each group's change of mean recall, for every setting that the decision can name",
+        "Each group's change of mean recall, for every setting that the page can answer for",
         f"{study.basis}{study.caveat}",
         pd.DataFrame(rows()),
         [*CELL, "group"],

@@ -1,0 +1,63 @@
+"""The text that a run ends with, which is stored as decision.txt."""
+
+from collections.abc import Iterator, Sequence
+
+from noisyrec.analysis.decision.rule import SHIP
+from noisyrec.analysis.results.study import Study
+from noisyrec.report import pick
+from noisyrec.report.choice import Choice, Choices
+from noisyrec.report.questions import studied
+from noisyrec.report.section import Section
+from noisyrec.report.story import rung_figures, tell
+
+
+def plain_lines(study: Study, choices: Choices, sections: Sequence[Section]) -> list[str]:
+    """Return each dataset's decision, or the findings of a study that has nothing to decide."""
+    if choices.decides:
+        lines = [line for choice in choices.values() for line in ["", *_decision(choice)]][1:]
+    else:
+        lines = [studied.nothing_to_ship(study)]
+        for heading, topics in findings(study, choices, sections):
+            lines += ["", heading, *(f"  {topic}: {text}" for topic, text in topics.items())]
+    # A user's name for a dataset or a group may hold line breaks, or a terminal's control codes.
+    return ["".join(one if one.isprintable() else " " for one in line) for line in lines]
+
+
+def findings(
+    study: Study, choices: Choices, sections: Sequence[Section]
+) -> Iterator[tuple[str, dict[str, str]]]:
+    """Yield headings with sentences by topic: at each mechanism's most noise, then overall."""
+    telling = [section for section in sections if section.finding]
+    for setting in choices.noisiest:
+        topics = {one.finding: " ".join(one.answer(setting)) for one in telling}
+        heading = f"{study.places[setting.place]}, {study.shown(setting)}"
+        yield heading, {topic: text for topic, text in topics.items() if text}
+    if overall := {one.finding: " ".join(one.sentences) for one in telling if one.sentences}:
+        yield "In the whole study", overall
+
+
+def _decision(choice: Choice) -> Iterator[str]:
+    wishes, (dataset, protocol) = choice.wishes, choice.place
+    story = tell(choice, wishes)
+    share = f" for each of {wishes.planned} releases" * (wishes.planned > 1)
+    distrust = ", without a trusted server" * (not wishes.trust_server)
+    yield (
+        f"{choice.study.display(dataset)}, {studied.judged_on(protocol)}, for a loss of up to "
+        f"{wishes.tolerated_loss_pct:g}% and a whole-user ε of up to {wishes.ceiling:g}{share}"
+        f"{distrust}: {story.headline} {story.reason}"
+    )
+    topics = pick.topics(choice, story.decision.option) if story.decision.option else {}
+    yield from (f"{topic}: {text}" for topic, text in topics.items() if topic != pick.NOT_COVERED)
+    yield from story.remarks
+    if story.forecast and story.decision.verdict != SHIP:
+        yield f"More users: {' '.join(story.forecast)}"
+    figures = [rung_figures(option, wishes) for option, _ in story.rungs]
+    if figures:
+        rows = [list(figures[0]), *(list(one.values()) for one in figures)]
+        widths = [2 + max(map(len, column)) for column in zip(*rows, strict=True)]
+        names = [f"{choice.name(option.setting)} ({standing})" for option, standing in story.rungs]
+        for row, name in zip(rows, ["Best setting", *names], strict=True):
+            yield f"{''.join(map(str.rjust, row, widths))}  {name}"
+    for at, step in enumerate(story.steps):
+        yield f"{'Or' if at else 'Next'}: {step.text}"
+        yield from (f"  {label}:  {text}" for label, text in step.lines)
