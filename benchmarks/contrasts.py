@@ -8,9 +8,12 @@ tests every group and metric between them as a study does.
 import argparse
 import os
 from collections import defaultdict
+from functools import cache
+from itertools import permutations
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from noisyrec.analysis.statistics.contrasts import LEVEL, contrast, corrected
 from noisyrec.analysis.statistics.summary import cell_figures
@@ -31,6 +34,8 @@ def half(rows, epsilon, random):
 """
 STUDY = {"study": "copies", "datasets": ["ml-100k"], "models": ["EASE"], "epsilons": [2]}
 STUDY |= {"mechanisms": ["one-bit", "central-user", "mine:half"], "audit": {"trials": 0}}
+# The sets of seeds to draw from, and the pairs of cells in a trial, as in a study of three ε.
+SETS, CONTRASTS = 40, 3
 PAIRS = [("one-bit", "one-bit"), ("central-user", "central-user"), ("mine:half", "one-bit")]
 
 
@@ -61,27 +66,26 @@ def main():
     runs, groups = measured_runs(options.seeds)
     random = np.random.default_rng(0)
 
+    @cache
     def figures(mechanism, seeds):
         tables, spreads = zip(*(runs[mechanism][seed] for seed in seeds), strict=True)
         return cell_figures(dict(enumerate(tables)), spreads, groups, 30)
 
-    print("mechanism, other, seeds: tests; the trials in which any holds, and recall's does")
-    for pair in PAIRS:
-        for n_seeds in (2, 3, 5):
+    print("mechanism, other, seeds: tests; the studies in which any holds, and every recall does")
+    for n_seeds in (2, 3, 5):
+        sets = [tuple(random.choice(options.seeds, n_seeds, replace=False)) for _ in range(SETS)]
+        apart = [two for two in permutations(sets, 2) if set(two[0]).isdisjoint(two[1])]
+        for pair in PAIRS:
             found = []
             for _ in range(options.trials):
-                seeds = random.choice(options.seeds, (2, n_seeds), replace=False)
-                table = contrast(*map(figures, pair, seeds)).assign(protocol="holdout")
+                drawn = random.choice(len(apart), CONTRASTS, replace=False)
+                each = [contrast(*map(figures, pair, apart[at])) for at in drawn]
+                table = pd.concat(each, ignore_index=True).assign(protocol="holdout")
                 holds = table[corrected(table) < LEVEL]
-                found.append(
-                    [len(holds), len(holds.query("group == 'all' and metric == 'recall'"))]
-                )
-            any_holds, recall_holds = np.count_nonzero(found, axis=0) / options.trials
-            tests = table["p_uncorrected"].count()
-            print(
-                f"{', '.join(pair)}, {n_seeds}: {tests}; {any_holds:.0%}, {recall_holds:.0%}",
-                flush=True,
-            )
+                recalls = holds.query("group == 'all' and metric == 'recall'")
+                found.append([len(holds) > 0, len(recalls) == CONTRASTS])
+            shares = ", ".join(f"{share:.0%}" for share in np.mean(found, axis=0))
+            print(f"{', '.join(pair)}, {n_seeds}: {len(table)}; {shares}", flush=True)
 
 
 if __name__ == "__main__":

@@ -63,6 +63,16 @@ def test_one_seed_and_a_small_group_get_no_test():
     assert untested.groupby("group").all().to_dict() == {"all": 0, "U_low": 1, "U_high": 1}
 
 
+def test_seeds_that_tie_by_chance_are_no_evidence():
+    """The two seeds swap two users' gains, so they agree on all users, but not on each group."""
+    gains = np.full((2, 100), 0.1)
+    gains[0, 0] = gains[1, 1] = 0.2
+    p_values = contrast_of(0.5 + gains, np.full((2, 100), 0.5))["p_uncorrected"]
+    assert np.isnan(p_values["all", "recall"])
+    assert p_values["U_low", "recall"] < 0.05
+    assert p_values["all", "ndcg"] == 1
+
+
 def test_the_correction_by_hand():
     tests = [("all", "recall", 0.001), ("all", "recall", 0.01), ("all", "ndcg", 0.002)]
     tests += [("U_low", "recall", 0.001), ("U_low", "ndcg", 0.4), ("U_high", "recall", np.nan)]

@@ -10,6 +10,7 @@ import pandas as pd
 from noisyrec.analysis.metrics.accuracy import main_metric
 from noisyrec.analysis.results.cell import CELL, Cell
 from noisyrec.analysis.results.group import ALL, GROUP
+from noisyrec.analysis.statistics.jackknife import known_range
 from noisyrec.analysis.statistics.significance import holm
 from noisyrec.analysis.statistics.summary import CellFigures
 
@@ -39,7 +40,9 @@ def contrasts_table(pairs: Iterable[pd.DataFrame]) -> pd.DataFrame:
 def contrast(first: CellFigures, second: CellFigures) -> pd.DataFrame:
     """Return `first` minus `second` for each group and metric, paired by user and by seed.
 
-    A small group gets no p-value: its users are too few for the tails of Student's t to hold.
+    Two cases get no p-value, since they would raise false alarms. A small group has too few users
+    for the tails of Student's t. And where seeds that otherwise differ give exactly the same
+    difference, as they can for a count such as coverage, their spread is unknown and not 0.
     """
     keys = [*GROUP, "metric"]
     rows = first.rows.reset_index(names="at").merge(second.rows[keys].reset_index(names="other_at"))
@@ -47,11 +50,13 @@ def contrast(first: CellFigures, second: CellFigures) -> pd.DataFrame:
     samples = np.round(first.samples[rows["at"]] - second.samples[rows["other_at"]], 12)
     layout, blocks, difference = first.layout, rows["blocks"].to_numpy(), samples[:, 0]
     margin = layout.margin(samples, blocks)
+    varies = known_range(layout.per_seed(samples).T) > 1e-10
+    untested = rows["small"] | (~varies & varies.any() & (difference != 0))
     return rows[[*keys, "users", "small"]].assign(
         difference=difference,
         ci_low=difference - margin,
         ci_high=difference + margin,
-        p_uncorrected=np.where(rows["small"], np.nan, layout.p_value(samples, blocks)),
+        p_uncorrected=np.where(untested, np.nan, layout.p_value(samples, blocks)),
     )
 
 
