@@ -43,7 +43,7 @@ def shortened(message: str) -> str:
 
 
 def explain(error: BaseException | None) -> str | None:
-    """One line, if the cause is the user's to remove."""
+    """Explain a failure in one line if the user can remove its cause, or else return None."""
     if isinstance(error, UserError):
         return shortened(str(error))
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
@@ -59,7 +59,7 @@ def explain(error: BaseException | None) -> str | None:
 
 
 def hash_of(path: str | Path) -> str | None:
-    """None if there is no such file."""
+    """Return a short hash of a file's bytes, or None if there is no such file."""
     with suppress(FileNotFoundError, NotADirectoryError), Path(path).open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:16]
     return None

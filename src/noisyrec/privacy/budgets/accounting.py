@@ -1,4 +1,4 @@
-"""From noise to epsilon, and back.
+"""Working out the epsilon of some noise, and the noise for some epsilon.
 
 Gaussian releases compose exactly, into one with `mu^2 = sum (sensitivity / sigma)^2` (Dong et al.
 2022). Poisson-sampled steps go to Opacus's PRV accountant (Gopi et al. 2021).
@@ -19,7 +19,7 @@ PRV_MIN_DELTA = 1e-11
 
 @dataclass(frozen=True)
 class Steps:
-    """`count` Gaussian releases, each of a sum over a Poisson sample of the users."""
+    """A series of `count` Gaussian releases, each of a sum over a Poisson sample of the users."""
 
     rate: float
     count: int
@@ -28,11 +28,12 @@ class Steps:
 
 
 def gaussian_delta(mu: float, epsilon: float) -> float:
-    """Balle and Wang 2018, Theorem 8."""
+    """Return the delta that Gaussian DP has at this epsilon (Balle and Wang 2018, Theorem 8)."""
     return ndtr(mu / 2 - epsilon / mu) - math.exp(epsilon + log_ndtr(-mu / 2 - epsilon / mu))
 
 
 def gaussian_epsilon(mu: float, delta: float) -> float:
+    """Return the epsilon that Gaussian DP has at this delta."""
     from scipy.optimize import brentq  # Slow to import, and planning imports this module.
 
     if mu > 1e6:
@@ -46,13 +47,13 @@ def gaussian_epsilon(mu: float, delta: float) -> float:
 
 @cache
 def gaussian_mu(epsilon: float, delta: float) -> float:
-    """The largest that (epsilon, delta) allows, less a hair for the rounding of shares."""
+    """Return the largest mu that (epsilon, delta) allows, less a hair for rounding."""
     return largest(lambda mu: gaussian_epsilon(mu, delta), epsilon, 1.0, 1e-10) * (1 - 1e-9)
 
 
 @cache
 def epsilon_of(mu: float, steps: Steps | None, delta: float, scale: float) -> float:
-    """An upper bound for the Gaussian releases and the steps together.
+    """Bound the epsilon of the Gaussian releases and the sampled steps together.
 
     With steps, it is within about 0.5% of `scale`, which is the budget's epsilon.
     """
@@ -81,7 +82,7 @@ def epsilon_of(mu: float, steps: Steps | None, delta: float, scale: float) -> fl
 
 @cache
 def step_multiplier(mu: float, rate: float, count: int, epsilon: float, delta: float) -> float:
-    """The least noise, within 0.2%, at which the steps fit in what releases of `mu` have left."""
+    """Find the least noise, within 0.2%, at which the steps fit beside releases of `mu`."""
 
     def spent(strength: float) -> float:
         return epsilon_of(mu, Steps(rate, count, 1 / strength), delta, epsilon)
@@ -93,7 +94,7 @@ def step_multiplier(mu: float, rate: float, count: int, epsilon: float, delta: f
 
 
 def largest(rising: Callable[[float], float], limit: float, guess: float, error: float) -> float:
-    """Nearly the largest x with `rising(x) <= limit`. That has been checked for the result."""
+    """Find the largest x with `rising(x) <= limit`, erring only downward, by the part `error`."""
     low, high, factor = guess, guess, 1.03
     while rising(low) > limit:
         low, high, factor = low / factor, low, factor**2

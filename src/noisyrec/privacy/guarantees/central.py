@@ -21,7 +21,7 @@ class Central(Guarantee):
 
     @classmethod
     def established(cls, evidence: Evidence) -> tuple[Self, list[str]]:
-        """The accountant's epsilon rests on stated sensitivities, which the replay check tests."""
+        """Take the accountant's epsilon, unless the replay check refutes a stated sensitivity."""
 
         def largest(key: str) -> Any:
             return max(training[key] for training in evidence.trainings)
@@ -89,7 +89,7 @@ class Central(Guarantee):
 
 
 def _spent(evidence: Evidence) -> float:
-    """Less than the budget counts only where no run and no probe of the check spent otherwise.
+    """Return the epsilon that is proven: the whole budget's, unless every run spent the same less.
 
     What a run spent may have followed from its releases, and then only the whole budget is proven.
     """

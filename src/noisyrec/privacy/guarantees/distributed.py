@@ -9,7 +9,7 @@ from noisyrec.privacy.guarantees.guarantee import Evidence
 
 @dataclass(frozen=True, kw_only=True)
 class Distributed(Central):
-    """Training releases the same sums as under central DP, so its check is the same."""
+    """A guarantee against the server too. Its sums and its check are those of central DP."""
 
     trust = "distributed"
     trusts_server = False

@@ -1,6 +1,6 @@
 """What a setting promises, to whom, and what its check found.
 
-Each kind of guarantee is a subclass in a file of its own, and a line of `kinds.py`.
+Each kind of guarantee is a subclass, which `kinds.py` lists.
 """
 
 import math
@@ -41,7 +41,7 @@ class Evidence:
 
 @dataclass(frozen=True, kw_only=True)
 class Guarantee(ABC):
-    """Its fields are the columns of privacy.parquet."""
+    """What one setting promises and what its check found. The fields are privacy.parquet's."""
 
     trust: ClassVar[str]
     trusts_server: ClassVar[bool]
@@ -80,17 +80,17 @@ class Guarantee(ABC):
     @property
     @abstractmethod
     def refuted(self) -> bool:
-        """Whether its check found more than the proof allows."""
+        """Whether the audit or the replay check found a larger loss than the proof allows."""
 
     @property
     @abstractmethod
     def exclusions(self) -> str:
-        """What it does not cover."""
+        """The sentences that say what the proof does not cover."""
 
     @property
     @abstractmethod
     def reliance(self) -> str:
-        """Whom one has to trust."""
+        """The sentence that says whom a user has to trust."""
 
     def nominal_epsilon_for(self, user_epsilon: float) -> float:
         """Return the epsilon at which this mechanism has that one for a whole user."""
@@ -109,7 +109,10 @@ class Guarantee(ABC):
 
     @property
     def ruled_out(self) -> bool:
-        """A proof outranks an audit that saw no wrong guess: a large epsilon makes those rare."""
+        """Whether its check shows that no guarantee holds.
+
+        A proof outranks an audit that saw no wrong guess, since a large epsilon makes those rare.
+        """
         return self.refuted or (self.no_finite_epsilon and not self.proven)
 
     @property
@@ -119,12 +122,12 @@ class Guarantee(ABC):
 
     @property
     def delta_is_safe(self) -> bool:
-        """A larger one would allow for publishing a few of the protected units whole."""
+        """Whether delta is too small to allow for publishing a few protected units whole."""
         return self.delta * self.protected_units <= 1 + 1e-9
 
     @property
     def kind(self) -> str:
-        """Epsilons of different kinds promise different things."""
+        """The name of its kind, such as "central DP for a whole user", for the reader."""
         if not self.proven:
             return UNPROVEN
         return f"{self.trust} DP for {'a whole user' if self.unit == 'user' else 'one interaction'}"
@@ -168,12 +171,10 @@ class Guarantee(ABC):
     @classmethod
     def leaks_at(cls, max_tpr: float, people: str = "those people") -> list[str]:
         """Return the two sentences for a proof that lets an attacker find at most that share."""
-        found = f"spots at most {spelled_share(max_tpr)}"
-        if max_tpr > NEARLY_ALL:
-            found = "may spot nearly all"
         return [
-            f"An attacker who studies {cls.covered} to find out whose history was used {found} of "
-            f"{people}, while wrongly naming 1 in 100 others (a blind guess spots 1%).",
+            f"An attacker who studies {cls.covered} to find out whose history was used "
+            f"{spotted(max_tpr)} of {people}, while wrongly naming 1 in 100 others (a blind guess "
+            "spots 1%).",
             cls.what_still_shows(cls.breach_shows),
         ]
 
@@ -202,7 +203,7 @@ class Guarantee(ABC):
 
 
 def spelled_epsilon(epsilon: float) -> str:
-    """Rounded up to three digits, so that it is never understated."""
+    """Write an epsilon with three digits, rounded up so that it is never understated."""
     if not 0 < epsilon < math.inf:
         return "∞" if epsilon else "0"
     step = 10.0 ** min(math.floor(math.log10(epsilon)) - 2, 0)
@@ -212,3 +213,10 @@ def spelled_epsilon(epsilon: float) -> str:
 def spelled_share(share: float) -> str:
     """Write a share in percent, rounded up to one decimal."""
     return f"{math.ceil(round(1000 * share, 3)) / 10:.1f}%".replace("100.0", "100")
+
+
+def spotted(max_tpr: float) -> str:
+    """Say what an attacker achieves who finds at most that share of the people in the data."""
+    if max_tpr > NEARLY_ALL:
+        return "may spot nearly all"
+    return f"spots at most {spelled_share(max_tpr)}"

@@ -18,7 +18,7 @@ MAX_DEFAULT_DELTA = 1e-5
 
 @dataclass(frozen=True)
 class Risk:
-    """The default is that of no guarantee."""
+    """The risk for a whole user. Its defaults are those of a setting without a guarantee."""
 
     user_epsilon: float = math.inf
     # The largest share of the members that an attacker finds, at `FALSE_ALARMS`.
@@ -30,15 +30,16 @@ class Risk:
 
 
 def of_pure_rows(epsilon: float, rows: int, delta: float) -> Risk:
-    """For a user whose rows are each epsilon-DP, with noise of their own."""
+    """Return the risk for a user whose rows are each epsilon-DP, with noise of their own."""
     risk = Risk.of_mu(-2 * math.sqrt(rows) * float(ndtri(expit(-epsilon))), delta)
     return Risk(min(risk.user_epsilon, rows * epsilon), risk.max_tpr_at_1pct)
 
 
 def max_tpr_of_steps(mu: float, steps: Steps, epsilon: float, delta: float, like: float) -> float:
-    """For sampled steps, whose curve is not a Gaussian's: every (epsilon, delta) on it is a bound.
+    """Bound the members that an attacker finds after sampled steps, whose curve is not Gaussian.
 
-    The tightest lies near that of a Gaussian mechanism with the mu `like`.
+    Every (epsilon, delta) on that curve gives a bound. The tightest lies near that of a Gaussian
+    mechanism with the mu `like`.
     """
     near = gaussian_delta(like, abs(like * (ndtri(FALSE_ALARMS) + like / 2)))
     points = [(epsilon, delta)]
@@ -53,10 +54,10 @@ def max_tpr_of_steps(mu: float, steps: Steps, epsilon: float, delta: float, like
 
 
 def safe_delta(protected: int) -> float:
-    """The largest power of ten that is at most one over the number of protected units."""
+    """Return the largest power of ten that is at most one over the number of protected units."""
     return float(f"1e-{math.ceil(math.log10(max(protected, 1)))}")
 
 
 def delta_for(stated: float | None, protected: int) -> float:
-    """The config's delta, or else the default for this many protected units."""
+    """Return the config's delta, or else the default for this many protected units."""
     return min(MAX_DEFAULT_DELTA, safe_delta(protected)) if stated is None else stated

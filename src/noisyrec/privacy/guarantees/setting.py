@@ -15,6 +15,8 @@ Unit = Literal["interaction", "user"]
 
 @dataclass(frozen=True)
 class Privacy:
+    """A mechanism with its epsilon and parameters. The default is training without DP."""
+
     mechanism: str = NO_MECHANISM
     epsilon: float = math.inf
     # By name, in alphabetical order.
