@@ -1,36 +1,36 @@
-"""Noise for a release: OpenDP's exact discrete Gaussian, from a secure source. No seed exists."""
+"""The noise of a release, and the private choice of a catalogue with it.
+
+The noise is OpenDP's exact discrete Gaussian from a secure source, so no seed exists.
+docs/release.md shows why the Gaussian DP of a study holds for it too.
+"""
 
 import math
 from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 import numpy as np
+from scipy.sparse import csr_array
+from scipy.special import ndtri
 
+from noisyrec.data.matrix import from_pairs, pairs, shuffled_positions
+from noisyrec.models.kept_items import release_counts, unit_rows
 from noisyrec.parallel import spans
-from noisyrec.privacy.budgets import renyi
-from noisyrec.privacy.budgets.accounting import largest
-from noisyrec.privacy.budgets.budget import USER
-from noisyrec.privacy.budgets.integer_budget import IntegerBudget
+from noisyrec.privacy.budgets.budget import USER, IntegerBudget
 
 CELLS_AT_ONCE = 20_000
+# A discrete Gaussian whose variance is larger by the square of this equals a continuous one that is
+# rounded at random, within a factor of 1 ± 1e-136 in each cell (Peikert 2010).
+SMOOTHING = 4.0
+# A user votes for at most this many items, drawn from their own.
+MAX_VOTES = 200
 # f(cells that are done, cells of this sum)
 Progress = Callable[[int, int], None]
 
 
-@cache
-def rho_for(epsilon: float, delta: float) -> float:
-    """The largest rho of zCDP that is (epsilon, delta)-DP."""
-    return largest(lambda rho: renyi.zcdp_epsilon(rho, delta), epsilon, 0.1, 1e-10)
-
-
 class SecureBudget(IntegerBudget):
-    """For a whole user. It takes a `part` of the rho that (epsilon, delta) allows.
+    """A budget for a whole user, which takes a `part` of the mu squared of (epsilon, delta)."""
 
-    The discrete Gaussian has the zCDP of the continuous one (Canonne, Kamath and Steinke 2020).
-    """
-
-    scale, orders, most_noise = 2**20, renyi.ORDERS, 2**50
+    scale, most_noise = 2**20, 2**50
 
     def __init__(
         self,
@@ -41,21 +41,19 @@ class SecureBudget(IntegerBudget):
         progress: Progress = lambda done, cells: None,
     ) -> None:
         self._part, self._progress = part, progress
-        # It draws nothing from this generator.
+        # Only a rehearsal draws from this generator.
         super().__init__(epsilon, delta, USER, np.random.default_rng(), users)
         # What OpenDP itself charges for all that was released.
         self.charged_rho = 0.0
 
-    def curve(self, mu: float) -> np.ndarray:
-        return self.orders * mu**2 / 2
-
     def _whole_mu(self) -> float:
-        return math.sqrt(2 * self._part * rho_for(self.epsilon, self.delta))
+        return math.sqrt(self._part) * super()._whole_mu()
 
     def _with_noise(self, total: np.ndarray, sensitivity: float, deviation: float) -> np.ndarray:
         dp = _opendp()
         integers = dp.vector_domain(dp.atom_domain(T="i64"))
-        gaussian = dp.m.make_gaussian(integers, dp.l2_distance(T="f64"), deviation)
+        width = math.hypot(deviation, SMOOTHING)
+        gaussian = dp.m.make_gaussian(integers, dp.l2_distance(T="f64"), width)
         self.charged_rho += gaussian.map(float(sensitivity))
         # Each cell has noise of its own, so drawing it in pieces changes nothing.
         cells = total.ravel()
@@ -66,8 +64,48 @@ class SecureBudget(IntegerBudget):
         return noised.reshape(total.shape)
 
 
+class RehearsalBudget(SecureBudget):
+    """The same budget with NumPy's quick noise, for a trial whose model is thrown away."""
+
+    def _with_noise(self, total: np.ndarray, sensitivity: float, deviation: float) -> np.ndarray:
+        return total + np.rint(self._random.normal(0, deviation, total.shape))
+
+
 def _opendp() -> Any:
-    import opendp.prelude as dp  # Slow to import, and the ledger needs only this file's rho.
+    import opendp.prelude as dp  # Slow to import, and a refusal does not need it.
 
     dp.enable_features("contrib")
     return dp
+
+
+def frequent_items(rows: csr_array, budget: SecureBudget, delta: float) -> np.ndarray:
+    """Return the numbers of the items that may be named. It spends the `budget`, and `delta` too.
+
+    This is the weighted Gaussian mechanism for set union (Gopi et al. 2020): an item is listed only
+    if its noised count is above what noise could give to the items of any one user.
+    """
+    votes = _votes(rows)
+    counts = release_counts(votes, budget, share=1)
+    # Only an item with a vote may pass: the others are columns only because someone has them.
+    has_votes = np.bincount(votes.indices, minlength=rows.shape[1]) > 0
+    return np.flatnonzero(has_votes & (counts > threshold(budget.noise(), delta)))
+
+
+def sure_items(rows: csr_array, budget: SecureBudget, delta: float) -> int:
+    """Count, from the true rows, the items that `frequent_items` is nearly certain to list."""
+    counts = unit_rows(_votes(rows)).sum(axis=0)
+    return int((counts > threshold(budget.noise(), delta) + 4 * budget.noise()).sum())
+
+
+def threshold(deviation: float, delta: float) -> float:
+    """Return a count that any item of one user alone passes with a chance of at most `delta`."""
+    votes, step = np.arange(1, MAX_VOTES + 1), 1 / SecureBudget.scale
+    width = math.hypot(deviation, SMOOTHING * step)
+    # A discrete tail is at most the continuous one from one step before.
+    return float((1 / np.sqrt(votes) - width * ndtri(delta / votes)).max()) + step
+
+
+def _votes(rows: csr_array) -> csr_array:
+    users, items = pairs(rows)
+    voted = shuffled_positions(users, np.random.default_rng()) < MAX_VOTES
+    return from_pairs(users[voted], items[voted], rows.shape)
