@@ -1,94 +1,193 @@
-"""The record of a dataset's releases. They are about the same users, so their losses add up."""
+"""The record of all releases about one population of users, whose privacy losses add up."""
 
-import fcntl
 import json
+import math
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated, Any, Self
 
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from noisyrec.config.release import rounded_down
 from noisyrec.errors import UserError
 from noisyrec.files import atomic
-from noisyrec.privacy.budgets.renyi import zcdp_epsilon
-from noisyrec.release.secure import rho_for
+from noisyrec.pipeline.cache.locking import lock
+from noisyrec.privacy.budgets.accounting import gaussian_epsilon, gaussian_mu
+from noisyrec.privacy.guarantees.risk import Risk
+
+_Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(BaseModel):
+    """One release, as ledger.json stores it."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True)
+
     dataset: str
     date: str
     folder: str
     model: str
-    epsilon: float
-    delta: float
-    # Its loss in zCDP, and the part of delta that choosing a catalogue took. Both add up.
-    rho: float
-    catalogue_delta: float
+    epsilon: _Amount
+    delta: Annotated[float, Field(gt=0, lt=1)]
+    # Half of Gaussian DP's mu squared, and the part of delta that a private catalogue took.
+    # Both add up over releases.
+    rho: _Amount
+    catalogue_delta: _Amount
+    # False from the charge until its command ends, and so for ever if that was killed.
+    finished: bool = True
+
+    @model_validator(mode="after")
+    def _is_possible(self) -> Self:
+        if self.catalogue_delta >= self.delta:
+            raise ValueError("its `catalogue_delta` is not below its `delta`")
+        # No accountant of ours is looser than this tail bound (Bun and Steinke 2016).
+        slack = math.log(1 / (self.delta - self.catalogue_delta))
+        if self.epsilon > self.rho + 2 * math.sqrt(self.rho * slack):
+            raise ValueError(f"a `rho` of {self.rho:g} is too small for its `epsilon`")
+        return self
 
 
-def total_epsilon(entries: Sequence[Entry], delta: float) -> float:
-    left = delta - sum(entry.catalogue_delta for entry in entries)
-    return zcdp_epsilon(sum(entry.rho for entry in entries), left) if left > 0 else float("inf")
+def rho_for(epsilon: float, delta: float) -> float:
+    """Return what a release of this (epsilon, delta) adds to a ledger's sum."""
+    return gaussian_mu(epsilon, delta) ** 2 / 2 if epsilon else 0.0
 
 
-def epsilon_left(entries: Sequence[Entry], new: Entry, limit: float) -> float:
-    """Return the largest epsilon that a release like `new` could have within the `limit`."""
-    delta = new.delta - sum(entry.catalogue_delta for entry in [*entries, new])
-    if delta <= 0 or not limit:
-        return 0.0
-    rho = rho_for(limit, delta) - sum(entry.rho for entry in entries)
-    return zcdp_epsilon(rho, new.delta - new.catalogue_delta) if rho > 1e-9 else 0.0
+def risk_of(entries: Sequence[Entry]) -> Risk:
+    """Add up releases, at the smallest delta that any of them has promised."""
+    for_catalogues = sum(entry.catalogue_delta for entry in entries)
+    if (delta := min(entry.delta for entry in entries) - for_catalogues) <= 0:
+        return Risk()
+    risk = Risk.of_mu(math.sqrt(2 * sum(entry.rho for entry in entries)), delta)
+    return Risk(risk.user_epsilon, min(risk.max_tpr_at_1pct + for_catalogues, 1))
 
 
-def equal_share(releases: int, limit: float, delta: float, catalogue_delta: float) -> float:
-    """Return the epsilon at which so many releases add up to the `limit`."""
-    rho = rho_for(limit, delta - releases * catalogue_delta) / releases
-    return zcdp_epsilon(rho, delta - catalogue_delta)
+@dataclass(frozen=True)
+class Ledger:
+    """A ledger's file, with the most that its releases may add up to."""
 
+    file: Path
+    limit: float
+    # This command is to start it.
+    first: bool = False
 
-def read(file: Path, dataset: str | None = None) -> list[Entry]:
-    try:
-        entries = [Entry(**entry) for entry in json.loads(file.read_bytes())["releases"]]
-    except FileNotFoundError:
-        return []
-    except (ValueError, TypeError, KeyError):
-        raise UserError(
-            f"{file} is damaged, so what earlier releases spent is unknown. Restore it from a "
-            "backup, or from their cards."
-        ) from None
-    return [entry for entry in entries if dataset in (None, entry.dataset)]
+    def entries(self) -> list[Entry]:
+        """Return the earlier releases. It refuses a ledger that is missing, or should be."""
+        if self.file.exists() and self.first:
+            raise UserError(
+                f"--first starts a ledger, and {self.file.absolute()} is one already. For the same "
+                "users, leave --first out. For unrelated users, name another file as "
+                "`release: {ledger: FILE}`."
+            )
+        if not (self.file.exists() or self.first):
+            raise UserError(
+                f"there is no ledger at {self.file.absolute()}, so what these users have given "
+                "already is unknown. If any model of their data was released before, name its "
+                "ledger as `release: {ledger: FILE}`. If none was, add --first."
+            )
+        return read(self.file)
 
+    def require_room(self, earlier: Sequence[Entry], new: Entry) -> None:
+        """Refuse a release that would pass the limit, and say what is left."""
+        if new.delta > (delta := min(entry.delta for entry in [*earlier, new])):
+            raise self.other_delta(delta, new.delta)
+        total = risk_of([*earlier, new]).user_epsilon
+        if new.rho and total > self.limit * (1 + 1e-7):
+            advice = "Nothing is left. To go on at a greater risk to the users, raise"
+            if left := self._epsilon_left(earlier, new):
+                advice = f"Give --model {new.model} --epsilon {left:g} or less, or raise"
+            raise UserError(
+                f"with this release, those in {self.file} would add up to ε = {total:.3g}, and the "
+                f"limit is {self.limit:g}. {advice} `release.total_epsilon`."
+            )
 
-def require_room(entries: Sequence[Entry], new: Entry, limit: float) -> None:
-    if (total := total_epsilon([*entries, new], new.delta)) > limit * (1 + 1e-7):
-        left = int(100 * epsilon_left(entries, new, limit) + 1e-6) / 100
-        advice = f"Give --epsilon {left:g} or less, or raise" if left else "To go on, raise"
-        raise UserError(
-            f"with this release, those of {new.dataset} would add up to ε = {total:.3g}, and the "
-            f"limit is {limit:g}. What is left is ε = {left:g}. {advice} `release.total_epsilon`."
+    def other_delta(self, own: float, asked: float) -> UserError:
+        return UserError(
+            f"the releases in {self.file} have δ = {own:g}, and this one would have {asked:g}. "
+            f"One ledger has one δ. Write `delta: {own:g}` under `release:`."
         )
 
+    def _epsilon_left(self, earlier: Sequence[Entry], new: Entry) -> float:
+        delta = new.delta - sum(entry.catalogue_delta for entry in [*earlier, new])
+        rho = rho_for(self.limit, delta) - sum(entry.rho for entry in earlier) if delta > 0 else 0
+        left = gaussian_epsilon(math.sqrt(2 * max(rho, 0)), new.delta - new.catalogue_delta)
+        return rounded_down(left) if left >= 0.01 else 0.0
 
-def charge(file: Path, new: Entry, limit: float) -> list[Entry]:
-    """Record `new` if it fits, before any noise is drawn. Return all entries of its dataset."""
-    file = file.resolve()
-    with _locked(file):
-        earlier = read(file, new.dataset)
-        require_room(earlier, new, limit)
-        record = {"releases": [asdict(entry) for entry in [*read(file), new]]}
-        with atomic(file) as partial:
-            partial.write_text(json.dumps(record, indent=2) + "\n")
+    def charge(self, new: Entry) -> list[Entry]:
+        """Record `new` if it fits, before any noise is drawn, and return all entries."""
+        with self._locked():
+            earlier = self.entries()
+            self.require_room(earlier, new)
+            self._write([*earlier, new])
+        return [*earlier, new]
+
+    def finish(self, charged: Entry, folder: str) -> None:
+        """Note that a charge's command has ended, and where its model is, if anywhere."""
+        ended = charged.model_copy(update={"folder": folder, "finished": True})
+        with self._locked():
+            self._write([ended if entry == charged else entry for entry in read(self.file)])
+
+    def refund(self, charged: Entry) -> None:
+        """Take back a charge whose noise has never left this process."""
+        with self._locked():
+            if charged in (entries := read(self.file)):
+                entries.remove(charged)
+                self._write(entries)
+
+    def _write(self, entries: Sequence[Entry]) -> None:
+        file = self.file.resolve()
+        if entries:
+            record = {"releases": [entry.model_dump(exclude_defaults=True) for entry in entries]}
+            with atomic(file) as partial:
+                partial.write_text(json.dumps(record, indent=2) + "\n")
+        else:  # The first release was refunded, so the same command can be typed again.
+            file.unlink(missing_ok=True)
         # The new name must be on the disk too, or a power cut could forget the entry.
         folder = os.open(file.parent, os.O_RDONLY)
         os.fsync(folder)
         os.close(folder)
-    return [*earlier, new]
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        file = self.file.resolve()
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with file.with_name(f".{file.name}.lock").open("a") as held:
+            lock(held)
+            yield
 
 
-@contextmanager
-def _locked(file: Path) -> Iterator[None]:
-    file.parent.mkdir(parents=True, exist_ok=True)
-    with file.with_name(f".{file.name}.lock").open("a") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
+class _Record(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    releases: Annotated[list[Entry], Field(min_length=1)]
+
+
+def read(file: Path) -> list[Entry]:
+    """Return a ledger's entries, or none if there is no such file."""
+    try:
+        stored = json.loads(file.read_bytes(), object_pairs_hook=_each_key_once)
+        return _Record.model_validate(stored).releases
+    except FileNotFoundError:
+        return []
+    except ValidationError as error:
+        fault = error.errors()[0]
+        place = (f"entry {one + 1}" if isinstance(one, int) else one for one in fault["loc"])
+        problem = ": ".join([*place, fault["msg"].removeprefix("Value error, ")])
+    except (ValueError, RecursionError) as error:
+        problem = str(error)
+    raise UserError(
+        f"{file} is damaged ({problem}), so what earlier releases spent is unknown. It was left as "
+        'it is. Restore it from a backup, or write one list "releases" with an entry for each '
+        "release, from their cards."
+    )
+
+
+def _each_key_once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for key, value in pairs:
+        if key in found:
+            raise ValueError(f'"{key}" stands twice, as it may after a merge')
+        found[key] = value
+    return found
