@@ -1,142 +1,170 @@
 """The privacy card: what a release promises and what it does not, as JSON and as one page."""
 
 import json
+import math
 from collections.abc import Sequence
-from dataclasses import asdict
+from decimal import Decimal
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from noisyrec.privacy.budgets import renyi
-from noisyrec.privacy.guarantees.guarantee import spelled_epsilon, spelled_share
-from noisyrec.privacy.guarantees.risk import FALSE_ALARMS
-from noisyrec.release import ledger
+from noisyrec.config.lookup import is_own
+from noisyrec.privacy.guarantees.central import Central
+from noisyrec.privacy.guarantees.guarantee import spelled_epsilon, spotted
+from noisyrec.privacy.guarantees.own_rows import OwnRows
+from noisyrec.release.ledger import Entry, risk_of
 from noisyrec.release.source import ReleaseData
 from noisyrec.release.training import TrainedRelease
 from noisyrec.serving.folder import FORMAT_VERSION
 
 _NOT_PROTECTED = [
-    "The interactions themselves, which whoever holds or steals the source file can read.",
-    "A user's own list. It is made from their true history, so only they may see it.",
+    "The histories themselves, which whoever holds or steals the source file can read.",
+    "A person's own recommendations. They are made from their true history, so only they may "
+    "see them.",
     "What holds for people in general, such as which items are popular or go together.",
-    "Other uses of the same data, among them a study's own models and reports.",
-    "A person with several accounts, for whom the accounts' losses add up.",
+    "Other uses of the same data, such as a study's reports, or a release in another ledger.",
 ]
-_BY_STUDY = (
-    "The model and ε were chosen by looking at a study of the same users. That choice, and that of "
-    "the config's filters, lies outside the guarantee."
+_CHOICES = (
+    "the model, ε, δ, how the files are read, and which interactions count. The guarantee does not "
+    "cover what those choices show, nor the fact that the data passed the checks before a release."
 )
-_BY_HAND = (
-    "The model, ε and the config's filters were given by whoever made this release. If they "
-    "looked at the same users' data to choose them, that lies outside the guarantee."
+_OTHERS_CODE = (
+    "The model's code, {model}, is not part of noisyrec. noisyrec added the noise and counted it, "
+    "but the guarantee holds only if that code limits each person's influence as it says, and uses "
+    "the data in no other way. It passed an automatic test of that, which is not a proof."
 )
 
 
 def card_of(
-    entries: Sequence[ledger.Entry],
+    entries: Sequence[Entry],
     limit: float,
-    source: ReleaseData,
-    trained: TrainedRelease,
+    data: ReleaseData,
+    trained: TrainedRelease | None,
     by_study: bool,
 ) -> dict[str, Any]:
-    """The last of the `entries` is this release. It holds nothing that was not noised or public."""
-    own = entries[-1]
-    tpr, total_tpr = _max_tpr([own]), _max_tpr(entries)
-    total = max(ledger.total_epsilon(entries, own.delta), own.epsilon)
-    is_listed = source.catalogue is not None
+    """Describe the last of the `entries`, with nothing in it that is not noised or public.
+
+    Without `trained` it is a draft, which lacks what only the noise can tell.
+    """
+    own, total = entries[-1], risk_of(entries)
+    max_tpr = risk_of([own]).max_tpr_at_1pct
+    n_items = len(data.items) if data.items is not None and data.is_public else None
+    chooser = "A study of the same users was used to choose" if by_study else "Its maker chose"
     return {
         "format_version": FORMAT_VERSION,
+        "draft": trained is None,
         "dataset": own.dataset,
         "model": own.model,
         "date": own.date,
+        "as_of": data.as_of and data.as_of.isoformat(),
         "software": {name: version(name) for name in ("noisyrec", "opendp")},
         "unit": "user",
         "epsilon": own.epsilon,
         "delta": own.delta,
         "rho": own.rho,
         "catalogue_delta": own.catalogue_delta,
-        "max_tpr_at_1pct": tpr,
-        "risk": _risk(own, tpr),
+        "max_tpr_at_1pct": max_tpr,
+        "risk": (Central if own.rho else OwnRows).leaks_at(max_tpr),
+        "conditions": _conditions(own, data),
         "trust": "central",
         "who_is_trusted": (
-            "Whoever ran this release held everyone's true interactions, and added the noise. A "
-            "release from a file is central by nature, whichever mechanism a study compared."
+            "Whoever made this release held everyone's true history"
+            + (", and added the noise." if own.rho else ", though the model uses none of it.")
         ),
-        "variant": (
-            "Zero-concentrated differential privacy (zCDP) with the given ρ, told as (ε, δ). It "
-            "compares the data with one user's interactions and the same data without any of them."
-        ),
-        "mechanisms": _mechanisms(own),
         "releases": len(entries),
-        "total_epsilon": total,
+        "total_epsilon": total.user_epsilon if math.isfinite(total.user_epsilon) else None,
         "total_epsilon_limit": limit,
-        "composition": (
-            f"This is release {len(entries)} of the dataset in its ledger. Their risks add up, to "
-            f"ε = {spelled_epsilon(total)} together, of a limit of {limit:g}. From all of them, "
-            f"that attacker finds at most {spelled_share(total_tpr)}."
+        "composition": _composition(entries, limit),
+        "items": len(trained.public.table) if trained else n_items,
+        "catalogue": "the items file" if data.is_public else "chosen privately",
+        "public_features": list(data.feature_kinds),
+        "noised_users": trained and trained.users,
+        "filters": data.filters,
+        "tuning": f"{chooser} {_CHOICES}",
+        "not_protected": _NOT_PROTECTED,
+    } | _for_engineers(own)
+
+
+def _conditions(own: Entry, data: ReleaseData) -> list[str]:
+    """Return what the guarantee rests on, and noisyrec cannot check."""
+    found = []
+    if data.is_public:
+        what = "list of items and their features are" if data.feature_kinds else "list of items is"
+        found.append(
+            f"The {what} published without noise. Whoever made this release took that list as "
+            "public: it has to be the same whoever is in the data."
+        )
+    elif data.feature_kinds:
+        found.append(
+            "The features of the items that it names are published without noise. They have to "
+            "describe the item, and be the same whoever is in the data."
+        )
+    if own.rho and is_own(own.model):
+        found.append(_OTHERS_CODE.format(model=own.model))
+    return found
+
+
+def _composition(entries: Sequence[Entry], limit: float) -> str:
+    total = risk_of(entries)
+    text = (
+        "Each further release about the same people adds to their risk. This is release "
+        f"{len(entries)} in the ledger, which is its maker's record of them. So far they add up to "
+        f"ε = {spelled_epsilon(total.user_epsilon)}, and the maker has set a limit of {limit:g}."
+    )
+    if not any(entry.rho for entry in entries[:-1]):
+        return text
+    return (
+        f"{text} An attacker who has all those models {spotted(total.max_tpr_at_1pct)} of the "
+        "people in the data, while wrongly naming 1 in 100 others."
+    )
+
+
+def _for_engineers(own: Entry) -> dict[str, Any]:
+    if not own.rho:
+        return {"variant": "", "mechanisms": [], "floating_point": ""}
+    mechanisms = [
+        f"Noise is added to the number of users, and to each sum that {own.model} learns from, in "
+        "which a user's part is bounded."
+    ]
+    if own.catalogue_delta:
+        mechanisms.append(
+            "An item is named only if its noised count passes a threshold, which takes "
+            f"{own.catalogue_delta:g} of δ."
+        )
+    return {
+        "variant": (
+            f"This is Gaussian differential privacy with μ = {math.sqrt(2 * own.rho):.4g}, told as "
+            "(ε, δ), between the data with one user's interactions and the same data without them."
         ),
-        "items": len(trained.item_ids),
-        "catalogue": "the items file" if is_listed else "chosen privately",
-        "public_features": list(source.catalogue.table.columns) if source.catalogue else [],
-        "noised_users": trained.users,
-        "filters": {
-            name: value for name, value in asdict(source.filters).items() if name != "merge_last"
-        },
-        "tuning": _BY_STUDY if by_study else _BY_HAND,
-        "not_protected": _NOT_PROTECTED
-        + (["The catalogue and its features, which were declared public."] if is_listed else []),
+        "mechanisms": mechanisms,
         "floating_point": (
-            "Each user's part of a sum is rounded toward zero to an integer. The noise is OpenDP's "
-            "exact discrete Gaussian from a secure source, so no seed exists."
+            "The sums are integers, and the noise is OpenDP's exact discrete Gaussian from a "
+            "secure source, so no seed exists."
         ),
     }
 
 
-def _max_tpr(entries: Sequence[ledger.Entry]) -> float:
-    if not (rho := sum(entry.rho for entry in entries)):
-        return FALSE_ALARMS
-    failures = sum(entry.catalogue_delta for entry in entries)
-    return min(renyi.max_tpr_of(renyi.ORDERS, rho * renyi.ORDERS) + failures, 1)
-
-
-def _risk(own: ledger.Entry, tpr: float) -> list[str]:
-    if not own.rho:
-        return [
-            "This model was made from the public list of items alone.",
-            "It is the same whoever is in the data, so it shows nothing about anyone.",
-        ]
-    return [
-        "The model would have come out much the same without any one person's interactions, and "
-        "ε bounds the difference: the smaller it is, the less the model can show about them.",
-        "An attacker who has the model, knows everyone else's interactions, and wrongly accuses 1 "
-        f"in 100 outsiders, finds at most {spelled_share(tpr)} of the people in the data, where "
-        "guessing finds 1%.",
-    ]
-
-
-def _mechanisms(own: ledger.Entry) -> list[str]:
-    if not own.rho:
-        return ["None is needed."]
-    used = [
-        "Discrete Gaussian noise on the number of users.",
-        f"The same on each sum that {own.model} learns from, in which a user's part is bounded.",
-    ]
-    if own.catalogue_delta:
-        used.append("An item is in the catalogue only if its noised count passes a threshold.")
-    return used
-
-
-def write_card(folder: Path, card: dict[str, Any]) -> None:
+def page_of(card: dict[str, Any]) -> str:
+    """Return the card as a page of HTML. It takes the card of any format."""
     templates = Environment(
         loader=FileSystemLoader(Path(__file__).parent / "card_data"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
     )
-    page = templates.get_template("card.html").render(card=card, spelled=spelled_epsilon)
-    (folder / "card.html").write_text(page, encoding="utf-8")
+    factor = math.exp(card["epsilon"]) if card["epsilon"] < 25 else None
+    return templates.get_template("card.html").render(
+        card=card,
+        epsilon=spelled_epsilon(card["epsilon"]),
+        delta=f"{Decimal(repr(card['delta'])):f}",
+        factor=spelled_epsilon(factor) if factor else f"e^{card['epsilon']:g}",
+    )
+
+
+def write_card(folder: Path, card: dict[str, Any]) -> None:
+    (folder / "card.html").write_text(page_of(card), encoding="utf-8")
     (folder / "card.json").write_text(
         json.dumps(card, indent=2, ensure_ascii=False) + "\n", encoding="utf-8"
     )
