@@ -1,266 +1,267 @@
 """`noisyrec release`, in this process. Its noise has no seed, so the margins are wide."""
 
-import json
-import math
-import shlex
-import subprocess
-import sys
+import html
+import re
+import shutil
 import tarfile
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 from pathlib import Path
 
 import inprocess
 import numpy as np
 import pandas as pd
 import pytest
-import yaml
-from samples import ROOT, examples, matrix, score_everyone, two_tastes
-from scipy.stats import kstest, norm
+from releasing import (
+    IDS,
+    LISTED,
+    UNLISTED,
+    card,
+    configure,
+    entries,
+    everything_in,
+    nothing_came_out,
+)
+from samples import ROOT, examples
 
 import noisyrec
-from noisyrec import cli
-from noisyrec.config.lookup import model_named
-from noisyrec.data.items.public_items import PublicItems
-from noisyrec.errors import UserError
-from noisyrec.privacy.checks.replay import replay_check
-from noisyrec.release import command, ledger
-from noisyrec.release.private_catalogue import MAX_VOTES, threshold
-from noisyrec.release.rankers import ranker_of
-from noisyrec.release.secure import SecureBudget, rho_for
-from noisyrec.release.training import fit
+from noisyrec.analysis.results.study import Study
+from noisyrec.config.check import check_config
+from noisyrec.config.yaml_file import config_values
+from noisyrec.release.card import page_of
+from noisyrec.release.spending import obstacles
 
-ROWS = two_tastes(600, 30)[0]
-IDS = [f"sku-{number:02}" for number in range(30)]
-LISTED = {"items": "items.csv", "features": {"genre": "category"}}
-MODELS = ["Hybrid", "Content", "EASE", "iALS"]
-HISTORIES = [["sku-02", "sku-04"], ["sku-07", "unknown"], IDS[:25], []]
+EASE = "--to out --first --model EASE --epsilon 6"
 
 
-def configure(source=LISTED, **more):
-    values = {"datasets": ["shop"], "sources": {"shop": {"path": "orders.csv"} | source}}
-    values |= {"models": ["Hybrid"], "mechanisms": ["central-user"], "epsilons": [4]} | more
-    Path("config.yaml").write_text(yaml.safe_dump(inprocess.QUICK | values))
-    return values
+def text_of(page):
+    return html.unescape(re.sub(r"(?s)<style>.*</style>|<[^>]*>", "", page))
 
 
-@pytest.fixture
-def release(folder, monkeypatch, capsys):
-    users, items = ROWS.nonzero()
-    rows = pd.DataFrame({"user": [f"person{user}" for user in users], "item": np.take(IDS, items)})
-    rows.loc[len(rows)] = "person0", "only-mine"
-    rows.to_csv("orders.csv", index=False)
-    genres = {"item": [*IDS, "unsold"], "genre": np.resize(["even", "odd"], 31), "cost": "secret"}
-    pd.DataFrame(genres).to_csv("items.csv", index=False)
-    configure()
-
-    def release(arguments):
-        """What it prints, or its error."""
-        monkeypatch.setattr(sys, "argv", ["noisyrec", "release", *shlex.split(arguments)])
-        try:
-            cli.main()
-        except SystemExit as error:
-            return str(error)
-        return capsys.readouterr().out
-
-    return release
-
-
-def card(folder):
-    return json.loads(Path(folder, "card.json").read_bytes())
-
-
-def everything_in(folder):
-    assert {file.name for file in Path(folder).iterdir()} == {
-        *("model.json", "items.parquet", "card.json", "card.html")
-    }
-    texts = [file.read_text() for file in Path(folder).iterdir() if file.suffix != ".parquet"]
-    return "".join(texts) + pd.read_parquet(Path(folder, "items.parquet")).to_csv()
-
-
-@pytest.mark.parametrize("model", MODELS)
-def test_a_release_learns_the_tastes_and_scores_as_the_docs_say(release, model):
-    assert "Released" in release(f"--to out --model {model} --epsilon 8")
-    served, documented = noisyrec.load_release("out"), {}
-    exec(examples("release.md")[0], documented)
-    lists = served.recommend(HISTORIES, k=5)
-    assert lists == [served.recommend(history, k=5) for history in HISTORIES]
-    assert lists == [documented["recommend"]("out", history, 5) for history in HISTORIES]
-    assert all(len(found) == 5 for found in lists)
-    assert not any(set(found) & set(own) for found, own in zip(lists, HISTORIES, strict=True))
-    assert [served.items.index(found[0]) % 2 for found in lists[:2]] == [0, 1]
-    assert served.items == [*IDS, "unsold"]
-    assert not any(word in everything_in("out") for word in ("person0", "only-mine", "secret"))
+@pytest.mark.parametrize("model", ["Hybrid", "Content", "EASE", "iALS"])
+def test_a_release_learns_the_tastes_and_holds_nothing_private(release, model):
+    said = release(f"--to out --first --model {model} --epsilon 8")
+    assert re.search(r"Left out 1 of 6,\d+ rows \(0.0%\), whose items the catalogue lacks", said)
+    served = noisyrec.load_release("out")
+    assert list(served.items) == [*IDS, "unsold"]
+    lists = served.recommend([["sku-02", "sku-04"], ["sku-07"]], k=5)
+    assert [served.items.index(found[0]) % 2 for found in lists] == [0, 1]
+    private = ("person0", "only-mine", "secret", "Left out", "orders.csv")
+    assert not any(word in everything_in("out") for word in private)
     stated = [card("out")[key] for key in ("epsilon", "delta", "unit", "model", "total_epsilon")]
     epsilon = 0 if model == "Content" else 8
     assert stated == [epsilon, 1e-5, "user", model, pytest.approx(epsilon)]
 
 
 def test_without_an_items_file_the_catalogue_is_chosen_privately_and_two_releases_differ(release):
-    configure({})
-    for name in ("a", "b"):
+    configure(UNLISTED, {"public_catalogue": None})
+    for name in ("a --first", "b"):
         assert "choosing the catalogue" in release(f"--to {name} --model EASE --epsilon 6")
-        assert noisyrec.load_release(name).items == IDS
-        assert "only-mine" not in everything_in(name)
+        assert list(noisyrec.load_release(name[0]).items) == IDS
+        assert "only-mine" not in everything_in(name[0])
     first, second = (pd.read_parquet(f"{name}/items.parquet")["counts"] for name in "ab")
     assert (first != second).all()
     assert 6 < card("b")["total_epsilon"] < 12
 
 
-@pytest.mark.parametrize("votes", [1, 7, MAX_VOTES])
-def test_one_users_items_pass_the_catalogues_threshold_with_a_chance_of_at_most_delta(votes):
-    passes = norm.sf(threshold(3, 1e-8), 1 / math.sqrt(votes), 3)
-    assert votes * passes <= 1e-8
-    assert votes < MAX_VOTES or votes * passes > 0.99e-8
+def test_a_catalogue_that_is_not_public_gives_the_features_of_the_chosen_items_alone(release):
+    with Path("items.csv").open("a") as file:
+        file.write("only-mine,for-Jane-Doe,1\nwithdrawn-for-Joe,odd,1\n")
+    hidden = LISTED | {"item_file": LISTED["item_file"] | {"drop": {"item": "withdrawn-for-Joe"}}}
+    configure(hidden, {"public_catalogue": False})
+    assert "Released" in release("--to out --first --model Hybrid --epsilon 8")
+    assert list(noisyrec.load_release("out").items) == IDS
+    assert "odd" in everything_in("out")
+    assert not re.search("(?i)only-mine|jane|joe|unsold", everything_in("out"))
+    assert card("out")["catalogue"] == "chosen privately"
 
 
-def test_the_noise_has_its_stated_scale_and_opendp_charges_no_more_than_the_budget():
-    budget = SecureBudget(1, 1e-5)
-    noised = budget.release(np.full(10_000, 5), sensitivity=2, share=0.25)
-    # zCDP takes 4.05 where the exact Gaussian curve takes 3.73.
-    assert kstest(noised, norm(5, 2 * 2 * 4.05).cdf).pvalue > 1e-9
-    assert noised.std() == pytest.approx(2 * 2 * 4.05, rel=0.045)
-    budget.release(np.zeros(1), sensitivity=1, share=0.75)
-    assert 0.99 < budget.charged_rho / rho_for(1, 1e-5) <= 1
-    assert 0.999 < budget.spent() <= 1
-    with pytest.raises(UserError, match="not made of rounded parts"):
-        SecureBudget(1, 1e-5).release(np.full(1, 0.1), sensitivity=1, share=1)
+@pytest.mark.parametrize("name", ["orders.csv", "copy.csv"])
+def test_the_orders_are_no_public_catalogue(release, name):
+    orders = pd.read_csv("orders.csv").assign(genre="any")
+    orders.to_csv("orders.csv", index=False)
+    orders.drop_duplicates("item").to_csv("copy.csv", index=False)
+    configure(LISTED | {"items": name})
+    assert "public_catalogue: false" in release("--to out --first --model Content")
+    assert nothing_came_out()
 
 
-@pytest.mark.parametrize("name", ["Hybrid", "EASE", "iALS"])
-def test_the_release_passes_the_replay_check_and_serves_what_its_model_scores(name):
-    model = model_named(name).private.abilities
-    public = PublicItems(pd.DataFrame(index=pd.Index(IDS)), matrix(np.eye(2)[np.arange(30) % 2]))
-
-    def train(rows, valid, budget):
-        return fit(model, {}, public, rows, budget, np.random.default_rng(0))
-
-    def secure(epsilon, delta, *_):
-        return SecureBudget(epsilon, delta, users=600)
-
-    assert 2 < replay_check(train, ROWS, ROWS, 8, 1e-5, "user", 0, secure) <= 8
-    trained, profiles = train(ROWS, None, secure(8, 1e-5)), ROWS[:20]
-    served, studied = (
-        np.where(profiles.toarray(), -np.inf, scores).argmax(axis=1)
-        for scores in (
-            ranker_of(trained).scores(profiles),
-            score_everyone(trained.for_profiles(profiles), profiles),
-        )
-    )
-    assert (served == studied).mean() >= 0.9  # Two scores may tie to rounding.
-
-
-def entry(epsilon):
-    return ledger.Entry("shop", "", "", "EASE", epsilon, 1e-5, rho_for(epsilon, 1e-5), 0)
-
-
-@pytest.mark.parametrize(
-    ("count", "epsilon", "total"), [(2, 2, 2.95), (3, 2, 3.72), (12, 1, 4.02), (12, 1.91, 8)]
-)
-def test_releases_add_up_as_gaussian_ones_do(count, epsilon, total):
-    # A little less: each has the noise that zCDP asks for, which is more than the exact curve's.
-    assert 0.98 * total < ledger.total_epsilon([entry(epsilon)] * count, 1e-5) < total + 0.005
-
-
-def test_commands_at_once_never_pass_the_limit(folder):
-    def charged(_):
-        try:
-            return bool(ledger.charge(folder / "ledger.json", entry(2), 4))
-        except UserError:
-            return False
-
-    with ThreadPoolExecutor(8) as pool:
-        assert sum(pool.map(charged, range(8))) == len(ledger.read(folder / "ledger.json")) == 3
-    assert len(ledger.charge(folder / "ledger.json", replace(entry(4), dataset="other"), 4)) == 1
-
-
-def test_the_ledger_counts_a_crash_and_says_what_is_left(release, monkeypatch):
-    configure(release={"total_epsilon": 3.5})
-    with monkeypatch.context() as patch:
-        patch.setattr(command, "write_card", lambda *_: 1 / 0)
-        with pytest.raises(ZeroDivisionError):
-            release("--to crashed --model EASE --epsilon 2")
-    assert not [path for path in Path().iterdir() if path.is_dir()]
-    assert "release 2 of shop" in release("--to second --model EASE --epsilon 2")
-    left = release("--to third --model EASE --epsilon 2").split("--epsilon ")[1].split()[0]
-    assert "Released" in release(f"--to third --model EASE --epsilon {left}")
-    assert 3.49 < card("third")["total_epsilon"] <= 3.5
-    Path("ledger.json").write_text("{")
-    assert "ledger.json is damaged" in release("--to fourth --model EASE --epsilon 0.1")
-
-
-def test_planned_releases_fill_the_total(release):
-    configure(release={"total_epsilon": 8})
-    assert "can have ε = 1.9" in release("--to out --model EASE --epsilon 2 --releases 12")
-    release("--to out --model EASE --releases 12")
-    assert ledger.total_epsilon(ledger.read(Path("ledger.json")) * 12, 1e-5) == pytest.approx(8)
+@pytest.mark.parametrize(("listed", "refused"), [(28, False), (26, True)])
+def test_a_catalogue_that_lacks_over_a_tenth_of_the_rows_is_refused(release, listed, refused):
+    ids = [*IDS[:listed], *map(str.upper, IDS[listed:])]
+    pd.DataFrame({"item": ids, "genre": "any"}).to_csv("items.csv", index=False)
+    orders = pd.read_csv("orders.csv")
+    said = release(EASE)
+    assert f"{(~orders['item'].isin(ids)).sum():,} of {len(orders):,} rows" in said
+    assert nothing_came_out() == refused
+    assert bool(re.search(r"sku-2\d", said) and re.search(r"SKU-2\d", said)) == refused
 
 
 @pytest.mark.parametrize(
     ("source", "more", "arguments", "words"),
     [
-        ({"feedback": "counts"}, {}, "--model EASE --epsilon 1", "`threshold: 4`"),
-        ({"min_item_interactions": 2}, {}, "--model EASE --epsilon 1", "min_item_interactions: 0"),
-        ({}, {"delta": 0.01}, "--model EASE --epsilon 1", "above one over the number of users"),
+        ({}, {"release": {"public_catalogue": None}}, EASE, "write `public_catalogue: true`"),
+        ({}, {"release": {"public_catalogue": False}}, "--model Content", "only the public list"),
+        ({"features": {}}, {}, "--model Content", "needs `features`"),
+        ({"feedback": "counts"}, {}, EASE, "`threshold: 4`"),
+        ({"min_item_interactions": 2}, {}, EASE, "min_item_interactions: 0"),
+        ({"separator": None}, {}, EASE, 'separator: ","'),
+        ({}, {"delta": 0.01}, EASE, "above one over the number of users"),
         ({}, {"tuning": {"iALS": "default"}}, "--model iALS --epsilon 1", "from true rows"),
-        ({}, {"release": {"ledger": "results/l"}}, "--model EASE --epsilon 1", "gets deleted"),
+        ({}, {"release": {"ledger": "results/l"}}, EASE, "gets deleted"),
+        ({}, {"release": {"ledger": "out/l"}}, EASE, "Move the ledger"),
+        ({}, {"release": {"total_epsilon": 0}}, EASE, "leaves nothing"),
         ({}, {}, "--model MultVAE --epsilon 1", "holds for continuous noise"),
-        ({}, {}, "--model Pop-B --epsilon 1", "--model takes Hybrid"),
-        ({}, {}, "--model Content", "needs `items` and `features`"),
+        ({}, {}, "--model Pop-B --epsilon 1", "--model takes "),
         ({}, {}, "--model EASE", "needs an --epsilon"),
         ({}, {}, "--model EASE --epsilon 11", "above `report.max_epsilon`"),
         ({}, {}, "--model EASE --epsilon nan", "a finite number"),
-        ({}, {}, "--model EASE --epsilon 1 --to orders.csv", "replaces nothing"),
-        ({}, {}, "--model EASE --epsilon 1 --to .", "replaces nothing"),
+        ({}, {}, f"{EASE} --as-of 1.11.2011", "such as 2011-11-01"),
+        ({}, {}, f"{EASE} --as-of 2011-11-01", "time"),
+        ({}, {}, f"{EASE} --to orders.csv", "replaces nothing"),
+        ({}, {}, f"{EASE} --to .", "replaces nothing"),
         ({}, {}, "", "has not run"),
     ],
 )
 def test_a_refusal_names_its_fix_and_spends_nothing(release, source, more, arguments, words):
-    configure(source, **more)
-    assert words in release(f"--to out {arguments}")
-    assert not Path("ledger.json").exists()
-    assert not Path("out").exists()
+    configure(LISTED | source, **more)
+    assert words in release(f"--to out --first {arguments}")
+    assert nothing_came_out()
+
+
+def test_the_shipped_config_is_no_fallback(release):
+    Path("config.yaml").rename("shop.yaml")
+    assert "add --configfile shop.yaml" in release(EASE)
+    Path("results/first").mkdir(parents=True)
+    Path("results/first/provenance.json").touch()
+    assert "has changed since the study first" in release("--to out --first")
+    Path("shop.yaml").touch()
+    assert "add --configfile shop.yaml" in release(EASE)
+    shutil.rmtree("results")
+    Path("shop.yaml").unlink()
+    assert "noisyrec init" in release(EASE)
+    assert nothing_came_out()
 
 
 def test_the_decision_is_released_only_while_it_holds_for_a_whole_user(release):
     def after(**more):
-        inprocess.run(**configure(**more))
-        return release("--to out")
+        inprocess.run(**configure(models=["EASE"], **more))
+        return release("--to out --first")
 
-    assert "ship none" in after(report={"max_epsilon": 1})
+    assert "add --model EASE --epsilon 0.3." in after(epsilons=[0.3], report={"min_group_size": 9})
     assert "protects one interaction" in after(
         mechanisms=["central-interaction"], epsilons=[1], report={"max_epsilon": 99}
     )
-    forecast = [{"central-user": {"more_users": 10}}]
-    assert "ship none" in after(mechanisms=forecast, epsilons=[0.1], report={"max_epsilon": 99})
-    configure()
-    assert "has changed since" in release("--to out")
-    said = after(mechanisms=["distributed-user"], report={"trust_server": False})
+    assert "write `planned: 1`" in after(epsilons=[10])
+    configure(models=["EASE"])
+    assert "has changed since" in release("--to out --first")
+    distributed = {"mechanisms": ["distributed-user"], "report": {"trust_server": False}}
+    assert "public_catalogue: true" in after(release={"public_catalogue": None}, **distributed)
+    configure(models=["EASE"], **distributed)  # The answer does not outdate the study.
+    said = release("--to out --first")
     assert "central by nature" in said
     assert "In the study, this model lost" in said
-    assert [card("out")[key] for key in ("model", "epsilon")] == ["Hybrid", 4]
+    assert [card("out")[key] for key in ("model", "epsilon")] == ["EASE", 4]
     assert "study of the same users" in Path("out/card.html").read_text()
 
 
-def test_a_release_of_format_1_gives_its_stored_lists_without_torch_or_snakemake(folder):
+def test_the_end_of_a_study_learns_of_a_spent_ledger_without_the_data(release):
+    config = check_config(config_values(["config.yaml"]), [Path("config.yaml")])
+    assert obstacles(config, "shop", "holdout", "EASE", 4) == []
+    release("--to out --first --model EASE --epsilon 10")
+    assert "Nothing is left" in obstacles(config, "shop", "holdout", "EASE", 4)[0]
+
+
+@pytest.mark.parametrize("source", [LISTED, UNLISTED])
+def test_the_card_and_the_study_give_one_figure_in_the_same_words(release, source):
+    values = configure(source, {"total_epsilon": 20}, models=["EASE"], epsilons=[1, 4, 10])
+    study = Study(inprocess.run(**values).folder)
+    studied = {one.epsilon: one.what_leaks for one in study.guarantees.values()}
+    with Path("orders.csv").open("a") as file:  # Enough users to name some items at ε = 1.
+        file.writelines(f"new{n},sku-{n % 4 * 3 + m:02}\n" for n in range(2000) for m in range(3))
+    for epsilon, share in [(1, "2.0%"), (4, "8.1%"), (10, "37.3%")]:
+        release(f"--to {epsilon} --model EASE --epsilon {epsilon} {'--first' * (epsilon == 1)}")
+        assert card(str(epsilon))["risk"] == studied[epsilon]
+        page = text_of(Path(f"{epsilon}/card.html").read_text())
+        assert f"at most {share} of" in page
+        assert not re.search("ρ|zCDP|small chance|rows", page)
+    assert "at most 22,027 times the chance without it, plus 0.00001" in page
+
+
+def test_a_dry_run_shows_the_card_and_spends_nothing(release):
+    assert "Would release EASE on shop" in release(f"{EASE} --dry-run")
+    assert nothing_came_out()
+    draft = text_of(Path("out-draft.html").read_text())
+    release(EASE)
+    final = text_of(Path("out/card.html").read_text())
+    assert re.sub("This is a draft.*\n", "", draft) == final != draft
+
+
+def test_a_card_of_the_first_format_is_drawn_with_its_later_changes(folder):
     with tarfile.open(ROOT / "tests" / "stored" / "release-format-1.tar.xz") as archive:
         archive.extractall(filter="data")
-    code = (
-        "import json, sys, noisyrec\n"
-        f"releases = map(noisyrec.load_release, {MODELS})\n"
-        f"print(json.dumps([one.recommend({HISTORIES}, 5) for one in releases]))\n"
-        "assert not {'torch', 'snakemake'} & set(sys.modules)"
-    )
-    found = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True).stdout
-    assert json.loads(found) == json.loads(Path("lists.json").read_bytes())
+    page = page_of(card("Hybrid") | {"catalogue_changes": ["<b>2</b> items were added."]})
+    assert "<b>2</b> items were added." in text_of(page)
 
-    served = noisyrec.load_release("EASE")
-    assert served.card["model"] == "EASE"
-    for misuse, words in [(("sku-01",), "a list of ids"), (([], 0), "k should be")]:
-        with pytest.raises(UserError, match=words):
-            served.recommend(*misuse)
-    file = Path("EASE/items.parquet")
-    file.write_bytes(file.read_bytes()[:-20])
-    for name, words in [("EASE", "is damaged"), ("absent", "holds no release")]:
-        with pytest.raises(UserError, match=words):
-            noisyrec.load_release(name)
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("", "", "Released"),
+        ("sensitivity=1", "sensitivity=0.5", "understates a sensitivity"),
+        ("zeros, zeros, counts", "zeros, zeros, total", "outside its budget"),
+        ("zeros, zeros, counts", "zeros, zeros, counts / rows.shape[0]", "or their number"),
+        ("zeros, zeros, counts", "zeros, zeros, counts[1:]", "a row for each"),
+        ("budget.rounded(weighted)", "weighted", "not made of rounded parts"),
+        ("rounds_parts = True", "", "with `rounds_parts = True`"),
+    ],
+)
+def test_a_plug_in_is_released_if_it_passes_the_check_and_the_card_says_whose_it_is(
+    release, old, new, words
+):
+    [code] = examples("release.md")
+    assert old in code
+    Path("mine.py").write_text(code.replace(old, new))
+    assert words in release("--to out --first --model mine:Popular --epsilon 4")
+    assert nothing_came_out() == bool(old)
+    if not old:
+        assert len(noisyrec.load_release("out").recommend(["sku-01"], k=3)) == 3
+        assert "mine:Popular, is not part of noisyrec" in Path("out/card.html").read_text()
+
+
+@pytest.fixture
+def timed(release):
+    """Everyone bought sku-00 in January, sku-01 in October, and sku-02 from November on."""
+    days = {
+        "sku-00": ["01-03", "01-10", "01-17"],
+        "sku-01": ["10-30"],
+        "sku-02": ["11-01", "11-05"],
+    }
+    rows = [(item, f"2011-{day}") for item in days for day in days[item]] + [("new", "2011-12-01")]
+    rows = [(f"person{user}", *row) for user in range(400) for row in rows]
+    pd.DataFrame(rows, columns=["user", "item", "day"]).to_csv("orders.csv", index=False)
+    source = LISTED | {"columns": LISTED["columns"] | {"time": "day"}, "time_format": "iso"}
+    return source | {"repeats": True, "min_user_interactions": 0}
+
+
+@pytest.mark.parametrize("model", ["Trending", "Hybrid"])
+@pytest.mark.parametrize("protocol", ["temporal", "next-item"])
+def test_rows_from_the_day_of_as_of_on_are_left_out(release, timed, protocol, model):
+    configure(timed, protocols=[protocol])
+    said = release(f"--to out --first --model {model} --epsilon 8 --as-of 2011-11-01")
+    assert "Left out 1,200 of 2,800 rows, which are not from before 2011-11-01" in said
+    served = noisyrec.load_release("out")
+    scores = dict(served.recommend([], k=31, scores=True))
+    assert set(list(scores)[:2]) == {"sku-00", "sku-01"}
+    assert abs(scores["sku-02"] - np.median(list(scores.values()))) < np.ptp([*scores.values()])
+    assert "sku-01" in served.recommend(["sku-01"], k=3)
+    assert "what people did before 2011-11-01 (UTC)" in Path("out/card.html").read_text()
+
+
+def test_history_is_released_at_no_cost_and_an_early_day_is_refused(release, timed):
+    configure(timed, protocols=["temporal"])
+    assert "Give a later day" in release("--to out --first --model History --as-of 2011-01-03")
+    assert "Released" in release("--to out --first --model History --as-of 2011-11-01")
+    assert entries()[0]["rho"] == 0
+    assert noisyrec.load_release("out").recommend(["sku-05", "sku-07"]) == ["sku-07", "sku-05"]
+    configure(LISTED | {"min_user_interactions": 0})
+    Path("items.csv").write_text("item,genre\nsku-00,a\nsku-01,a\nsku-02,a\nnew,a\n")
+    assert "protocols: [temporal]" in release("--to b --model Trending --epsilon 1")

@@ -34,8 +34,7 @@ def has_public_catalogue(config: Config, dataset: str) -> bool:
     source, declared = config.source(dataset), config.release.public_catalogue
     if (listing := data_files(dataset, source).catalogue) is None:
         return False
-    is_users_own = source.items and listing.path == source.items.expanduser()
-    return not is_users_own if declared is None else declared
+    return bool(listing.layout.get("built_in")) if declared is None else declared
 
 
 def _of_catalogue(config: Config, dataset: str, model: str) -> Iterator[str]:

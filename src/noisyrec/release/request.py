@@ -1,29 +1,37 @@
 """Which setting a release trains: the one that is asked for, or that of the study's decision."""
 
-import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
 
 from noisyrec.analysis.decision.rule import SHIP, Option
 from noisyrec.analysis.results.results import load
 from noisyrec.analysis.results.study import Study
-from noisyrec.config.lookup import model_named
+from noisyrec.config.lookup import is_own, model_named
+from noisyrec.config.names import MODELS
+from noisyrec.config.release_obstacles import release_obstacles
 from noisyrec.config.schema import Config
 from noisyrec.errors import UserError, unknown
+from noisyrec.models.contract import Model, releasable
 from noisyrec.pipeline.cache.freshness import Freshness
+from noisyrec.pipeline.cache.status import as_last_run
 from noisyrec.pipeline.plan.grid import plan_study
+from noisyrec.release.spending import epsilon_for
 
-RELEASABLE = ("Hybrid", "Content", "EASE", "iALS")
-_BY_HAND = "To choose a setting yourself, give --model and --epsilon."
+_BY_HAND = "To choose a setting yourself, add --model Hybrid and an --epsilon."
 
 
 @dataclass(frozen=True)
 class Request:
+    """The setting to release."""
+
     dataset: str
-    # Whose filters apply.
+    # Its filters apply, and it says whether the model reads time.
     protocol: str
     model: str
-    # None leaves it to `--releases`.
-    epsilon: float | None
+    epsilon: float
     # The decision's, if the setting is its.
     option: Option | None = None
     notes: list[str] = field(default_factory=list)
@@ -36,6 +44,7 @@ def requested(
     model: str | None,
     epsilon: float | None,
 ) -> Request:
+    """Turn the command's flags into a setting, and refuse it if the config does not allow it."""
     if not dataset and len(config.datasets) > 1:
         raise UserError(
             f"the config has several datasets. Name one, as in --dataset {config.datasets[0]}."
@@ -48,38 +57,43 @@ def requested(
             raise UserError(f"--{kind}: {unknown(kind, name, valid)}")
     dataset, protocol = dataset or config.datasets[0], protocol or config.protocols[0]
     if model:
-        return _by_hand(config, Request(dataset, protocol, model, epsilon))
-    if epsilon is not None:
+        _require_releasable(model)
+        request = Request(dataset, protocol, model, epsilon_for(config, model, epsilon))
+    elif epsilon is not None:
         raise UserError("--epsilon needs --model too, such as --model Hybrid.")
-    return _of_decision(config, dataset, protocol)
-
-
-def _by_hand(config: Config, request: Request) -> Request:
-    _require_releasable(request.model)
-    epsilon, most = request.epsilon, config.report.max_epsilon
-    if not model_named(request.model).abilities.reads_other_users:
-        return Request(request.dataset, request.protocol, request.model, 0.0)
-    if epsilon is not None and not 1e-3 <= epsilon < math.inf:
-        raise UserError(f"--epsilon should be a finite number from 0.001 up, not {epsilon:g}.")
-    if epsilon and epsilon > most:
-        raise UserError(
-            f"--epsilon {epsilon:g} is above `report.max_epsilon`, which is {most:g}. Lower it."
-        )
+    else:
+        request = _of_decision(config, dataset, protocol)
+    decided = request.epsilon if request.option else None
+    if found := release_obstacles(config, dataset, protocol, request.model, decided):
+        raise UserError("\n".join(found))
     return request
 
 
+def trained_class(model: str) -> type[Model]:
+    """Return the class that a release of this model trains: its private one, if it has one."""
+    entry = model_named(model)
+    return (entry.private or entry).abilities
+
+
 def _require_releasable(model: str) -> None:
+    if (model in MODELS or is_own(model)) and releasable(trained_class(model)):
+        return
     if model == "MultVAE":
         raise UserError(
             "MultVAE cannot be released: the accountant of its sampled steps holds for continuous "
             "noise, and a release draws integers. Give --model Hybrid, with an --epsilon."
         )
-    if model not in RELEASABLE:
-        raise UserError(f"{model} cannot be released. --model takes {', '.join(RELEASABLE)}.")
+    if is_own(model):
+        raise UserError(
+            f"{model} cannot be released. Its `private` class has to be a noisyrec.RankerModel "
+            "with 'user' in `units` and with `rounds_parts = True`. See docs/release.md."
+        )
+    ours = [name for name in MODELS if "." not in name and releasable(trained_class(name))]
+    raise UserError(f"{model} cannot be released. --model takes {', '.join(ours)}, or your own.")
 
 
 def _of_decision(config: Config, dataset: str, protocol: str) -> Request:
-    plan = plan_study(config)
+    plan = plan_study(as_last_run(config))
     [tables] = plan.jobs("aggregate")
     if not (plan.folder / "provenance.json").exists():
         raise UserError(
@@ -88,20 +102,19 @@ def _of_decision(config: Config, dataset: str, protocol: str) -> Request:
     if tables.folder in Freshness(plan.jobs()).pending():
         raise UserError(
             f"the config, the data or the code has changed since the study {plan.study} ran, so "
-            f"its decision may no longer hold. Run it again. {_BY_HAND}"
+            "its decision may no longer hold. Run it again with `noisyrec run`, which keeps what "
+            f"still holds. {_BY_HAND}"
         )
-    decisions = load(plan.folder).decision.set_index(["dataset", "protocol"], drop=False)
-    if (dataset, protocol) not in decisions.index or (row := decisions.loc[dataset, protocol])[
-        "verdict"
-    ] != SHIP:
+    decisions = load(plan.folder).decision.query("dataset == @dataset")
+    row = next(iter(decisions[decisions["protocol"] == protocol].to_dict("records")), {})
+    if row.get("verdict") != SHIP:
         raise UserError(
             f"the study's verdict on {dataset} is to ship none of its settings: see "
-            f"{plan.folder / 'decision.txt'}. {_BY_HAND}"
+            f"{plan.folder / 'decision.txt'}. {_nearest(row) or _BY_HAND}"
         )
     option = Option.from_row({**row, "objection": None})
     setting = option.setting
-    guarantee = Study(plan.folder).guarantee(setting)
-    if guarantee.unit != "user":
+    if Study(plan.folder).guarantee(setting).unit != "user":
         raise UserError(
             f"the decision is {setting}, which protects one interaction, and a release protects a "
             f"whole user. {_BY_HAND}"
@@ -110,8 +123,14 @@ def _of_decision(config: Config, dataset: str, protocol: str) -> Request:
         raise UserError(f"the decision is {setting}, and a release does not re-rank. {_BY_HAND}")
     _require_releasable(setting.model)
     notes = []
-    if (decisions.loc[dataset, "verdict"] != SHIP).any():
-        notes.append(
-            f"This is the decision under {protocol}. Under another protocol, the verdict is none."
-        )
+    if (decisions["verdict"] != SHIP).any():
+        notes.append(f"This is the decision under {protocol}. Another protocol ships nothing.")
     return Request(dataset, protocol, setting.model, option.user_epsilon, option, notes)
+
+
+def _nearest(decision: Mapping[Any, Any]) -> str | None:
+    """Give the flags that release the setting which came nearest to being shipped."""
+    if pd.isna(decision.get("model")) or not releasable(trained_class(decision["model"])):
+        return None
+    epsilon = f" --epsilon {decision['user_epsilon']:g}" if decision["user_epsilon"] else ""
+    return f"To release the nearest one all the same, add --model {decision['model']}{epsilon}."

@@ -1,86 +1,137 @@
 """What a release reads: each user's rows, by rules that look at no other user, and the items."""
 
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import csr_array
 
+from noisyrec.config import resolve
+from noisyrec.config.protocols import PROTOCOLS
+from noisyrec.config.release_obstacles import has_public_catalogue
 from noisyrec.config.schema import Config
-from noisyrec.data.items.features import encode
-from noisyrec.data.items.item_file import read_items
+from noisyrec.data.interactions import Interactions
+from noisyrec.data.items.features import Encoding
+from noisyrec.data.items.matching import mismatch
 from noisyrec.data.items.public_items import PublicItems
-from noisyrec.data.reading.interaction_files import read_interactions
-from noisyrec.data.reading.row_filter import RowFilter
+from noisyrec.data.sources import load_source
+from noisyrec.data.splits.by_time import histories_until
 from noisyrec.data.splits.positives import select_positives
 from noisyrec.errors import UserError, naming
 from noisyrec.pipeline.cache.execute import run_job
 from noisyrec.pipeline.plan.plan import Planner
 from noisyrec.pipeline.plan.split_jobs import SplitJobs
-from noisyrec.pipeline.specs.reading import Filters, Preprocess
+from noisyrec.serving.histories import Histories
+
+# Of the rows. Where a public catalogue lacks the items of more, the files are unlikely to match.
+MOST_UNLISTED = 0.1
 
 
 @dataclass(frozen=True)
 class ReleaseData:
-    # Private: users x items, and the id of each column.
-    rows: csr_array
+    """A source as a release has read it. Its histories and their items' ids are private."""
+
+    histories: Histories
     item_ids: pd.Index
-    # Public: the `items` file, if there is one, and the filters.
-    catalogue: PublicItems | None
-    filters: Filters
-    warnings: list[str]
+    # The items file's features by id, how it was read, and whether the list itself is public.
+    items: pd.DataFrame | None
+    items_layout: dict[str, Any]
+    is_public: bool
+    filters: dict[str, Any]
+    # No row is from this moment or later.
+    as_of: datetime | None
+    # For the terminal only, since they follow from the true rows.
+    notes: list[str]
 
-    def rows_over(self, ids: pd.Index) -> csr_array:
-        """Return the rows with a column for each of `ids`. Other items' rows are left out."""
-        places = ids.get_indexer(self.item_ids)
-        listed = np.flatnonzero(places >= 0)
-        ones = np.ones(len(listed), np.float32)
-        moved = self.rows @ csr_array((ones, (listed, places[listed])), (len(places), len(ids)))
-        return moved.sorted_indices()
+    @property
+    def feature_kinds(self) -> Mapping[str, str]:
+        return self.items_layout.get("features") or {}
+
+    def public_layout(self) -> dict[str, Any]:
+        """Return how the items file is read, without filters that could name a private item."""
+        hidden = {"drop"} if self.is_public else {"drop", "where"}
+        layout = {key: value for key, value in self.items_layout.items() if key not in hidden}
+        layout.pop("item_file", None)  # It repeats the other keys, for messages.
+        return layout | {"filtered": any(map(self.items_layout.get, hidden))}
+
+    def described(self, ids: pd.Index) -> PublicItems:
+        """Return these items with their features, in an encoding that no other item has shaped."""
+        listed = pd.DataFrame(index=ids) if self.items is None else self.items
+        return PublicItems.of(listed.reindex(ids, fill_value=""), self.feature_kinds)
+
+    def histories_over(self, ids: pd.Index) -> Histories:
+        """Return the histories with a column for each of `ids`, and without other items' rows."""
+        return self.histories.over_items(ids.get_indexer(self.item_ids), len(ids))
 
 
-def read_source(config: Config, dataset: str, protocol: str) -> ReleaseData:
+def read_source(config: Config, dataset: str, protocol: str, as_of: datetime | None) -> ReleaseData:
+    """Read a dataset without guessing. Under `temporal`, `as_of` is now unless it is given."""
     jobs = SplitJobs(Planner(config.study), config, dataset, protocol)
-    spec = jobs.split(0, validates=False).spec
-    assert isinstance(spec, Preprocess)
-    _require_own_rows_only(spec.filters, dataset, jobs.feedback)
+    jobs.split(0, validates=False)
     for download in jobs.planner.plan.jobs("download"):
         if not download.is_done():
             run_job(download)
-    files = [vars(file) for file in spec.files]
-    data = read_interactions(
-        files, spec.columns, spec.feedback, row_filter=RowFilter(**spec.row_filter)
-    )
-    with naming(files[0]["path"]):
-        chosen = select_positives(data, **asdict(spec.filters))
-    ids, catalogue = pd.Index(chosen.index.items.to_pandas()), None
-    if listing := jobs.files.catalogue:
-        file, kinds = (
-            {"path": str(listing.path), "layout": listing.layout},
-            dict(sorted(jobs.files.features.items())),
-        )
-        table = read_items(file, jobs.source.columns.named("item", "item_key"), kinds).sort_index()
-        with naming(listing.path):
-            if not ids.isin(table.index).any():
-                raise UserError(
-                    f"none of its ids is in the data, which has {ids[0]!r}. Name the right column "
-                    "as `columns: {item_key: NAME}`, or spell the ids alike."
-                )
-            catalogue = PublicItems(table, encode(table, kinds))
-    filters = replace(spec.filters, threshold="none") if data.feedback == "events" else spec.filters
-    return ReleaseData(chosen.matrix(), ids, catalogue, filters, data.warnings)
+    files, is_public = jobs.files, has_public_catalogue(config, dataset)
+    by_time, in_days = PROTOCOLS[protocol].by_time, protocol == "temporal"
+    data, items = load_source(files, timed=by_time or bool(as_of), strict=True, public=is_public)
+    as_of = as_of or (datetime.now(UTC).replace(microsecond=0) if in_days else None)
+    filters, notes = resolve.filters(config, dataset, protocol), [*data.warnings]
+    with naming(next(iter(files.rows.values())).path):
+        if as_of:
+            data = _before(data, as_of, notes)
+        if by_time:
+            now = _microseconds(as_of) if as_of and in_days else None
+            random = np.random.default_rng()
+            chosen, histories = histories_until(data, filters, now, jobs.source.repeats, random)
+        else:
+            chosen = select_positives(data, **filters)
+            histories = Histories(chosen.matrix())
+    layout = files.catalogue.layout if files.catalogue else {}
+    if files.catalogue and items is not None:
+        with naming(files.catalogue.path):
+            notes += _unlisted(data, items, is_public)
+            Encoding.fit(
+                items, layout.get("features") or {}
+            )  # So that it refuses before the charge.
+    if data.feedback == "events":
+        filters |= {"threshold": "none"}
+    ids = pd.Index(chosen.index.items.to_pandas())
+    return ReleaseData(histories, ids, items, layout, is_public, filters, as_of, notes)
 
 
-def _require_own_rows_only(filters: Filters, dataset: str, feedback: str) -> None:
-    """One user's rows could otherwise decide which rows of all the others count."""
-    place = f"Under `sources: {{{dataset}: ...}}`, write"
-    if filters.threshold == "mean" and feedback != "events":
+def _microseconds(moment: datetime) -> int:
+    return round(moment.timestamp() * 1e6)
+
+
+def _before(data: Interactions, as_of: datetime, notes: list[str]) -> Interactions:
+    """Leave out the rows from `as_of` on, and note how many those are."""
+    if data.times is None:
+        raise UserError("a release by date needs times. Name them as `columns: {time: NAME}`.")
+    past, day = data.times < _microseconds(as_of), f"{as_of:%Y-%m-%d %H:%M} UTC"
+    if not past.any():
+        raise UserError(f"no row is from before {day}. Give a later day as --as-of.")
+    if later := int((~past).sum()):
+        notes.append(f"Left out {later:,} of {len(past):,} rows, which are not from before {day}.")
+    order = None if data.order is None else data.order[past]
+    return replace(data, rows=data.rows.where(past), times=data.times[past], order=order)
+
+
+def _unlisted(data: Interactions, items: pd.DataFrame, is_public: bool) -> list[str]:
+    """Say how many rows have an item that the items file lacks, and refuse too many."""
+    ids = pd.Index(data.index.items.to_pandas())
+    rows = np.bincount(data.rows.items, minlength=len(ids))
+    lacking = ~ids.isin(items.index) & (rows > 0)
+    # What the config's own `where` or `drop` took out of the items file is no accident.
+    by_accident = lacking & ~ids.isin(items.attrs.get("left_out", ()))
+    count, share = rows[lacking].sum(), rows[by_accident].sum() / rows.sum()
+    found = f"{count:,} of {rows.sum():,} rows ({count / rows.sum():.1%})"
+    if share > MOST_UNLISTED if is_public else share == 1:
         raise UserError(
-            f"`threshold: mean` reads every user's rows without noise. {place} a number, such as "
-            "`threshold: 4`, or `threshold: none`."
+            f"it lacks the items of {found}. {mismatch(ids[rows > 0], items.index)} Add those "
+            "items or spell the ids alike, or leave their rows out with `drop`. Nothing was spent."
         )
-    if filters.min_item_interactions > 1:
-        raise UserError(
-            f"`min_item_interactions: {filters.min_item_interactions}` counts other users' rows "
-            f"without noise. {place} `min_item_interactions: 0`."
-        )
+    if is_public:
+        return [f"Left out {found}, whose items the catalogue lacks."] if count else []
+    return [f"The items of {found} have no features in the items file."] if count else []

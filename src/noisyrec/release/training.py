@@ -1,91 +1,163 @@
 """From a source's rows to a model to serve. Only what `SecureBudget` returns gets into it."""
 
+import math
+import pickle
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy.sparse import csr_array
 
+from noisyrec.config.lookup import is_own
 from noisyrec.data.items.public_items import PublicItems
 from noisyrec.errors import UserError
-from noisyrec.models.building import build
-from noisyrec.models.contract import Model
-from noisyrec.privacy.budgets.budget import Budget
-from noisyrec.release.private_catalogue import frequent_items
-from noisyrec.release.secure import Progress, SecureBudget
+from noisyrec.models.building import build, needs_ages, reads_items
+from noisyrec.privacy.budgets.budget import USER, Budget
+from noisyrec.privacy.checks.probes import histories_of
+from noisyrec.privacy.checks.replay import replay_check
+from noisyrec.release.ledger import Entry
+from noisyrec.release.secure import (
+    Progress,
+    RehearsalBudget,
+    SecureBudget,
+    frequent_items,
+    sure_items,
+)
 from noisyrec.release.source import ReleaseData
+from noisyrec.serving.folder import require_storable
+from noisyrec.serving.histories import Histories
 
-# Of rho: for the number of users, and for a catalogue where the source has none.
+# Of the budget: for the number of users, and for a catalogue that is not public.
 USERS_PART, CATALOGUE_PART = 0.003, 0.25
 MIN_CATALOGUE = 2
 
 
 @dataclass(frozen=True)
-class Spending:
-    epsilon: float
-    delta: float
-    # The part of `delta` that choosing a catalogue takes.
-    catalogue_delta: float
-
-    def budget(self, part: float, **more: Any) -> SecureBudget:
-        return SecureBudget(self.epsilon, self.delta - self.catalogue_delta, part, **more)
-
-
-@dataclass(frozen=True)
 class TrainedRelease:
-    model: Model
-    item_ids: pd.Index
+    """A trained model, and the items that it ranks."""
+
+    model: Any
+    public: PublicItems
     # With noise.
     users: int | None
 
 
-def train_privately(
-    model: type[Model],
-    settings: Mapping[str, Any],
-    source: ReleaseData,
-    spending: Spending,
-    progress: Progress,
-) -> TrainedRelease:
-    total = np.array([source.rows.shape[0]])
-    users = max(round(spending.budget(USERS_PART).release(total, sensitivity=1, share=1)[0]), 1)
-    left, public = 1 - USERS_PART, source.catalogue
-    if public is None:
-        budget, left = spending.budget(CATALOGUE_PART, progress=progress), left - CATALOGUE_PART
-        # Sorted, so that their order says nothing.
-        ids = source.item_ids[
-            frequent_items(source.rows, budget, spending.catalogue_delta)
-        ].sort_values()
-        if len(ids) < MIN_CATALOGUE:
+@dataclass(frozen=True)
+class Recipe:
+    """How a release is trained: the class, its settings, the data, and the charge that pays."""
+
+    model: Any
+    settings: Mapping[str, Any]
+    data: ReleaseData
+    charge: Entry
+
+    def train(
+        self, kind: type[SecureBudget] = SecureBudget, progress: Progress = lambda done, cells: None
+    ) -> TrainedRelease:
+        """Count the users, choose the items unless they are public, and fit the model."""
+        data, rows, left = self.data, self.data.histories.rows, 1 - USERS_PART
+        if not self.charge.rho:
+            assert data.items is not None
+            public = data.described(data.items.index)
+            nobody = data.histories[:1].over_items(np.full(rows.shape[1], -1), len(public.table))
+            return TrainedRelease(self._fit(public, nobody, None), public, None)
+        noised = self._budget(kind, USERS_PART).release(rows.shape[:1], sensitivity=1, share=1)
+        users = max(round(noised[0]), 1)
+        if data.items is not None and data.is_public:
+            ids = data.items.index
+        else:
+            budget, left = self._budget(kind, CATALOGUE_PART, None, progress), left - CATALOGUE_PART
+            # Sorted, so that their order says nothing.
+            chosen = frequent_items(rows, budget, self.charge.catalogue_delta)
+            ids = data.item_ids[chosen].sort_values()
+            if data.items is not None:
+                ids = ids.difference(data.items.attrs["left_out"])
+            if len(ids) < MIN_CATALOGUE:
+                raise self._too_few_items()
+        public, budget = data.described(ids), self._budget(kind, left, users, progress)
+        return TrainedRelease(self._fit(public, data.histories_over(ids), budget), public, users)
+
+    def rehearse(self) -> int:
+        """Train once with noise that is thrown away, to meet any failure before the charge.
+
+        Nothing of that model leaves this process. It returns the bytes to keep free on the disk.
+        """
+        name, data = self.charge.model, self.data
+        if needs_ages(self.model) and data.histories.ages is None:
             raise UserError(
-                "too few items have enough users to be named privately at this epsilon, and the "
-                "ledger has counted the attempt. List the catalogue in an `items` file."
+                f"{name} reads time. Write `protocols: [temporal]`, and name the times as "
+                "`columns: {time: NAME}`."
             )
-        public = PublicItems(pd.DataFrame(index=ids), csr_array((len(ids), 0), dtype=np.float32))
-    budget = spending.budget(left, users=users, progress=progress)
-    rows = source.rows_over(public.table.index)
-    return TrainedRelease(
-        fit(model, settings, public, rows, budget, np.random.default_rng()),
-        public.table.index,
-        users,
-    )
+        if not (self.charge.rho or data.feature_kinds) and reads_items(self.model):
+            raise UserError(f"{name} needs `features` under the dataset's `sources`.")
+        if self.charge.catalogue_delta:
+            budget = self._budget(RehearsalBudget, CATALOGUE_PART)
+            if sure_items(data.histories.rows, budget, self.charge.catalogue_delta) < MIN_CATALOGUE:
+                raise self._too_few_items()
+        trial = self.train(RehearsalBudget)
+        if self.model.personalised and not trial.model.personalised:
+            raise UserError(
+                f"at ε = {self.charge.epsilon:g}, {name} would keep no item of this data, and give "
+                "everyone the same list. Nothing was spent. Give a larger --epsilon, or --model "
+                "Hybrid."
+            )
+        if hasattr(trial.model.ranker, "shared"):
+            require_storable(trial.model.ranker, len(trial.public.table))
+        if self.charge.rho and is_own(name):
+            self._check_own_code(trial)
+        # Other noise can give a larger model.
+        return 2 * len(pickle.dumps([trial.model.ranker, trial.public.table], protocol=5))
 
+    def _check_own_code(self, trial: TrainedRelease) -> None:
+        """Run the replay check on a plug-in, whose sensitivities nobody here has proven."""
+        histories = self.data.histories_over(trial.public.table.index)
+        epsilon, delta = self.charge.epsilon, self.charge.delta
 
-def train_on_nobody(model: type[Model], public: PublicItems) -> TrainedRelease:
-    """For a model that reads no other user's rows."""
-    nobody = csr_array((1, len(public.table)), dtype=np.float32)
-    return TrainedRelease(
-        fit(model, {}, public, nobody, None, np.random.default_rng()), public.table.index, None
-    )
+        def train(rows: csr_array, valid: csr_array, budget: Budget) -> Any:
+            # The number of users is private here, so the check's other rows get one more.
+            if not valid.nnz:
+                rows.resize((rows.shape[0] + 1, rows.shape[1]))
+            timed = Histories(rows) if histories.ages is None else histories_of(rows, histories)
+            return self._fit(trial.public, timed, budget, seed=0)
 
+        def new_budget(*_: Any) -> Budget:
+            return RehearsalBudget(epsilon, delta, users=trial.users)
 
-def fit(
-    model: type[Model],
-    settings: Mapping[str, Any],
-    public: PublicItems,
-    rows: csr_array,
-    budget: Budget | None,
-    random: np.random.Generator,
-) -> Model:
-    return build(model, rows, random, settings, budget=budget, **public.inputs(public.table.index))
+        rows = histories.rows
+        if (
+            found := replay_check(train, rows, rows, epsilon, delta, USER, 0, new_budget)
+        ) > epsilon:
+            fault = "understates a sensitivity"
+            if math.isinf(found):
+                fault = "reads the rows, or their number, outside its budget"
+            raise UserError(
+                f"{self.charge.model} {fault}, so it has no guarantee. Nothing was spent. See "
+                '"Your own private model" in docs/central-dp.md.'
+            )
+
+    def _fit(
+        self,
+        public: PublicItems,
+        histories: Histories,
+        budget: Budget | None,
+        seed: int | None = None,
+    ) -> Any:
+        timed = None if histories.ages is None else histories
+        inputs = public.inputs(public.table.index) | {"epsilon": self.charge.epsilon}
+        random = np.random.default_rng(seed)
+        return build(
+            self.model, histories.rows, random, self.settings, timed, budget=budget, **inputs
+        )
+
+    def _budget(self, kind: type[SecureBudget], part: float, *more: Any) -> SecureBudget:
+        return kind(
+            self.charge.epsilon, self.charge.delta - self.charge.catalogue_delta, part, *more
+        )
+
+    def _too_few_items(self) -> UserError:
+        return UserError(
+            f"too few items have enough users to be named privately at ε = "
+            f"{self.charge.epsilon:g}. Give a larger --epsilon. Or list a public catalogue in an "
+            "`items` file, and write `public_catalogue: true` under `release:`."
+        )
