@@ -185,22 +185,6 @@ class Guarantee(ABC):
             f"server finds {breach_shows}."
         )
 
-    @property
-    def attacker_limit(self) -> str:
-        """The most that an attacker can achieve, as a sentence without its full stop."""
-        if not self.proven:
-            return "Nothing proven limits what an attacker learns, as without DP"
-        attacker = (
-            f"From {self.covered}, an attacker who knows everyone else's rows, and wrongly "
-            "accuses 1 in 100 outsiders,"
-        )
-        if self.protects_nobody:
-            return f"{attacker} may find nearly all of the people in the data, as without DP"
-        return (
-            f"{attacker} finds at most {spelled_share(self.max_tpr_at_1pct)} of the people in "
-            "the data, against up to all of them without DP"
-        )
-
 
 def spelled_epsilon(epsilon: float) -> str:
     """Write an epsilon with three digits, rounded up so that it is never understated."""

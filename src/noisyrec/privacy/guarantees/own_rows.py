@@ -58,14 +58,6 @@ class OwnRows(Guarantee):
         ]
 
     @property
-    def attacker_limit(self) -> str:
-        if not self.proven:
-            return super().attacker_limit
-        return (
-            "The model holds nothing about anyone, so an attacker can only guess who is in the data"
-        )
-
-    @property
     def exclusions(self) -> str:
         return (
             "The proof takes the items' features and the catalogue as public. A list is made from "
