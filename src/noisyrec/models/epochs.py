@@ -20,9 +20,36 @@ from noisyrec.parallel import spans
 
 
 class EpochModel(Model):
-    """Its constructor only sets it up. Two methods are enough: `train_epoch` and `scores`.
+    """The base of a torch model that gets validation, early stopping, checkpoints and the GPU.
 
-    The others work on the whole object, and are there to be replaced by something quicker.
+    Its constructor only sets it up, and two methods are enough: `train_epoch` and `scores`. The
+    others work on the whole object, and are there to be replaced by something quicker.
+
+    Args:
+        rows: The users x items training rows, as for any `Model`.
+        random: A NumPy generator, from which all the model's own draws should come.
+        device: The `torch.device` to train on, if the constructor asks for it.
+
+    Example:
+        >>> import numpy as np, scipy.sparse, torch
+        >>> class Biases(noisyrec.EpochModel):
+        ...     def __init__(self, rows, random, *, device):
+        ...         self.counts = torch.tensor(rows.sum(axis=0), device=device)
+        ...         self.biases = torch.zeros(rows.shape[1], device=device, requires_grad=True)
+        ...         self.optimiser = torch.optim.SGD([self.biases], lr=0.1)
+        ...
+        ...     def train_epoch(self):
+        ...         self.optimiser.zero_grad()
+        ...         loss = -(self.counts * self.biases.log_softmax(0)).sum()
+        ...         loss.backward()
+        ...         self.optimiser.step()
+        ...         return loss.item()
+        ...
+        ...     def scores(self, users):
+        ...         return self.biases.expand(len(users), -1)
+        >>> model = Biases(scipy.sparse.csr_array([[1.0, 0.0]]), None, device="cpu")
+        >>> model.train_epoch() > model.train_epoch()
+        True
     """
 
     validates = True
@@ -30,19 +57,23 @@ class EpochModel(Model):
     closed_form = False
 
     def train_epoch(self) -> float:
-        """Train on every row once, and return the loss."""
+        """Train on every row once.
+
+        Returns:
+            The epoch's loss.
+        """
         raise NotImplementedError
 
     def score_blocks(self, shape: tuple[int, int]) -> Iterator[tuple[slice, torch.Tensor]]:
-        """Every user's scores, a block at a time. The caller may overwrite a block."""
+        """Yield every user's scores, a block at a time. The caller may overwrite a block."""
         return blocks_of(_Detached(self), shape)
 
     def snapshot(self) -> Scorer:
-        """The model as it is now, apart from further training. It scores on the CPU."""
+        """Return a copy of the model that further training leaves alone. It scores on the CPU."""
         return Frozen(self)
 
     def state(self) -> Any:
-        """All that is needed to go on as if never stopped, but torch's own random streams."""
+        """Return all that a checkpoint needs to go on from, except torch's own random streams."""
         return vars(self)
 
     def restore(self, state: Any) -> None:
@@ -54,7 +85,7 @@ class EpochModel(Model):
 
 
 def factor_cost(size: DataSize, width: int) -> Cost:
-    """Of a vector for each user and item, with Adam's state, and of validating them."""
+    """Estimate the cost of a vector for each user and item, with Adam's state and validation."""
     return Cost(
         (size.users + size.items) * width * 4e-5, 2 * size.users * size.items * width / FLOPS
     )
@@ -67,7 +98,7 @@ def blocks_of(scorer: Scorer, shape: tuple[int, int]) -> Iterator[tuple[slice, t
 
 
 class _Detached:
-    """Takes scores as a tensor on any device, and keeps no record for autograd."""
+    """A scorer for a model whose scores are tensors on any device, with autograd turned off."""
 
     def __init__(self, model: Any) -> None:
         self.model = model

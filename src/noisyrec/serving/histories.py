@@ -19,16 +19,25 @@ class Histories:
     An event is one occasion on which a user had an item, so a row that was repeated has several.
     An age is a number of days before a public "now" if `in_days`. Otherwise it only gives the
     order: 1 for a user's latest event, 2 for the one before, and so on.
+
+    Args:
+        rows: A users x items matrix of 0 and 1, with sorted columns.
+        event_ages: The ages of each stored row's events in turn, the latest first. It is None
+            without times or an order. `of_events` makes it.
+        event_starts: Where each stored row's events start in `event_ages`, and where all end.
+        in_days: Whether the ages are days, and not only an order.
+        repeats: Whether having an item again counts, so that a list may hold the user's own.
+
+    Example:
+        >>> histories = Histories.of_events([0, 0, 0], [2, 1, 2], (1, 3), ages=[30, 20, 10])
+        >>> histories.ages.toarray().tolist(), histories.counts.toarray().tolist()
+        ([[0.0, 2.0, 1.0]], [[0.0, 1.0, 2.0]])
     """
 
-    # Users x items, 0/1, with sorted columns.
     rows: csr_array
-    # The events of each stored row in turn, the latest first. None without times or an order.
     event_ages: np.ndarray | None = None
-    # For each stored row, where its events start in `event_ages`; and at last, where all end.
     event_starts: np.ndarray | None = None
     in_days: bool = False
-    # Having an item again counts, so a list may hold the user's own items.
     repeats: bool = False
 
     @classmethod
@@ -49,8 +58,12 @@ class Histories:
         users, cells = np.asarray(users, np.int64), np.asarray(users, np.int64) * shape[1] + items
         if ages is None:
             return cls(_rows_of(np.unique(cells), shape), repeats=repeats)
-        order = np.lexsort((ages, cells))
+        order = np.argsort(cells, kind="stable")
         users, cells, ages = users[order], cells[order], np.asarray(ages)[order]
+        # Only the repeated pairs need the slow sort by two keys.
+        is_first = _changes(cells)
+        repeated = np.flatnonzero(~(is_first & np.append(is_first[1:], True)))
+        ages[repeated] = ages[repeated][np.lexsort((ages[repeated], cells[repeated]))]
         distinct = _changes(cells) | _changes(ages)
         users, cells, ages = users[distinct], cells[distinct], ages[distinct]
         ages = np.maximum(ages, LEAST_AGE) if in_days else _places(users, ages)
