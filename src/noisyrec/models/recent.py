@@ -17,10 +17,12 @@ DAY_EDGES = 2 ** np.arange(-10.5, 14, 0.125)
 # The shares of the rows that are younger than the data's end, and than the trial's cut.
 END_SHARE, TRIAL_SHARE = 0.001, 0.05
 # The half-lives to choose from, in lengths of the trial period.
-HALF_LIVES = (1 / 16, 1 / 4, 1, 4, math.inf)
+HALF_LIVES = (1 / 16, 1 / 4, 1, 4, 16)
+# The trial favours long half-lives: its counts have more noise, and they all stop at its cut.
+SHORTER = 4
 TRIAL_LIST = 20
 # Shares of the budget: for the ages, for all the trial's counts, and for its hits.
-FOR_AGES, FOR_TRIAL, FOR_HITS = 0.03, 0.4, 0.05
+FOR_AGES, FOR_TRIAL, FOR_HITS = 0.03, 0.3, 0.05
 
 
 class History(RankerModel):
@@ -38,7 +40,7 @@ class History(RankerModel):
 class Trending(RankerModel):
     """List for everyone the items with the most recent users.
 
-    A row's weight halves with each half-life of its age. A trial chooses the half-life: each
+    A row's weight halves with each half-life of its age. A trial sets the half-life: each
     candidate makes a list from the older rows, and the one that finds most of the latest wins.
     """
 
@@ -60,15 +62,17 @@ class Trending(RankerModel):
         half_lives = (cut - end) * np.array(HALF_LIVES)
         share = FOR_TRIAL / len(half_lives)
         lists = [
-            np.argsort(-sums.counts(cut, half_life, share, older_only=True))[:TRIAL_LIST]
+            np.argsort(-sums.counts(cut, half_life, share, older_only=True), kind="stable")[
+                :TRIAL_LIST
+            ]
             for half_life in half_lives
         ]
         # Among equals, the longest half-life has the most rows behind it.
-        half_life = half_lives[::-1][sums.hits(lists, cut)[::-1].argmax()]
+        half_life = half_lives[::-1][sums.hits(lists, cut)[::-1].argmax()] / SHORTER
         self.item_counts = sums.counts(end, half_life, 1 - FOR_AGES - FOR_TRIAL - FOR_HITS)
         self.ranker = TrendingRanker(self.item_counts.astype(np.float32))
         unit = "days" if sums.histories.in_days else "rows"
-        self.chosen = {f"half_life_{unit}": float(f"{min(half_life, 1e6):.3g}")}
+        self.chosen = {f"half_life_{unit}": float(f"{half_life:.3g}")}
 
 
 class PrivateTrending(Trending):
@@ -101,7 +105,6 @@ class _Sums:
         # Noise alone adds up to a random walk, which should not pass for rows.
         noise = 0.0 if self._budget is None else self._budget.noise(FOR_AGES) * self._sensitivity
         floor = 3 * noise * np.sqrt(np.arange(1, len(younger) + 1))
-        # The last edge that the rows do not reach is the upper end of the bin before the first.
         end = int(np.argmax(younger > END_SHARE * younger[-1] + floor))
         cut = end + int(np.argmax(younger[end:] >= younger[end] + TRIAL_SHARE * younger[-1]))
         return DAY_EDGES[end], DAY_EDGES[max(cut, end)] * 2**0.125

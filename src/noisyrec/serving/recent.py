@@ -9,9 +9,9 @@ from scipy.sparse import csr_array
 from .histories import Histories
 from .ranker import Ranker, RankerScorer, padded
 
-# An event weighs its age to this power, as in the base-level activation of ACT-R (Anderson and
-# Schooler 1991). The order of a user's items is then the same in any unit of time.
-FORGETTING = -0.5
+# An event's weight falls as a power of its age, so that old habits still count. The lag, in days
+# or in rows, keeps one very recent event from outweighing them all.
+LAG, POWER = 30, -0.7
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class HistoryRanker(Ranker):
     reads_time: ClassVar[bool] = True
 
     def scores(self, histories: Histories) -> np.ndarray:
-        own = histories.summed(histories.events()[2] ** FORGETTING).tocoo()
+        own = histories.summed((1 + histories.events()[2] / LAG) ** POWER).tocoo()
         scores = np.full(histories.shape, -np.inf, np.float32)
         scores[own.coords] = own.data
         return scores
