@@ -20,7 +20,7 @@ _AS_PUBLISHED = {"min_user_interactions": 20}
 
 
 def filters(config: Config, dataset: str, protocol: str) -> dict[str, Any]:
-    """The protocol's defaults, then the dataset's, then the source's own."""
+    """Return the filters: the source's own, else the dataset's, else the protocol's defaults."""
     chosen = config.source(dataset).model_dump(include=FILTERS, exclude_none=True)
     return _default_filters(config, dataset, protocol) | chosen
 
@@ -28,11 +28,14 @@ def filters(config: Config, dataset: str, protocol: str) -> dict[str, Any]:
 def _default_filters(config: Config, dataset: str, protocol: str) -> dict[str, Any]:
     if not PROTOCOLS[protocol].positives_only or config.source(dataset).train:
         return _ALL_ROWS
-    return _POSITIVES | (_AS_PUBLISHED | DATASETS[dataset].pruning if dataset in DATASETS else {})
+    if dataset in DATASETS:
+        return _POSITIVES | _AS_PUBLISHED | DATASETS[dataset].pruning
+    # A cut in time takes no rows from a user, so one row is enough.
+    return _POSITIVES | ({"min_user_interactions": 0} if protocol == "temporal" else {})
 
 
 def published_counts(config: Config, dataset: str, protocol: str) -> dict[str, int]:
-    """What preprocessing should give, where that is known."""
+    """Return the sizes that preprocessing should give, where those are known."""
     defaults = _default_filters(config, dataset, protocol)
     if dataset not in DATASETS or filters(config, dataset, protocol) != defaults:
         return {}
@@ -50,7 +53,7 @@ def protocol_settings(config: Config, dataset: str, protocol: str) -> dict[str, 
 
 
 def hyperparameters(config: Config, dataset: str, model: str) -> dict[str, Any]:
-    """The model's defaults, then the dataset's presets, the model's entry and the dataset's."""
+    """Return the model's defaults, overridden by the dataset's presets and then by the config."""
     schema, twin = model_named(model).schema, model_named(model).abilities.same_as
     known = DATASETS[dataset].presets if dataset in DATASETS else presets.OWN_DATA
     preset = known.get(model, {})
@@ -61,7 +64,7 @@ def hyperparameters(config: Config, dataset: str, model: str) -> dict[str, Any]:
 
 
 def private_hyperparameters(config: Config, dataset: str, model: str) -> dict[str, Any]:
-    """Presets are for training without DP, and do not apply."""
+    """Return the settings of the model's private training, to which no preset applies."""
     private = model_named(model).private
     return _with_chosen(private.schema, {}, _chosen(config, dataset, model)) if private else {}
 
@@ -74,7 +77,7 @@ def _with_chosen(
 
 
 def untuned(config: Config, dataset: str, model: str) -> dict[str, Any]:
-    """The hyperparameters that tuning does not choose."""
+    """Return the hyperparameters that tuning does not choose."""
     tuned = next(iter(candidates(config, dataset, model)), {})
     values = hyperparameters(config, dataset, model)
     return {key: value for key, value in values.items() if key not in tuned}
@@ -86,7 +89,7 @@ def _chosen(config: Config, dataset: str, model: str) -> dict[str, Any]:
 
 
 def candidates(config: Config, dataset: str, model: str) -> list[dict[str, Any]]:
-    """The points of the model's tuning grid, in an order that ignores the config's; or none.
+    """Return the points of the model's tuning grid, in an order that ignores the config's.
 
     A hyperparameter that the config sets is left out of the default grid.
     """

@@ -10,7 +10,14 @@ import pyarrow.compute as pc
 from noisyrec.data.interactions import Entries, Interactions
 from noisyrec.data.matrix import from_pairs, positions
 from noisyrec.data.reading.times import spelled
-from noisyrec.data.splits.positives import Selection, cells_of, merged, select_positives, telling
+from noisyrec.data.splits.positives import (
+    Selection,
+    among,
+    cells_of,
+    merged,
+    select_positives,
+    telling,
+)
 from noisyrec.data.splits.split import STAGES, TEST, TRAIN, VALID, Round
 from noisyrec.errors import UserError
 from noisyrec.serving.histories import Histories
@@ -101,7 +108,7 @@ def _events_of(chosen: Selection, data: Interactions) -> tuple[Entries, list[np.
         data.rows.values,
         np.zeros(len(data.rows), np.int8),
     )
-    kept = telling(data) & (rows.items >= 0) & np.isin(cells_of(rows), cells_of(chosen.rows))
+    kept = telling(data) & among(rows, chosen.rows)
     clocks = [clock[kept] for clock in (data.times, data.order) if clock is not None]
     return rows.where(kept), clocks
 

@@ -91,6 +91,12 @@ def cells_of(rows: Entries) -> np.ndarray:
     return rows.users.astype(np.int64) << 31 | rows.items
 
 
+def among(rows: Entries, others: Entries) -> np.ndarray:
+    """Mark the rows whose pair is one of `others`, which are ordered by user and then by item."""
+    cells, known = cells_of(rows), cells_of(others)
+    return known[np.minimum(known.searchsorted(cells), len(known) - 1)] == cells
+
+
 def merged(
     rows: Entries, data: Interactions, account: dict[str, Any], repeats: bool = False
 ) -> Entries:

@@ -13,6 +13,7 @@ from noisyrec.data.matrix import from_pairs
 from noisyrec.data.reading.times import microseconds, spelled
 from noisyrec.data.splits.positives import (
     Selection,
+    among,
     cells_of,
     counted,
     filtered,
@@ -52,6 +53,9 @@ def temporal(
         )
     starts = find_cuts(data.times, valid, test)
     events, times = counted(data)[0], data.times[telling(data)]
+    # One sort here makes all the later ones quick.
+    order = np.argsort(cells_of(events))
+    events, times = events.where(order), times[order]
     # `merge_last` has no place here: a pair's first time decides its part.
     settings = {key: value for key, value in filters.items() if key != "merge_last"}
     trained, targets = list[Entries](), list[Entries]()
@@ -64,7 +68,7 @@ def temporal(
             if not len(early):
                 raise UserError("every count is 0. Move `temporal.valid`.")
             # A pair that has trained once stays, whatever its later ratings.
-            passed = np.isin(cells_of(early), cells_of(trained[0])) if trained else False
+            passed = among(early, trained[0]) if trained else False
             trained.append(
                 filtered(early, data.feedback, **settings, account=account, passed=passed)
             )
@@ -88,7 +92,7 @@ def temporal(
     # One order for both cuts, so that the two samples overlap as much as they can.
     rounds, lots = {}, random.random(index.shape[0])
     for at, (key, start) in enumerate(zip(STAGES, starts, strict=True)):
-        known = np.isin(cells_of(events), cells_of(trained[at]))
+        known = among(events, trained[at])
         past, held_out = renumbered(events.where(known)), renumbered(targets[at])
         owners = np.unique(held_out.users)
         drawn = owners[np.argsort(lots[owners])[:test_users]]
@@ -99,7 +103,7 @@ def temporal(
             _in_order(renumbered(trained[at])).values,
             from_pairs(held_out.users, held_out.items, index.shape),
         )
-    is_old = np.isin(cells_of(trained[1]), cells_of(trained[0]))
+    is_old = among(trained[1], trained[0])
     training = replace(trained[1], origins=np.where(is_old, TRAIN, VALID).astype(np.int8))
     tested = replace(targets[1], origins=np.full(len(targets[1]), TEST, np.int8))
     return Selection(index, _in_order(renumbered(training), renumbered(tested)), account, rounds)
