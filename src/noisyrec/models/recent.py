@@ -69,7 +69,8 @@ class Trending(RankerModel):
         ]
         # Among equals, the longest half-life has the most rows behind it.
         half_life = half_lives[::-1][sums.hits(lists, cut)[::-1].argmax()] / SHORTER
-        self.item_counts = sums.counts(end, half_life, 1 - FOR_AGES - FOR_TRIAL - FOR_HITS)
+        rest = 1 - FOR_AGES * sums.histories.in_days - FOR_TRIAL - FOR_HITS
+        self.item_counts = sums.counts(end, half_life, rest)
         self.ranker = TrendingRanker(self.item_counts.astype(np.float32))
         unit = "days" if sums.histories.in_days else "rows"
         self.chosen = {f"half_life_{unit}": float(f"{half_life:.3g}")}
