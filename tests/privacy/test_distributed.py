@@ -53,7 +53,7 @@ def test_the_fast_path_has_the_distribution_of_every_users_own_share_modulo_the_
     assert ks_2samp(fast, slow).pvalue > 0.01
     assert fast.mean() == pytest.approx(parts[:, 0].sum(), abs=0.05)
     assert fast.std() == pytest.approx(1.16 * math.sqrt(2), rel=0.02)
-    assert (sent, spending.account()["upload_bytes"]) == (cells, cells * bits / 8)
+    assert (sent, spending.spending_record()["upload_bytes"]) == (cells, cells * bits / 8)
 
 
 def test_the_sum_is_really_reduced():

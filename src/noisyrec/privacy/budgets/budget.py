@@ -119,7 +119,7 @@ class Budget:
         """Return the epsilon of releases whose ratios of sensitivity to noise have the norm mu."""
         return epsilon_of(mu, steps, self.delta, self.epsilon * self.more_users)
 
-    def account(self) -> dict[str, Any]:
+    def spending_record(self) -> dict[str, Any]:
         """Return what a finished training has spent, from which its `Guarantee` is established."""
         whole = self.spent() if self.steps else self.epsilon_at(self._true_mu(1))
         return {
@@ -129,6 +129,9 @@ class Budget:
             "delta": self.delta,
             "max_tpr": self._max_tpr(whole),
         }
+
+    def account(self) -> dict[str, Any]:
+        return self.spending_record()
 
     def release(self, total: np.ndarray, *, sensitivity: float, share: float) -> np.ndarray:
         """Add noise to every cell of a sum, and pay for it.

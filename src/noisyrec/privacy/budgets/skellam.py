@@ -82,8 +82,8 @@ class SkellamBudget(IntegerBudget):
     def noise(self, share: float = 1.0) -> float:
         return super().noise(share) / math.sqrt(self.honest)
 
-    def account(self) -> dict[str, Any]:
-        return super().account() | {
+    def spending_record(self) -> dict[str, Any]:
+        return super().spending_record() | {
             "honest": self.honest,
             "upload_bytes": sum(math.ceil(cells * bits / 8) for cells, bits in self.uploads),
             "rounds": len(self.uploads),

@@ -1,7 +1,11 @@
-"""Central DP: a trusted server trains on the true rows, and adds noise to the sums it uses."""
+"""The guarantees of a training whose sums get noise.
+
+Under central DP a trusted server adds that noise. Under distributed DP the users' devices add it in
+shares, and the server sees only the noised sums.
+"""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 from noisyrec.privacy.budgets.accounting import gaussian_epsilon, gaussian_mu
@@ -11,6 +15,8 @@ from noisyrec.privacy.guarantees.risk import Risk, safe_delta
 
 @dataclass(frozen=True, kw_only=True)
 class Central(Guarantee):
+    """A guarantee against whoever gets the model, but not against the server."""
+
     trust = "central"
     trusts_server = True
     budget = "noisyrec.privacy.budgets.budget:Budget"
@@ -85,6 +91,43 @@ class Central(Guarantee):
             "The proof starts at the training rows. It does not cover preprocessing, the "
             "catalogue, choosing a setting from these results, or noise whose seed is known. A "
             "list is made from its user's true profile, so only that user may see it."
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Distributed(Central):
+    """A guarantee against the server too. Its sums and its check are those of central DP."""
+
+    trust = "distributed"
+    trusts_server = False
+    budget = "noisyrec.privacy.budgets.skellam:SkellamBudget"
+    needs_parts = True
+    covered = "the model and all that the server sees"
+    stored = "noised sums only"
+    breach_shows = "who takes part, and totals with noise in them"
+
+    honest: float = 1.0
+    # For each user and training: the bytes of all rounds, and the most bits that a number takes.
+    upload_bytes: float = 0
+    rounds: float = 0
+    bits: float = 0
+    # If only that part of the `honest` users add their noise.
+    epsilon_at_half_honest: float = 0
+    epsilon_at_tenth_honest: float = 0
+
+    @classmethod
+    def established(cls, evidence: Evidence) -> tuple[Self, list[str]]:
+        found, notices = super().established(evidence)
+        own = (field.name for field in fields(cls)[len(fields(Central)) :])
+        largest = {name: max(training[name] for training in evidence.trainings) for name in own}
+        return replace(found, **largest), notices
+
+    @property
+    def reliance(self) -> str:
+        return (
+            f"The server need not be trusted, if {100 * self.honest:g}% of the users add their "
+            "noise and secure aggregation hides each one's part. That cryptography is assumed "
+            "here, and not implemented."
         )
 
 

@@ -1,14 +1,136 @@
-"""The kinds of guarantee, and the rows of privacy.parquet that store them."""
+"""The guarantees that a user's own device gives, and the table of all kinds of guarantee."""
 
+import math
 from collections.abc import Mapping
-from dataclasses import asdict, fields
-from typing import Any
+from dataclasses import asdict, dataclass, fields
+from typing import Any, Self
 
-from noisyrec.privacy.guarantees.central import Central
-from noisyrec.privacy.guarantees.distributed import Distributed
-from noisyrec.privacy.guarantees.guarantee import Guarantee
-from noisyrec.privacy.guarantees.local import Local
-from noisyrec.privacy.guarantees.own_rows import OwnRows
+from noisyrec.privacy.budgets.accounting import largest
+from noisyrec.privacy.guarantees.central import Central, Distributed
+from noisyrec.privacy.guarantees.guarantee import UNCHECKED, Evidence, Guarantee
+from noisyrec.privacy.guarantees.risk import Risk, delta_for, of_pure_rows
+
+# An attack's bound is wrong one time in 20, by a little.
+AUDIT_SLACK = 0.1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Local(Guarantee):
+    """Local DP: each user's device noises their rows, and the server stores only those."""
+
+    trust = "local"
+    trusts_server = False
+    perturbs_rows = True
+    covered = "what the devices upload"
+    stored = "the noised rows"
+    breach_shows = "each person's history with noise in it"
+    check_name = "attack: a lower bound"
+
+    @classmethod
+    def established(cls, evidence: Evidence) -> tuple[Self, list[str]]:
+        audit, delta = evidence.check or {}, delta_for(evidence.delta, evidence.users)
+        found = cls(
+            epsilon=evidence.epsilon,
+            unit=evidence.unit,
+            guaranteed_epsilon=evidence.epsilon if evidence.proven else math.inf,
+            worst_audited_epsilon=audit.get("worst_audited_epsilon", math.nan),
+            no_finite_epsilon=bool(audit.get("no_finite_epsilon")) and not evidence.proven,
+            user_delta=delta,
+            profile_items=evidence.profile_items,
+            protected_units=evidence.users,
+            covers_model=not any(one["chose_on_validation"] for one in evidence.trainings),
+        )
+        return found.with_risk(of_pure_rows(evidence.epsilon, evidence.profile_items, delta)), []
+
+    def nominal_epsilon_for(self, user_epsilon: float) -> float:
+        def of_a_user(epsilon: float) -> float:
+            return of_pure_rows(epsilon, self.profile_items, self.user_delta).user_epsilon
+
+        return largest(of_a_user, user_epsilon, 1.0, 1e-6)
+
+    @property
+    def reliance(self) -> str:
+        return "Each user's device adds the noise, so the server need not be trusted."
+
+    @property
+    def refuted(self) -> bool:
+        return self.worst_audited_epsilon > self.guaranteed_epsilon + AUDIT_SLACK
+
+    @property
+    def summary(self) -> str:
+        if self.covers_model or not self.proven:
+            return super().summary
+        return (
+            f"{super().summary}; the proof covers the uploaded rows and not the model, which was "
+            "stopped or tuned on true validation rows"
+        )
+
+    @property
+    def exclusions(self) -> str:
+        return (
+            "The proof starts at the training rows. It does not cover preprocessing, the "
+            "catalogue, choosing a setting from these results, or noise whose seed is known."
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class OwnRows(Guarantee):
+    """The guarantee of a model that reads no other user's rows, and so needs no noise."""
+
+    trust = "device"
+    trusts_server = False
+    covered = "other users' lists"
+    stored = "no rows, if they stay on the devices"
+    breach_shows = "the true histories, unless those stay on people's devices"
+    check_name = "replay on other users' rows"
+
+    @classmethod
+    def established(cls, evidence: Evidence) -> tuple[Self, list[str]]:
+        audited = evidence.check["epsilon"] if evidence.check else math.nan
+        faults = []
+        if audited > 0 or any(one["chose_on_validation"] for one in evidence.trainings):
+            faults.append("its lists depend on other users' rows, so it has no guarantee.")
+        elif not (evidence.proven or evidence.check):
+            faults.append(UNCHECKED)
+        found = cls(
+            epsilon=evidence.epsilon,
+            unit=evidence.unit,
+            guaranteed_epsilon=math.inf if faults else 0.0,
+            worst_audited_epsilon=audited,
+            no_finite_epsilon=audited > 0,
+            user_delta=0.0,
+            profile_items=evidence.profile_items,
+            protected_units=evidence.users,
+        )
+        return found.with_risk(Risk.of_mu(0, 0)), faults
+
+    @property
+    def reliance(self) -> str:
+        return "A list can be made on its user's device, so no server need be trusted."
+
+    @property
+    def refuted(self) -> bool:
+        return self.worst_audited_epsilon > 0
+
+    @property
+    def kind(self) -> str:
+        return "no use of other users' rows" if self.proven else super().kind
+
+    @classmethod
+    def leaks_at(cls, max_tpr: float, people: str = "") -> list[str]:
+        return [
+            "The model is made without anyone's history, so an attacker who studies it finds out "
+            "nothing about who is in the data.",
+            cls.what_still_shows(cls.breach_shows),
+        ]
+
+    @property
+    def exclusions(self) -> str:
+        return (
+            "The proof takes the items' features and the catalogue as public. A list is made from "
+            "its user's true profile, so only that user may see it."
+        )
+
 
 KINDS: dict[str, type[Guarantee]] = {
     kind.trust: kind for kind in (Local, Central, Distributed, OwnRows)
