@@ -80,7 +80,7 @@ def _open_file(
         return open_json(path, scratch, layout, None if is_part else recognised)
     check_lines(path, names_only)
     if is_matrix_market(path):
-        return MatrixMarketTable(path, scratch, layout)
+        return MatrixMarketTable(path, layout)
     header = layout.get("header", True)
     if fields := layout.get("fields"):
         # No built-in dataset quotes its values, and artists' names hold quotation marks.
@@ -89,7 +89,7 @@ def _open_file(
         return open_lists(path, scratch, layout, recognised, names_only, is_sheet)
     else:
         dialect = find_dialect(path, layout, header, recognised, is_sheet)
-    return TextTable(path, scratch, layout, dialect, "row" if is_sheet else "line")
+    return TextTable(path, layout, dialect, "row" if is_sheet else "line")
 
 
 def _is_binary(path: Path) -> bool:

@@ -58,7 +58,7 @@ def open_lists(
             user = fields[0] if start[0] == "user" else str(line - dialect.skip - 1)
             users[user] += 1
             writer.writerows((user, item) for item in fields[len(start) :])
-    table = TextTable(target, scratch, layout, Dialect(",", True, 0, ["user", "item"]), "line")
+    table = TextTable(target, layout, Dialect(",", True, 0, ["user", "item"]), "line")
     if repeats := users.total() - len(users):
         table.warnings = [
             f"{repeats:,} lines start as an earlier one does, and count as the same user. If the "

@@ -107,7 +107,7 @@ class MatrixMarketTable(TextTable):
 
     decimal = "."
 
-    def __init__(self, path: Path, scratch: Path, layout: Layout) -> None:
+    def __init__(self, path: Path, layout: Layout) -> None:
         with open_text(path) as file:
             lines = ((number, line) for number, line in enumerate(file, 1) if line.strip())
             banner = next(lines)[1].casefold().split()
@@ -129,7 +129,7 @@ class MatrixMarketTable(TextTable):
             )
         self._entries = int(sizes[2])
         names = _names(2 if "pattern" in banner else 3, layout)
-        super().__init__(path, scratch, layout, Dialect(separator, False, skip, names), "line")
+        super().__init__(path, layout, Dialect(separator, False, skip, names), "line")
         self.warnings = _doubts(self, layout)
 
     def read(

@@ -1,6 +1,5 @@
 """Reading a text file: by DuckDB where it is tidy, and line by line where it is not."""
 
-import csv
 import glob
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,8 +7,8 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import Any
-from uuid import uuid4
+
+import pyarrow as pa
 
 from noisyrec.data.reading.formats.archives import CHUNK_BYTES
 from noisyrec.data.reading.formats.dialect import (
@@ -23,7 +22,6 @@ from noisyrec.data.reading.formats.dialect import (
     records,
     split_records,
 )
-from noisyrec.data.reading.formats.line_limit import MAX_LINE_BYTES
 from noisyrec.data.reading.formats.table import (
     SAMPLE_ROWS,
     UNREADABLE,
@@ -36,19 +34,20 @@ from noisyrec.data.reading.formats.totals import is_ragged_total
 from noisyrec.data.reading.layout import Layout
 from noisyrec.errors import UserError
 
+# The rows that are held as Python's objects at a time.
+_PYTHON_ROWS = 1 << 16
+
 
 class TextTable(Table):
     dialect: Dialect
 
-    def __init__(
-        self, path: Path, scratch: Path, layout: Layout, dialect: Dialect, unit: str
-    ) -> None:
+    def __init__(self, path: Path, layout: Layout, dialect: Dialect, unit: str) -> None:
         if len(dialect.names) > MAX_COLUMNS:
             raise UserError(
                 f"it has over {MAX_COLUMNS:,} columns, which is the limit. Write a row for each "
                 "user and item. If each line is a user and then their items, set `layout: lists`."
             )
-        self._path, self._scratch, self.dialect = path, scratch, dialect
+        self._path, self.dialect = path, dialect
         self.names, self.layout, self.unit = dialect.names, layout, unit
         # A header may end in separators that the rows lack, and the other way round.
         self._needed = max(
@@ -67,7 +66,7 @@ class TextTable(Table):
     def _columns(self, positions: Sequence[int], threads: int) -> list[Column]:
         # DuckDB cannot name the line at fault, and refuses harmless ones, such as spaces.
         columns = self._read_tidy(positions, threads) if self._parsers_agree() else None
-        columns = columns or self._read_untidy(positions, threads)
+        columns = columns or self._read_untidy(positions)
         if self.dialect.quotes and self._contains(b'"') and self._lines() > len(columns[0].codes):
             self._refuse_swallowed_rows(positions)
             if self.layout.strict:
@@ -101,30 +100,25 @@ class TextTable(Table):
             return None
         return [column.where(slice(1, None)).compact() for column in columns]
 
-    def _read_untidy(self, positions: Sequence[int], threads: int) -> list[Column]:
-        tidy = self._scratch / uuid4().hex
-
-        def write(dialect: Dialect) -> None:
-            with tidy.open("w", encoding="utf-8", newline="") as file:
-                rows = self._checked_rows(dialect, positions)
-                csv.writer(file, quoting=csv.QUOTE_ALL).writerows(rows)
+    def _read_untidy(self, positions: Sequence[int]) -> list[Column]:
+        def read(dialect: Dialect) -> list[Column]:
+            rows = self._checked_rows(dialect, positions)
+            chunks: list[list[pa.DictionaryArray]] = [[] for _ in positions]
+            while batch := list(islice(rows, _PYTHON_ROWS)):
+                for column, cells in zip(chunks, zip(*batch, strict=True), strict=True):
+                    column.append(pa.array(cells, pa.string()).dictionary_encode())
             self.dialect = dialect
+            return list(map(Column.joined, chunks))
 
         try:
-            write(self.dialect)
+            return read(self.dialect)
         except UserError:
-            if self.dialect.quotes is not True or not self._contains(b'\\"'):
-                raise
-            with suppress(StrayQuote):
-                write(replace(self.dialect, quotes="backslash"))
-            if self.dialect.quotes is True:
-                raise
-            self.layout.guesses["quotes"] = "backslash"
-        dialect = Dialect(",", True, 0, [self.names[at] for at in positions])
-        # Quoting a value may double its length.
-        return _read(
-            tidy, dialect, range(len(positions)), threads, max_line_size=3 * MAX_LINE_BYTES
-        )
+            if self.dialect.quotes is True and self._contains(b'\\"'):
+                with suppress(StrayQuote):
+                    columns = read(replace(self.dialect, quotes="backslash"))
+                    self.layout.guesses["quotes"] = "backslash"
+                    return columns
+            raise
 
     def _checked_rows(self, dialect: Dialect, positions: Sequence[int]) -> Iterator[list[str]]:
         for line, fields in records(self._path, dialect, strict=True):
@@ -211,9 +205,7 @@ def _form(text: str) -> tuple[bool, ...]:
     return tuple(bool(re.search(pattern, text)) for pattern in (r"^\s", r"\d"))
 
 
-def _read(
-    path: Path, dialect: Dialect, positions: Sequence[int], threads: int, **options: Any
-) -> list[Column]:
+def _read(path: Path, dialect: Dialect, positions: Sequence[int], threads: int) -> list[Column]:
     with connected(threads) as database:
         rows = database.read_csv(
             glob.escape(str(path.absolute())),
@@ -225,6 +217,5 @@ def _read(
             escapechar='"' if dialect.quotes else "",
             columns={f"c{at}": "VARCHAR" for at in range(len(dialect.names))},
             hive_partitioning=False,
-            **options,
         )
         return columns_of(rows, positions)
