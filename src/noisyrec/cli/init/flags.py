@@ -113,7 +113,10 @@ def _source(given: dict[str, Any]) -> dict[str, Any]:
             merged[name] = list(dict.fromkeys([*merged.get(name, ()), *values]))
         given[key] = merged
     if "item_file" in given:
-        given["item_file"] = dict(given["item_file"])
+        own: dict[str, Any] = {}
+        for key, value in given["item_file"]:
+            own[key] = own.get(key, {}) | value if key in _CONDITIONS else value
+        given["item_file"] = own
     if given.get("separator") in ("tab", "\\t"):
         given["separator"] = "\t"
     return first | given | {"columns": columns}
@@ -143,7 +146,9 @@ def _flags_for(key: str, value: Any) -> Iterator[str]:
         yield from ("--zones", ",".join(f"{name}={hours}" for name, hours in value.items()))
     elif key == "item_file" and isinstance(value, dict):
         for name, inner in value.items():
-            yield from ("--item-file", f"{name}={inner}")
+            is_condition = name in _CONDITIONS
+            pairs = [f"{one}={_joined(inner[one])}" for one in inner] if is_condition else [inner]
+            yield from (word for pair in pairs for word in ("--item-file", f"{name}={pair}"))
     elif key == "columns" and isinstance(value, dict):
         for role, name in value.items():
             yield from (_flag(role), str(name))

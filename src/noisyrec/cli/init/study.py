@@ -7,6 +7,7 @@ from itertools import count
 
 import numpy as np
 
+from noisyrec.config.protocols import PROTOCOLS
 from noisyrec.config.release import USUAL_PLANNED, Allowance
 from noisyrec.cost import DataSize
 from noisyrec.privacy.guarantees.risk import MAX_DEFAULT_DELTA, delta_for
@@ -75,9 +76,7 @@ class StudyProposal:
 
     @property
     def samples_users(self) -> bool:
-        return (
-            self.size.users > 2 * TEST_USERS and not self.ready_made and self.protocol == "holdout"
-        )
+        return self.size.users > 2 * TEST_USERS and not self.ready_made
 
     @property
     def ease_items(self) -> int | None:
@@ -110,7 +109,8 @@ class StudyProposal:
         each = self.allowance.each_epsilon
         yield f"protocols: [{self.protocol}]"
         if self.samples_users:
-            yield f"holdout: {{test_users: {TEST_USERS}}}  # all other users only train"
+            key = PROTOCOLS[self.protocol].key
+            yield f"{key}: {{test_users: {TEST_USERS}}}  # all other users only train"
         # Hybrid knows all items, so a capped EASE does not weaken the reference.
         yield f"models: [Hybrid, EASE, iALS, Pop-B{', Content' if self.has_features else ''}]"
         yield "mechanisms:"

@@ -149,8 +149,8 @@ def _closeness(cells: pd.Series, kind: str, ranks: pd.Series) -> float:
         return max(1 - left / ranks.var(), 0) ** 0.5
     if kind == "number":
         values = pd.Series(numbers_in(cells)[0], cells.index)
-    elif kind == "vector":
+    elif kind == "tags":  # A list of what was bought with an item grows with its rows.
+        values = cells.map(terms.listed_values).map(len)
+    else:
         return 0
-    else:  # A list of what was bought with an item grows with its rows.
-        values = cells.str.len()
     return abs(values.rank().corr(ranks)) if values.nunique() > 1 else 0
