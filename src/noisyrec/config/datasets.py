@@ -16,8 +16,6 @@ class Download:
     checksum: str | None
     # Where it goes, under the downloads' folder.
     filename: str
-    # The checksum is known from one source only, so another is no error.
-    doubtful: bool = False
 
 
 @dataclass(frozen=True)

@@ -203,9 +203,3 @@ def _films(table: pd.DataFrame) -> pd.DataFrame:
             else flags.apply(lambda row: "|".join(row.index[row]), axis=1)
         )
     return pd.DataFrame({"title": title, "genres": genres, "year": year.fillna("")})
-
-
-def read_items(file: Any, columns: Any, public: Any) -> pd.DataFrame:
-    from types import SimpleNamespace
-
-    return read_item_file(SimpleNamespace(**file), None if public is None else list(public)).table

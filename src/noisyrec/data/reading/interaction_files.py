@@ -148,28 +148,3 @@ def _with_names_for_missing_ids(ids: Column, names: Column) -> Column:
     both = Column.joined([ids.encoded(), names.encoded()])
     by_id, by_name = np.split(both.codes, 2)
     return replace(both, codes=np.where(ids.holds(""), by_name, by_id))
-
-
-def read_interactions(
-    files: Any,
-    columns: Any,
-    feedback: Any,
-    scratch: Any = None,
-    threads: int = 1,
-    row_filter: Any = None,
-    timed: bool = False,
-) -> Any:
-    from types import SimpleNamespace
-
-    from noisyrec.data.sources import load_rows
-
-    found = [SimpleNamespace(**file) for file in files]
-    return load_rows(found, timed=timed, scratch=scratch, threads=threads)
-
-
-def feedback_of(file: Any, columns: Any) -> str:
-    from types import SimpleNamespace
-
-    from noisyrec.data import sources
-
-    return sources.feedback_of(SimpleNamespace(**file))
