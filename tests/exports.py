@@ -1,18 +1,23 @@
 """Writing a user's file, and reading it as a run does."""
 
+import contextlib
+import io
 import re
+import shlex
 from collections import Counter
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pandas as pd
 import pytest
 import yaml
 
+from noisyrec import cli
 from noisyrec.config.locations import data_files
 from noisyrec.config.source import Source
 from noisyrec.config.validate import validate
-from noisyrec.data.sources import load_rows
+from noisyrec.data.sources import load_rows, load_source
 from noisyrec.errors import UserError
 
 
@@ -54,3 +59,38 @@ def triples(data):
 def advice_in(message):
     """The settings that a message names, as a user would paste them into the config."""
     return yaml.safe_load("\n".join(re.findall(r"`(\w+: [^`]+)`", str(message))))
+
+
+def strictly(settings, **options):
+    """The rows and the items, as a release loads them."""
+    return load_source(data_files("own", validate(Source, settings)), strict=True, **options)
+
+
+def command(line):
+    """What `noisyrec` prints in this process, or its error."""
+    printed = io.StringIO()
+    with mock.patch("sys.argv", ["noisyrec", *shlex.split(line)]):
+        try:
+            with contextlib.redirect_stdout(printed):
+                cli.main()
+        except SystemExit as error:
+            return str(error)
+    return printed.getvalue()
+
+
+def init(arguments):
+    Path("config.yaml").unlink(missing_ok=True)
+    return command(f"init {arguments}")
+
+
+def written():
+    return yaml.safe_load(Path("config.yaml").read_text(encoding="utf-8"))
+
+
+def written_source():
+    [source] = written()["sources"].values()
+    return source
+
+
+def flags_in(message):
+    return " ".join(re.findall(r"` \((--.*?)\)", message))

@@ -1,49 +1,27 @@
 """`noisyrec init`, in this process."""
 
 import re
-import shlex
-import sys
 from pathlib import Path
 
 import inprocess
+import numpy as np
 import pandas as pd
 import pytest
 import yaml
-from exports import ratings
+from exports import flags_in, init, ratings, strictly, written, written_source
 
-import noisyrec
-from noisyrec import cli
-from noisyrec.cli.init.study import StudyProposal
+from noisyrec.cli.init.study import StudyProposal, threshold_for
+from noisyrec.config.release import Allowance
 from noisyrec.cost import DataSize
 
 ROWS = ratings()
 POPULARITY = {"models": ["Pop-B"], "mechanisms": ["one-bit"], "attacks": []}
 
 
-@pytest.fixture
-def init(folder, monkeypatch, capsys):
-    def init(arguments):
-        """What it prints, or its error."""
-        Path("config.yaml").unlink(missing_ok=True)
-        monkeypatch.setattr(sys, "argv", ["noisyrec", "init", *shlex.split(arguments)])
-        try:
-            cli.main()
-        except SystemExit as error:
-            return str(error)
-        return capsys.readouterr().out
-
-    return init
+pytestmark = pytest.mark.usefixtures("folder")
 
 
-def written():
-    return yaml.safe_load(Path("config.yaml").read_text(encoding="utf-8"))
-
-
-def flags_in(message):
-    return " ".join(re.findall(r"` \((--.*?)\)", message))
-
-
-def test_a_clean_file_is_shown_as_read_and_gets_no_warning(init):
+def test_a_clean_file_is_shown_as_read_and_gets_no_warning():
     ROWS.to_csv("shop.csv", index=False)
     shown = init("shop.csv")
     user, item, rating = ROWS.iloc[0]
@@ -54,7 +32,7 @@ def test_a_clean_file_is_shown_as_read_and_gets_no_warning(init):
     assert not re.search("Warning|unrated|--where|temporal", shown)
 
 
-def test_each_advised_flag_leads_on_to_a_config_that_runs(init):
+def test_each_advised_flag_leads_on_to_a_config_that_runs():
     rows = pd.DataFrame({"CustomerID": ROWS["user"], "StockCode": ROWS["item"], "Quantity": 1})
     rows = rows.assign(Action="buy, online", InvoiceDate="2024-03-01").astype(object)
     rows.loc[:4, "CustomerID"], rows.loc[5:7, "Quantity"], rows.loc[8:9, "Action"] = "", -1, "view"
@@ -75,7 +53,7 @@ def test_each_advised_flag_leads_on_to_a_config_that_runs(init):
     assert "190  kept" in shown
 
 
-def test_files_without_headers(init):
+def test_files_without_headers():
     ROWS.assign(time=880_000_000 + ROWS["item"]).to_csv(
         "u.data", sep="\t", header=False, index=False
     )
@@ -88,7 +66,7 @@ def test_files_without_headers(init):
     assert "rating = '3', time = '4'" in shown
 
 
-def test_naming_the_time_adds_the_split_by_time(init):
+def test_naming_the_time_adds_the_split_by_time():
     days = pd.Timestamp("2024-01-01") + pd.to_timedelta(ROWS.index % 10, "D")
     ROWS.assign(ordered=days.strftime("%d/%m/%Y")).to_csv("shop.csv", index=False)
     assert "(--time-format %d/%m/%Y)" in init("shop.csv")
@@ -99,7 +77,7 @@ def test_naming_the_time_adds_the_split_by_time(init):
     assert found.stored("preprocess", "account.json")["test_from"] == "2024-01-10"
 
 
-def test_a_ready_made_split_of_lists(init):
+def test_a_ready_made_split_of_lists():
     Path("train.txt").write_text("1 1 2 3\n2 2 3 4 5\n")
     Path("test.txt").write_text("1 4\n2 1 9\n")
     shown = init("train.txt --test test.txt --layout lists")
@@ -108,7 +86,7 @@ def test_a_ready_made_split_of_lists(init):
     assert found.stored("preprocess", "account.json")["test_rows"] == 3
 
 
-def test_the_study_has_local_distributed_and_central_dp_with_attacks(init):
+def test_the_study_has_local_distributed_and_central_dp_with_attacks():
     ROWS.to_csv("shop.csv", index=False)
     assert "Left out: the attack on attributes" in init("shop.csv")
     Path("users.csv").write_text(
@@ -168,17 +146,72 @@ def test_it_says_roughly_how_long_the_study_takes(size, time):
     assert f"It takes roughly {time} on 2 cores" in "\n".join(study.notes())
 
 
-def test_public_columns_are_suggested_and_the_config_can_be_released(init, monkeypatch):
+def test_it_asks_about_the_catalogue_and_plans_twelve_releases():
     ROWS.to_csv("shop.csv", index=False)
-    ids = sorted(set(ROWS["item"]))
-    items = {"item": ids, "brand": [f"make {one % 3}" for one in ids], "avg_rating": ids}
-    pd.DataFrame(items).to_csv("items.csv", index=False)
+    ROWS[["item"]].drop_duplicates().to_csv("items.csv", index=False)
     shown = init("shop.csv --items items.csv")
-    assert "Only public columns may be used" in shown
-    assert re.search(r"Not used: .*avg_rating", shown)
-    assert written()["sources"]["shop"]["features"] == {"brand": "category"}
-    assert "Content" in written()["models"]
-    release = "noisyrec release --to out --model Hybrid --epsilon 1"
-    monkeypatch.setattr(sys, "argv", release.split())
-    cli.main()
-    assert noisyrec.load_release("out").items == sorted(map(str, ids))
+    assert "is the items file public?" in shown
+    assert "plans 12 releases" in shown
+    assert shown.endswith("Next: noisyrec run\n")
+    assert written()["release"] == {"planned": 12}
+    assert Allowance.of(written()).each_epsilon in written()["epsilons"]
+    assert "public?" not in init("shop.csv --items items.csv --public-catalogue no")
+    assert written()["release"]["public_catalogue"] is False
+
+
+@pytest.mark.parametrize(
+    ("scale", "threshold"),
+    [
+        ([1, 2, 3, 4, 5], 4),
+        ([1, 1, 1, 2, 5], 4),
+        ([4, 5, 5, 5, 5], 4),
+        ([0.5, 2, 3.5, 4, 5], 4),
+        ([0, 0, 5, 8, 10], 7),
+        ([0, 0, 0, 1, 1], 1),
+        ([0.1, 0.3, 0.5, 0.8, 0.9], 0.7),
+        ([-9.5, -3, 0, 4, 9.9], 2),
+        ([10, 50, 400, 900, 2000], "none"),
+    ],
+)
+def test_the_threshold_follows_the_scale_and_not_the_mean(scale, threshold):
+    assert threshold_for("ratings", np.array(scale * 20, float)) == threshold
+
+
+STEP = np.tile(np.arange(10), 20)
+START = 1_700_000_000 + 86_400 * ROWS["user"]
+
+
+@pytest.mark.parametrize(
+    ("columns", "protocol", "clock", "repeats"),
+    [
+        ({"date": START + 86_400 * 5 * STEP}, "temporal", {"time": "date"}, False),
+        ({"seen": START + 86_400 * 5 * STEP, "item": STEP % 6}, "temporal", {"time": "seen"}, True),
+        ({"timestamp": START + 60 * STEP}, "next-item", {"time": "timestamp"}, False),
+        # Most of a shop's rows are of a first basket, which has no order.
+        ({"time": START + 86_400 * 9 * (STEP > 7)}, "temporal", {"time": "time"}, False),
+        ({"position": STEP}, "next-item", {"order": "position"}, False),
+        ({"position": STEP % 3}, "holdout", {}, False),
+        ({"timestamp": 0}, "holdout", {}, False),
+        ({"time": 17 * STEP}, "holdout", {}, False),
+        ({"signed_up": START}, "holdout", {}, False),
+        ({"published": 1_700_000_000 + 86_400 * ROWS["item"]}, "holdout", {}, False),
+    ],
+)
+def test_the_protocol_suits_how_users_behave(columns, protocol, clock, repeats):
+    ROWS.assign(**columns).to_csv("shop.csv", index=False)
+    shown, source = init("shop.csv"), written_source()
+    assert f"Protocol: {protocol}, " in shown
+    assert "no effect" not in shown
+    assert (written()["protocols"], source.get("repeats", False)) == ([protocol], repeats)
+    assert source["columns"] == {"user": "user", "item": "item", "rating": "rating"} | clock
+    assert len(strictly(source, timed=bool(clock))[0].rows) == len(ROWS)
+
+
+def test_times_that_cannot_be_read_stop_nothing_unless_they_were_asked_for():
+    ROWS.assign(date=(START + 86_400 * STEP).astype(str).mask(STEP == 3, "")).to_csv("shop.csv")
+    warned = init("shop.csv")
+    assert "'date' is not used as the time" in warned
+    assert written()["protocols"] == ["holdout"]
+    assert "Protocol: temporal" in init(f"shop.csv {flags_in(warned)}")
+    assert "Protocol: holdout" in init(f"shop.csv {flags_in(warned)} --no-time")
+    assert "Wrote" not in init("shop.csv --time date")

@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 
@@ -5,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from noisyrec.data.items.features import KINDS, encode
+from noisyrec.data.items.features import KINDS, Encoding, encode
 from noisyrec.data.items.suggestions import suggest
 from noisyrec.errors import UserError
 
@@ -64,6 +65,9 @@ def test_texts_in_any_script_are_alike_if_they_share_a_word(cells):
         "['Sci Fi' 'Drama']",
         "[['Sci Fi'], ['Drama']]",
         "[Sci Fi, Drama]",
+        '{"Sci Fi",Drama,NULL}',
+        "[{'id': 1, 'name': 'Sci Fi'}, {'id': 2, 'name': 'Drama'}]",
+        *(f"Sci Fi{mark}Drama" for mark in "\u3001\uff0c\uff1b\u060c"),
     ],
 )
 def test_tags_are_the_same_however_they_are_listed(cell):
@@ -79,6 +83,65 @@ def test_numbers_are_alike_by_their_order():
     cosines = alike("number", [*map(str, range(1, 20)), "1e9", "", "1.0"])[0]
     assert (np.diff(cosines[:10]) < 0).all()
     assert cosines[19:] == pytest.approx([0, 0, 1])
+
+
+@pytest.mark.parametrize(
+    "prices",
+    [
+        ["$9.50", "$21.71", "$1,299.00", "$1,300.00 - $1,400.00"],
+        ["9.50 USD", "21.71 USD", "1299 USD", "1300 USD"],
+        ["Free", "21,71 €", "1.299 €", "1.300,50 €"],
+    ],
+)
+def test_prices_are_numbers(prices):
+    assert alike("number", prices) == pytest.approx(alike("number", ["1", "2", "3", "4"]))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_stand_ins_for_no_value_make_nothing_alike(kind):
+    cells = ["\\N", "NULL", "None", "NA", "NaN", "nan", "(no genres listed)"] * 2
+    assert np.flatnonzero(alike(kind, [*cells, "1"])).tolist() == [15 * 15 - 1]
+
+
+@pytest.mark.parametrize(
+    "cell",
+    [
+        '<div class="rte"><p style="margin: 0">copper&nbsp;<b>k</b>ettle</p></div>',
+        "<style>p {color: red}</style>copper<br/>kettle<!-- note -->",
+        "&lt;p&gt;copper &amp; kettle&lt;/p&gt;",
+        '["<p>copper</p>", "\\nkettle"]',
+        "<copper> kettle",
+    ],
+)
+def test_html_gives_its_visible_text(cell):
+    assert alike("text", ["copper kettle", cell])[0, 1] == pytest.approx(1)
+
+
+@pytest.mark.parametrize("kind", ["category", "tags"])
+def test_a_path_counts_at_each_level(kind):
+    cosines = alike(kind, ["A > B > C", "a>b>c", "A > B > D", "A > E > C", "F > B > C"])[0]
+    assert cosines[1] == pytest.approx(1)
+    assert 1 > cosines[2] > cosines[3] > cosines[4] == 0
+
+
+def test_text_is_weighted_as_by_scikit_learn():
+    from sklearn.feature_extraction.text import TfidfVectorizer
+
+    cells = ["red red wine", "red shoes", "", "green tea and green wine"]
+    expected = TfidfVectorizer(sublinear_tf=True).fit_transform(cells).toarray()
+    found = encode(table(title=cells), {"title": "text"}).toarray()
+    assert found == pytest.approx(expected, abs=1e-6)
+
+
+def test_a_stored_encoding_places_new_items_among_the_old():
+    old = table(title=["red wine", "tea", "red tea"], none=[""] * 3, price=["1,5", "2", "3.000"])
+    kinds = {"title": "text", "none": "tags", "price": "number"}
+    encoding = Encoding.from_plain(json.loads(json.dumps(Encoding.fit(old, kinds).to_plain())))
+    assert [column[2:] for column in encoding.columns] == [(0, 3), (3, 3), (3, 13)]
+    new = table(title=["unheard red tea", "unheard"], none=["x", ""], price=["4.000", ""])
+    features = encoding.encode(new).toarray()
+    assert features[0] == pytest.approx(encode(old, kinds).toarray()[2])
+    assert not features[1].any()
 
 
 def test_vectors_keep_their_cosines():
