@@ -105,9 +105,10 @@ def start(
     draft.warnings += data.warnings
     draft.add({key: value for key, value in data.guesses.items() if key not in data.disputed})
     threshold = "none" if source.train else threshold_for(data.feedback, data.rows.values)
-    minimum = 0 if source.train else MIN_USER_INTERACTIONS
-    chosen = _selected(draft, data, threshold, minimum)
     protocol = _protocol(draft, data, is_named=bool(source.columns.named("time", "order")))
+    # A cut in time takes no row from a user, so even one row is of use there.
+    minimum = 0 if source.train or protocol == "temporal" else MIN_USER_INTERACTIONS
+    chosen = _selected(draft, data, threshold, minimum)
     _describe_users(draft, chosen)
     _describe_items(draft, data, chosen, add_features)
     final, timed = draft.source, protocol != "holdout"
