@@ -8,7 +8,7 @@ from inprocess import plan, run
 from samples import orders, pair_set, random_rows, real_data
 
 from noisyrec.data.matrix import lengths, pairs
-from noisyrec.data.splits.folds import item_folds, user_folds
+from noisyrec.data.splits.at_random import item_folds, user_folds
 from noisyrec.data.splits.split import TEST, TRAIN, VALID
 from noisyrec.errors import UserError
 

@@ -7,7 +7,7 @@ from inprocess import run
 from samples import SHOP, matrix
 
 from noisyrec.data.matrix import pairs
-from noisyrec.data.splits.new_users import new_users
+from noisyrec.data.splits.at_random import new_users
 from noisyrec.data.splits.split import PARTS
 from noisyrec.errors import UserError
 

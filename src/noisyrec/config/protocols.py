@@ -102,7 +102,7 @@ class Protocol:
 
 
 PROTOCOLS = {
-    "holdout": Protocol("noisyrec.data.splits.holdout:holdout", "holdout", positives_only=True),
+    "holdout": Protocol("noisyrec.data.splits.at_random:holdout", "holdout", positives_only=True),
     "temporal": Protocol(
         "noisyrec.data.splits.temporal:temporal", "temporal", positives_only=True, by_time=True
     ),
@@ -110,13 +110,13 @@ PROTOCOLS = {
         "noisyrec.data.splits.by_time:next_item", "next_item", positives_only=True, by_time=True
     ),
     "new-users": Protocol(
-        "noisyrec.data.splits.new_users:new_users",
+        "noisyrec.data.splits.at_random:new_users",
         "new_users",
         positives_only=True,
         holds_out_users=True,
     ),
-    "user-folds": Protocol("noisyrec.data.splits.folds:user_folds", "user_folds"),
-    "item-folds": Protocol("noisyrec.data.splits.folds:item_folds", "item_folds"),
+    "user-folds": Protocol("noisyrec.data.splits.at_random:user_folds", "user_folds"),
+    "item-folds": Protocol("noisyrec.data.splits.at_random:item_folds", "item_folds"),
 }
 # Every study by time has these models, whether or not its config lists them.
 BASELINES = ("History", "Trending")

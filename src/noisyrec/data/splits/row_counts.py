@@ -1,4 +1,4 @@
-"""The account of a file's rows: each one that was read is dropped for one cause, or kept."""
+"""The account of a file's rows: each is dropped for one cause or kept. It warns of large losses."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -29,3 +29,28 @@ def describe_unseen(account: Mapping[str, Any], effect: str) -> list[str]:
     users, items = account["unseen_test_users"], account["unseen_test_items"]
     sentence = f"Training lacks {users:,} of the test rows' users and {items:,} of their items."
     return [f"{sentence} {effect}"] if users or items else []
+
+
+MANY = 1 / 5
+# By column of `datasets.parquet`: how these users were lost, and the setting that keeps them.
+CAUSES = {
+    "users_not_selected": ("have only rows that are left out", "`where`, `drop` or `unrated`"),
+    "users_pruned": (
+        "have too few rows, or only rare items",
+        "`min_user_interactions` or `min_item_interactions`",
+    ),
+    "users_without_positives": ("have no row that reaches the threshold", "`threshold`"),
+    "users_unused": ("have too few positives to split", "`threshold`"),
+}
+
+
+def lost_users_warning(account: Mapping[str, Any]) -> list[str]:
+    lost = {cause: account[cause] for cause in CAUSES if account.get(cause)}
+    total = account["users_before_filters"] + account.get("users_not_selected", 0)
+    if sum(lost.values()) <= MANY * total:
+        return []
+    each = "; ".join(f"{count:,} {CAUSES[cause][0]}" for cause, count in lost.items())
+    return [
+        f"{sum(lost.values()):,} of the {total:,} users are left out ({each}), so the results say "
+        f"nothing of them. To keep more, loosen {CAUSES[max(lost, key=lost.__getitem__)][1]}."
+    ]

@@ -8,8 +8,8 @@ from noisyrec.config.lookup import attack_named
 from noisyrec.pipeline.plan.job import Job
 from noisyrec.pipeline.plan.model_jobs import Fold, ModelJobs
 from noisyrec.pipeline.plan.split_jobs import SplitJobs
-from noisyrec.pipeline.specs.attacks import Attack, QueriedModel, TopK
 from noisyrec.pipeline.specs.models import Recommend, Train
+from noisyrec.pipeline.specs.privacy import Attack, QueriedModel, TopK
 from noisyrec.pipeline.specs.results import AttackRecord
 from noisyrec.privacy.guarantees.setting import Privacy
 

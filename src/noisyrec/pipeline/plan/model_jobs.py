@@ -14,7 +14,7 @@ from noisyrec.models.contract import Model
 from noisyrec.models.epochs import EpochModel
 from noisyrec.models.training.schedule import Schedule
 from noisyrec.pipeline.plan.job import Job
-from noisyrec.pipeline.plan.privacy_jobs import PrivacyJobs
+from noisyrec.pipeline.plan.split_jobs import PrivacyJobs
 from noisyrec.pipeline.specs.models import (
     Compared,
     Evaluate,

@@ -14,10 +14,9 @@ from noisyrec.loading import load
 from noisyrec.pipeline.plan.capacity import size_of, stated_cost
 from noisyrec.pipeline.plan.job import MODEL, Job
 from noisyrec.pipeline.plan.plan import Plan
-from noisyrec.pipeline.specs.attacks import Attack, QueriedModel
 from noisyrec.pipeline.specs.base import Spec
 from noisyrec.pipeline.specs.models import Evaluate, Recommend, Replay, Rerank, Train
-from noisyrec.pipeline.specs.privacy import Audit
+from noisyrec.pipeline.specs.privacy import Attack, Audit, QueriedModel
 from noisyrec.pipeline.specs.reading import Attributes, Features, Preprocess
 from noisyrec.pipeline.specs.results import Aggregate
 

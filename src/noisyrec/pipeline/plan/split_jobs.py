@@ -1,22 +1,27 @@
-"""The jobs that read one dataset and split it under one protocol."""
+"""The jobs that read one dataset, split it under one protocol, and run mechanisms on it."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 
 from noisyrec.analysis.results.notice import Notice
 from noisyrec.config import resolve
 from noisyrec.config.datasets import DATASETS, Download
 from noisyrec.config.locations import WHOLE, DataFile, data_files
+from noisyrec.config.lookup import mechanism_named
 from noisyrec.config.protocols import PROTOCOLS
 from noisyrec.config.schema import Config
 from noisyrec.config.unused_source_settings import idle_settings
 from noisyrec.cost import DataSize
+from noisyrec.data.reading.columns import plain_name
 from noisyrec.loading import load
 from noisyrec.pipeline.cache.fingerprints import checksum_of
 from noisyrec.pipeline.plan.job import Job, MemoryLimit
 from noisyrec.pipeline.plan.plan import Planner
 from noisyrec.pipeline.specs import reading
+from noisyrec.pipeline.specs.privacy import Audit, GroupAttribute, Perturb, RowMechanism
+from noisyrec.privacy.guarantees.setting import Privacy
+from noisyrec.privacy.mechanisms.mechanism import Traits
 
 
 class SplitJobs:
@@ -134,3 +139,46 @@ class SplitJobs:
         )
         self.planner.add(spec, [self.dataset], outputs=[str(path)])
         return path
+
+
+class PrivacyJobs:
+    def __init__(self, data: SplitJobs, attributes: Job | None) -> None:
+        self.data, self.attributes = data, attributes
+        self._add, self._named = data.planner.add, cache(mechanism_named)
+
+    def traits(self, privacy: Privacy) -> Traits:
+        return self._named(privacy.mechanism).traits if privacy.perturbs_rows else Traits()
+
+    def _mechanism(self, privacy: Privacy) -> tuple[RowMechanism, list[Job]]:
+        """With the jobs that it needs beside the split."""
+        entry = self._named(privacy.mechanism)
+        if not entry.needs_groups:
+            return RowMechanism(code=entry.code, privacy=privacy), []
+        assert self.attributes
+        name = dict(privacy.parameters).get("attribute", entry.parameters["attribute"].default)
+        groups = GroupAttribute(attributes=self.attributes.folder, name=plain_name(str(name)))
+        return RowMechanism(code=entry.code, privacy=privacy, groups=groups), [self.attributes]
+
+    def perturb(self, split: Job, privacy: Privacy, seed: int, fold: int) -> Job:
+        data = self.data
+        if not privacy.perturbs_rows:
+            words = data.words(str(Privacy()), fold=fold)
+            return self._add(Perturb(split=split.folder), words, needs=[split])
+        mechanism, needs = self._mechanism(privacy)
+        return self._add(
+            Perturb(split=split.folder, mechanism=mechanism, seed=seed, fold=fold),
+            data.words(str(privacy), f"seed={seed}", fold=fold),
+            needs=[split, *needs],
+            code=[mechanism.code],
+            limit=data.limit,
+        )
+
+    def audit(self, split: Job, privacy: Privacy) -> Job:
+        mechanism, needs = self._mechanism(privacy)
+        return self._add(
+            Audit(split=split.folder, mechanism=mechanism, trials=self.data.config.audit.trials),
+            self.data.words(str(privacy)),
+            needs=[split, *needs],
+            code=[mechanism.code],
+            limit=self.data.limit,
+        )

@@ -22,7 +22,7 @@ from noisyrec.loading import load
 from noisyrec.models.building import model_class, scorer_for
 from noisyrec.models.scores import Scorer, load_scorers
 from noisyrec.parallel import limit_libraries
-from noisyrec.pipeline.specs.attacks import Attack, QueriedModel, TopK
+from noisyrec.pipeline.specs.privacy import Attack, QueriedModel, TopK
 from noisyrec.pipeline.steps.model_inputs import scorer_at
 from noisyrec.pipeline.steps.task import Task
 from noisyrec.serving.histories import Histories

@@ -12,7 +12,7 @@ from noisyrec.data.matrix import lengths
 from noisyrec.data.splits.split import Split
 from noisyrec.loading import load
 from noisyrec.pipeline.specs.privacy import Audit
-from noisyrec.pipeline.steps.applying import Perturbation
+from noisyrec.pipeline.steps.perturb import Perturbation
 from noisyrec.pipeline.steps.task import Task
 from noisyrec.privacy.checks.audit import PROFILES, audit, user_at
 from noisyrec.privacy.checks.worst_case import worst_case

@@ -1,15 +1,22 @@
 """Apply a mechanism to the training rows of a split."""
 
 import json
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pyarrow.compute as pc
+from scipy.sparse import csr_array
 
+from noisyrec.data.index import read_table
 from noisyrec.data.matrix import without
 from noisyrec.data.splits.split import STAGES, Split, write_training_data
-from noisyrec.pipeline.specs.privacy import Perturb
-from noisyrec.pipeline.steps.applying import Perturbation
+from noisyrec.errors import UserError, unknown
+from noisyrec.loading import load
+from noisyrec.pipeline.specs.privacy import Perturb, RowMechanism
 from noisyrec.pipeline.steps.task import Task
+from noisyrec.privacy.mechanisms.mechanism import perturbed
 from noisyrec.streams import stream
 
 PERTURB_STREAM = 2
@@ -30,3 +37,31 @@ def run(task: Task, spec: Perturb) -> None:
     empty = max(1, true.shape[0] * true.shape[1] - true.nnz)
     density = {"fake_share": without(rows[name], true).nnz / empty}
     (task.out / "density.json").write_text(json.dumps(density))
+
+
+@dataclass(frozen=True)
+class Perturbation:
+    spec: RowMechanism
+    # For a mechanism that asks for them, by user.
+    groups: np.ndarray | None
+
+    @classmethod
+    def on(cls, data: Split, spec: RowMechanism) -> "Perturbation":
+        if not spec.groups:
+            return cls(spec, None)
+        table, name = read_table(Path(spec.groups.attributes) / "groups.parquet"), spec.groups.name
+        known = [column for column in table.column_names if not column.startswith("__index")]
+        if name not in known:
+            raise UserError(f"`attribute`: {unknown('group attribute', name, known)}")
+        values = pc.cast(table[name], "string").to_numpy()
+        return cls(spec, values[data.takes_part])
+
+    def __call__(
+        self, rows: csr_array, users: np.ndarray, random: np.random.Generator
+    ) -> csr_array:
+        """`users` says which user of the split each row stands for."""
+        parameters = dict(self.spec.privacy.parameters)
+        if self.groups is not None:
+            parameters["groups"] = self.groups[users]
+        mechanism = partial(load(self.spec.code), **parameters)
+        return perturbed(mechanism, rows, self.spec.privacy.epsilon, random)

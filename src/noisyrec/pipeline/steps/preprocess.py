@@ -13,10 +13,10 @@ from noisyrec.data.interactions import Interactions
 from noisyrec.data.matrix import lengths, resized
 from noisyrec.data.reading.warning_signs import of_threshold
 from noisyrec.data.sources import load_rows
-from noisyrec.data.splits.holdout import with_validation
-from noisyrec.data.splits.lost_users import lost_users_warning
+from noisyrec.data.splits.at_random import with_validation
 from noisyrec.data.splits.positives import Selection, select_positives
 from noisyrec.data.splits.ready_made import parts_of, refuse_other_spellings, unseen_in_files
+from noisyrec.data.splits.row_counts import lost_users_warning
 from noisyrec.data.splits.split import PARTS, TEST, UNUSED, write_split
 from noisyrec.errors import naming
 from noisyrec.loading import load
