@@ -37,7 +37,7 @@ class ModelEntry:
 
     @cached_property
     def whole_schema(self) -> type[Settings]:
-        """With the hyperparameters that only its private training has."""
+        """The schema of all its hyperparameters, with those that only its private training has."""
         bases = (self.schema, self.private.schema) if self.private else (self.schema,)
         return create_model("Hyperparameters", __base__=bases)
 
@@ -53,7 +53,7 @@ class MechanismEntry:
     takes_any: bool
 
     def schema(self, given: Mapping[str, Any]) -> type[Settings]:
-        """Defaults that the config leaves alone are the function's own business."""
+        """Return a schema of the `given` parameters alone, so that other defaults go unchecked."""
         untyped = partial(inspect.Parameter, kind=inspect.Parameter.KEYWORD_ONLY)
         wanted = [self.parameters.get(name) or untyped(name) for name in given]
         return schema_of(load(self.code), wanted)

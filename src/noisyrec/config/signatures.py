@@ -23,7 +23,7 @@ def schema_of(code: Any, parameters: Iterable[inspect.Parameter]) -> type[Settin
 
 
 def _kind(parameter: inspect.Parameter, code: Any) -> Any:
-    """An annotation with constraints holds as it is. Else it, or the default, gives the kind."""
+    """Return the type to check: a constrained annotation, or a plain one, or the default's."""
     annotation = _evaluated(parameter.annotation, code)
     if _has_constraints(annotation):
         return annotation

@@ -15,7 +15,7 @@ def holdout(
     test: float,
     test_users: int | None = None,
 ) -> np.ndarray:
-    """The part of each row: per user, `ceil(valid n)` to validate, `ceil(test n)` to test.
+    """Hold out `ceil(valid n)` and `ceil(test n)` of each user's n rows (Müllner et al. 2024).
 
     A user who would be left with nothing to train on is unused: at 0.2 and 0.2, one with fewer
     than 3 rows. `test_users` samples the users who have rows held out; the others only train.
@@ -39,7 +39,7 @@ def holdout(
 def with_validation(
     users: np.ndarray, parts: np.ndarray, random: np.random.Generator, valid: float
 ) -> np.ndarray:
-    """`parts`, with `ceil(valid n)` of each user's n training rows, but never all, to validate."""
+    """Move `ceil(valid n)` of each user's n training rows, but never all, to validation."""
     if not valid:
         return parts
     training = np.flatnonzero(parts == TRAIN)
@@ -62,7 +62,7 @@ def share_of(sizes: np.ndarray | int, share: np.ndarray | float) -> np.ndarray:
 def new_users(
     rows: csr_array, random: np.random.Generator, *, valid: float, test: float, held_out: float
 ) -> np.ndarray:
-    """`valid` and `test` are shares of the users who have two rows or more; the others train.
+    """Hold users out whole (Liang et al. 2018): shares of those who have two rows or more.
 
     Of such a user's n rows, `ceil(held_out n)` are to be found, and the rest is their profile.
     """
@@ -94,7 +94,7 @@ def user_folds(
     min_rows: int,
     test_users: int | None,
 ) -> np.ndarray:
-    """Each user of the fold has `test_rows` random rows held out, and everything else trains.
+    """Hold out `test_rows` random rows of each user in one fold (Ekstrand and Pera 2017).
 
     A user with fewer than `min_rows`, or with none to spare, is in no fold and only trains.
     `test_users` samples the users of all folds together.
@@ -121,7 +121,7 @@ def item_folds(
     test_rows: int,
     valid: float,
 ) -> np.ndarray:
-    """Bellogín's UAR: each item of the fold has `test_rows` rows held out, or all that it has."""
+    """Hold out `test_rows` rows of each item in one fold, or all that it has (Bellogín's UAR)."""
     if rows.shape[1] < max(folds, 2):
         raise UserError(f"there are too few items for {folds} folds. Lower `item_folds.folds`.")
     users, items = pairs(rows)

@@ -19,7 +19,7 @@ _ENOUGH_IDS = 5
 
 
 def parts_of(chosen: Selection, files: Files) -> np.ndarray:
-    """Each file has its `part`."""
+    """Return each row's part, which is that of the file that it came from."""
     parts = np.array([PARTS.index(file["part"]) for file in files], np.int8)[chosen.rows.origins]
     if not (parts == TEST).any():
         raise UserError("no test row is left: each is filtered out, or is also trained on.")
@@ -27,7 +27,7 @@ def parts_of(chosen: Selection, files: Files) -> np.ndarray:
 
 
 def unseen_in_files(chosen: Selection, parts: np.ndarray) -> list[str]:
-    """Warnings of held-out rows that say nothing of a model."""
+    """Return warnings of held-out rows that can say nothing of a model."""
     effect = "Their rows count, though no model has learnt anything of them."
     warnings = describe_unseen(chosen.unseen(parts), effect)
     if repeats := chosen.account["rows_in_earlier_part"]:
@@ -36,7 +36,7 @@ def unseen_in_files(chosen: Selection, parts: np.ndarray) -> list[str]:
 
 
 def refuse_other_spellings(data: Interactions, files: Files) -> None:
-    """The files may have gone through different programs, and `12` is not `12.0`."""
+    """Refuse files that spell the same ids differently, such as `12` and `12.0`."""
     rows, paths = data.rows, [file["path"] for file in files]
     sides = {"user": (data.index.users, rows.users), "item": (data.index.items, rows.items)}
     for origin, path in enumerate(paths[1:], 1):
@@ -61,5 +61,5 @@ def _ids_in(ids: pa.Array, numbers: np.ndarray) -> list[str]:
 
 
 def _core(text: str) -> str:
-    """What is left of an id after any program has taken it for a number, or changed its case."""
+    """Return what stays of an id if a program takes it for a number, or changes its case."""
     return re.sub(r"^0+(?=.)|[.,]0+$", "", text.casefold())

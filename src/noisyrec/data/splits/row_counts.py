@@ -25,7 +25,7 @@ CAUSES = list(ACCOUNT)[1:-1]
 
 
 def describe_unseen(account: Mapping[str, Any], effect: str) -> list[str]:
-    """A warning, if the test rows have users or items that the training rows lack."""
+    """Return a warning if the test rows have users or items that the training rows lack."""
     users, items = account["unseen_test_users"], account["unseen_test_items"]
     sentence = f"Training lacks {users:,} of the test rows' users and {items:,} of their items."
     return [f"{sentence} {effect}"] if users or items else []

@@ -36,7 +36,7 @@ class Round:
 
 
 class Split:
-    """Matrices are over `index`: the users who take part, and all items."""
+    """A split in the cache. Its matrices are over `index`: the users who take part, all items."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -66,7 +66,7 @@ class Split:
 
     @cached_property
     def _stored(self) -> csr_array:
-        """Over `everyone`, with each pair's first part as its value."""
+        """All pairs, over `everyone`, each with its first part as its value."""
         return load_npz(self._folder / "split.npz")
 
     def _rows(self, names: Sequence[str], values: np.ndarray | None = None) -> csr_array:

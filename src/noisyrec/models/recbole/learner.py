@@ -73,7 +73,7 @@ class RecBoleLearner(EpochModel):
 
     @classmethod
     def cost(cls, size: DataSize, settings: Mapping[str, Any]) -> Cost:
-        """RecBole holds dense batches, and some of its models an items x items matrix."""
+        """Estimate the cost: RecBole holds dense batches, and some models items x items."""
         widths = [settings.get("embedding_size", 64), *settings.get("mlp_hidden_size", [])]
         plain = factor_cost(size, max(widths))
         dense = min(size.users, 4096) * size.items + min(size.items**2, 1e9)
@@ -139,7 +139,7 @@ class SequenceLearner(RecBoleLearner):
 
     @classmethod
     def cost(cls, size: DataSize, settings: Mapping[str, Any]) -> Cost:
-        """Each row is a sequence of its own, which passes through the model and a full softmax."""
+        """Estimate the cost: each row is a sequence, which passes through a full softmax."""
         width = settings.get("hidden_size", settings.get("embedding_size"))
         longest, batch = settings["MAX_ITEM_LIST_LENGTH"], settings["train_batch_size"]
         floats = batch * (4 * size.items + 100 * longest * width)

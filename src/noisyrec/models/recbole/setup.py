@@ -39,25 +39,25 @@ logging.getLogger().addFilter(lambda record: record.levelno >= logging.ERROR)
 
 class PlainConfig(Config):
     def compatibility_settings(self) -> None:
-        """The original also reads aliases that NumPy 2 removed. The models need these two."""
+        """Restore the two aliases that the models need. The original fails under NumPy 2."""
         np.float, np.int = float, int  # type: ignore[attr-defined]
 
     def _load_cmd_line(self) -> dict[str, Any]:
-        """The original takes settings from sys.argv."""
+        """Ignore sys.argv, from which the original takes settings."""
         return {}
 
     def _convert_config_dict(self, values: dict[str, Any]) -> dict[str, Any]:
-        """The original passes every text to eval."""
+        """Keep the values as they are. The original passes every text to eval."""
         return values
 
     def _init_device(self) -> None:
-        """The original overwrites CUDA_VISIBLE_DEVICES, and so the scheduler's choice of card."""
+        """Keep the scheduler's choice of card. The original overwrites CUDA_VISIBLE_DEVICES."""
         self.final_config_dict |= {"single_spec": True, "local_rank": 0}
 
 
 @contextmanager
 def scratch_folder() -> Iterator[None]:
-    """RecBole reads datasets from files, and writes saved/ and log_tensorboard/ where it runs."""
+    """Work in a temporary folder, since RecBole reads and writes files wherever it runs."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder, chdir(folder):
         yield
 

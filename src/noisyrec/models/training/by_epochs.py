@@ -109,7 +109,7 @@ def _describe(best: Epoch) -> str:
 
 
 class Validation:
-    """Ranks all items but the `masked`."""
+    """The measure that decides when to stop: Recall@10 among all items but the `masked`."""
 
     def __init__(self, masked: csr_array, valid: csr_array, kernels: Kernels) -> None:
         self._kernels = kernels
@@ -120,7 +120,7 @@ class Validation:
         )
 
     def recall(self, score_blocks: Iterable[tuple[slice, Tensor]]) -> float:
-        """The mean over users who have validation rows."""
+        """Return the mean recall of the users who have validation rows."""
         for users, scores in score_blocks:
             self._kernels.top_items(scores.to(self._kernels.device), self._masked, users, self._top)
         hits = self._kernels.hits(self._top, self._valid)

@@ -15,7 +15,7 @@ from noisyrec.privacy.guarantees.setting import Privacy
 
 
 def attacks_on(jobs: ModelJobs, privacies: Sequence[Privacy]) -> Iterator[AttackRecord]:
-    """On the first fold of each run, before any re-ranking."""
+    """Plan each attack on the first fold of each run, before any re-ranking."""
     data = jobs.data
     for name in jobs.config.attacks:
         entry = attack_named(name)
@@ -58,7 +58,7 @@ def _against_run(sees: Sees, jobs: ModelJobs) -> str | None:
 
 
 def _attack(jobs: ModelJobs, fold: Fold, name: str, sees: Sees, code: str) -> Job:
-    """It is named after the job that it attacks, so runs that share that one share this too."""
+    """Plan one attack, named after its target so that runs with one target share it."""
     scoring, training = fold.lists.spec, fold.training.spec
     assert isinstance(scoring, Recommend)
     assert isinstance(training, Train)

@@ -15,7 +15,7 @@ from noisyrec.pipeline.specs.privacy import Audit, Perturb
 
 
 def size_of(split: str) -> DataSize | None:
-    """None until the split exists."""
+    """Return the size of a split's data, or None until the split exists."""
     try:
         counts = json.loads(Path(split, "account.json").read_text())
     except (FileNotFoundError, ValueError):
@@ -24,7 +24,7 @@ def size_of(split: str) -> DataSize | None:
 
 
 def settings_of(training: Train) -> Mapping[str, Any]:
-    """Until tuning has chosen, a point of its grid stands in."""
+    """Return a training's settings. Until tuning has chosen, a point of its grid stands in."""
     choice = Path(training.tuned or "", "choice.json")
     tuned = json.loads(choice.read_text()) if training.tuned and choice.exists() else {}
     return {**training.stand_ins, **training.hyperparameters, **tuned}
@@ -49,7 +49,7 @@ def memory_gigabytes(chosen: float | None) -> float:
 
 
 def require_room(job: Job) -> None:
-    """Silent while the data's size is unknown: that of own data is, until it is preprocessed."""
+    """Refuse a job that would not fit in memory, as soon as the data's size is known."""
     if not job.limit or job.is_done() or not isinstance(job.spec, Train | Perturb | Audit):
         return
     if not (size := size_of(job.spec.split) or job.limit.published):

@@ -87,11 +87,11 @@ class ModelJobs:
 
     @property
     def reads_own_rows_only(self) -> bool:
-        """Tuning and early stopping read other users' validation rows."""
+        """Whether no other user's rows shape a list. Tuning and early stopping would read some."""
         return not (self.model.reads_other_users or self.tune or issubclass(self.model, EpochModel))
 
     def runs(self, privacies: Sequence[Privacy]) -> Iterator[RunRecord]:
-        """Each cell's seeds in a row. `privacies` starts with the run without DP."""
+        """Plan the runs, each cell's seeds in a row. `privacies` starts with that without DP."""
         seeds, plain = self.config.seeds, self.plain
         weighted = [(name, w) for name, weights in self.config.rerankers.items() for w in weights]
         for privacy, seed in product(privacies, seeds):
@@ -116,7 +116,7 @@ class ModelJobs:
             )
 
     def _tune(self, candidates: list[dict[str, Any]]) -> Job:
-        """On seed 0 and the first fold, so that the choice does not follow the study's seeds."""
+        """Plan the tuning on seed 0 and the first fold, whatever the study's seeds are."""
         split = self.data.split(0, validates=True)
         rows = self.rows.perturb(split, Privacy(), 0, 0)
         words = self.data.words(self.name, "candidate")
@@ -130,7 +130,7 @@ class ModelJobs:
         return self.model.deterministic and not privacy.guarantee
 
     def _words(self, privacy: Privacy, seed: int) -> list[str]:
-        """Jobs of one name are one job, so a run that no seed changes is named without one."""
+        """Name a run, without its seed if no seed changes it: jobs of one name are one job."""
         return [self.name, str(privacy), *([] if self._runs_once(privacy) else [f"seed={seed}"])]
 
     def _lists(self, privacy: Privacy, seed: int, fold: int) -> Fold:
@@ -205,7 +205,7 @@ class ModelJobs:
         return self.data.features if reads_items(model) else None
 
     def _shared_tune(self) -> Job | None:
-        """The tuning, if it chooses a hyperparameter that private training has too."""
+        """Return the tuning if it chooses a hyperparameter that private training has too."""
         shared = sorted(self._stand_ins.keys() & self.private_hyperparameters.keys())
         if shared:
             self.data.notice(
@@ -215,7 +215,7 @@ class ModelJobs:
         return self.tune if shared else None
 
     def replay(self, privacy: Privacy) -> Job:
-        """On the first fold, with a seed of its own."""
+        """Plan the replay check, which runs on the first fold with a seed of its own."""
         jobs = self.plain[privacy, self.config.seeds[0]][0]
         tune = self._shared_tune() if privacy.budget else None
         training = jobs.training.spec

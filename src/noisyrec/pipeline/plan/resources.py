@@ -40,7 +40,7 @@ class Demand:
 
 
 def demand(job: Job, attempt: int) -> Demand:
-    """Each retry doubles memory, time and threads."""
+    """Return what an attempt asks for. Each retry doubles the memory, the time and the threads."""
     megabytes, seconds = _estimate(job)
     more = 2 ** (attempt - 1)
     threads = 1 + int(seconds // (3600 if job.rule == "train" else CHEAP_SECONDS))
@@ -55,7 +55,7 @@ def demand(job: Job, attempt: int) -> Demand:
 
 
 def is_cheap(job: Job, plan: Plan) -> bool:
-    """Whether it goes into a bundle. That is settled before any job, so perhaps by a guess."""
+    """Say whether a job is short enough for a bundle, perhaps from a guess of the data's size."""
     reading = plan.job(Path(_split_of(job.spec) or "").name).spec
     assert isinstance(reading, Preprocess)
     in_files = sum(_unpacked_megabytes(Path(file.path)) for file in reading.files) * 1e6 / 20
@@ -67,7 +67,7 @@ def is_cheap(job: Job, plan: Plan) -> bool:
 
 
 def _estimate(job: Job, guess: DataSize | None = None) -> tuple[float, float]:
-    """Megabytes, and seconds on one thread."""
+    """Estimate a job's megabytes, and its seconds on one thread."""
     match spec := job.spec:
         case Preprocess() | Attributes() | Features():
             megabytes = sum(_unpacked_megabytes(Path(file.path)) for file in spec.files)
@@ -113,7 +113,7 @@ def _split_of(spec: Spec) -> str | None:
 
 
 def _size_for(spec: Spec, guess: DataSize) -> DataSize | None:
-    """Snakemake asks again once the inputs exist, just before it submits the job."""
+    """Return the size of a job's data, or the guess. Snakemake asks again before it submits."""
     if (split := _split_of(spec)) is None:
         return None
     size = size_of(split) or guess

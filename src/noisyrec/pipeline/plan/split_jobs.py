@@ -150,7 +150,7 @@ class PrivacyJobs:
         return self._named(privacy.mechanism).traits if privacy.perturbs_rows else Traits()
 
     def _mechanism(self, privacy: Privacy) -> tuple[RowMechanism, list[Job]]:
-        """With the jobs that it needs beside the split."""
+        """Return the mechanism's spec, and the jobs other than the split that it depends on."""
         entry = self._named(privacy.mechanism)
         if not entry.needs_groups:
             return RowMechanism(code=entry.code, privacy=privacy), []

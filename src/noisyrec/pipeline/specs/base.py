@@ -14,7 +14,7 @@ def frozen(kind: type[Kind]) -> type[Kind]:
 
 
 class Spec:
-    """`steps.<step>.run` takes it. A field with `compare=False` cannot change a result."""
+    """The settings of one job of a step. A field with `compare=False` cannot change a result."""
 
     step: ClassVar[str]
     # What the step writes into its folder in the cache.
@@ -24,6 +24,6 @@ class Spec:
 
 
 def recipe_of(value: Any) -> dict[str, Any]:
-    """For `json.dumps`, as its `default`."""
+    """Return the fields of a spec that can change a result. It serves `json.dumps` as `default`."""
     assert is_dataclass(value), value
     return {one.name: getattr(value, one.name) for one in fields(value) if one.compare}

@@ -20,7 +20,7 @@ class Download(Spec):
 
 @frozen
 class InputFile:
-    """Its content is part of the recipe, and its place is not."""
+    """A data file. Its content is part of a job's recipe, and its place is not."""
 
     part: str
     checksum: str

@@ -59,7 +59,7 @@ class Perturbation:
     def __call__(
         self, rows: csr_array, users: np.ndarray, random: np.random.Generator
     ) -> csr_array:
-        """`users` says which user of the split each row stands for."""
+        """Perturb the rows. `users` says which user of the split each row stands for."""
         parameters = dict(self.spec.privacy.parameters)
         if self.groups is not None:
             parameters["groups"] = self.groups[users]

@@ -46,7 +46,7 @@ def replay_check(
     seed: int,
     kind: NewBudget = Budget,
 ) -> float:
-    """The audited epsilon: that of the noise, and of the largest distances that were seen.
+    """Return the epsilon that follows from the noise and from the largest distances seen.
 
     It is inf, with a warning, if something read the rows outside the budget. `kind` makes the
     budgets, as `Budget` does.
@@ -102,7 +102,7 @@ def replay_check(
 
 
 class _Leak(Exception):
-    """The message says what showed that rows were read outside the budget."""
+    """Rows were read outside the budget. The message says what showed it."""
 
 
 class _Finished(BaseException):
@@ -129,7 +129,7 @@ _Samples = tuple[int, tuple[int, int]]
 
 
 def _sampler(samples: _Samples) -> Callable[[int, float], np.ndarray]:
-    """Its samples repeat, and always hold the user whose rows differ."""
+    """Make a sampler whose samples repeat, and always hold the user whose rows differ."""
     watched, random = samples[0], np.random.default_rng(samples[1])
     return lambda users, rate: np.union1d(np.flatnonzero(random.random(users) < rate), [watched])
 
@@ -190,7 +190,7 @@ class _Replayer:
 
 
 def _hard_cases(rows: csr_array, unit: str, random: np.random.Generator) -> Iterator[csr_array]:
-    """Other rows of the same shape, and then their neighbours.
+    """Yield other rows of the same shape, and then their neighbours.
 
     The other rows are a few real profiles under other user numbers, without the top item. So
     whoever gets that item is its only user, and a model that keeps any item keeps that one.
@@ -218,7 +218,7 @@ def _hard_cases(rows: csr_array, unit: str, random: np.random.Generator) -> Iter
 
 
 def _less_one(rows: csr_array, user: int, unit: str) -> csr_array:
-    """An absent user stays as an empty row, so that the others' numbers and draws stay."""
+    """Remove one unit. A user stays as an empty row, so that others keep their draws."""
     items = rows[[user]].indices
     if unit != USER and len(items):
         items = items[[np.bincount(rows.indices)[items].argmax()]]
@@ -226,7 +226,7 @@ def _less_one(rows: csr_array, user: int, unit: str) -> csr_array:
 
 
 class _ByValue(pickle.Pickler):
-    """A tensor's own pickle holds its address, and an array's tells which share a dtype object."""
+    """A pickler of arrays and tensors by value, without their addresses or shared dtypes."""
 
     def persistent_id(self, value: Any) -> str | None:
         if hasattr(type(value), "detach") and hasattr(type(value), "numpy"):
@@ -237,7 +237,7 @@ class _ByValue(pickle.Pickler):
 
 
 def _digest(model: Any) -> bytes:
-    """Of all that would be stored, so that keeping rows or user vectors shows too."""
+    """Hash all that would be stored of a model, so that kept rows or user vectors show too."""
     digest = hashlib.sha256()
     _ByValue(SimpleNamespace(write=digest.update), protocol=4).dump(model)
     return digest.digest()

@@ -11,7 +11,7 @@ from noisyrec.privacy.mechanisms.sampling import distinct_draws
 
 
 def analytic_epsilon(epsilon: float, profile_size: int, catalogue_size: int) -> float:
-    """What one item's presence in the output reveals: about `epsilon + ln((I - n) / n)`.
+    """Return what one item's presence in the output reveals: about `eps + ln((I - n) / n)`.
 
     The output's size reveals more, so this is a lower bound on the loss.
     """
