@@ -5,8 +5,7 @@ from typing import Annotated, NamedTuple
 from pydantic import Field
 
 from noisyrec.privacy.budgets.skellam import DEFAULT_HONEST
-from noisyrec.privacy.guarantees.central import Central
-from noisyrec.privacy.guarantees.distributed import Distributed
+from noisyrec.privacy.guarantees.central import Central, Distributed
 from noisyrec.privacy.guarantees.guarantee import Guarantee
 from noisyrec.privacy.guarantees.setting import Unit
 from noisyrec.values import Real, Settings

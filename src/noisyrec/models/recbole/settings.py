@@ -41,7 +41,7 @@ REFUSED = {
         ("DIEN", "DIN", "FDSA", "GRU4RecF", "GRU4RecKG", "KSR", "S3Rec", "SASRecF"),
         "it reads item features or a knowledge graph from files in RecBole's own format",
     ),
-    "FEARec": "it needs pairs of sequences that RecBole's own data loader does not make",
+    "FEARec": "its sampling never ends where all the sequences before an item are equal",
     "NCL": "it clusters with faiss, which RecBole does not install, in a training loop of its own",
     "RaCT": "it trains in three separate runs that hand files to each other",
 }

@@ -29,7 +29,7 @@ def train(given: Training) -> Trained:
     model: Model = build(
         given.model, given.rows, np.random.default_rng(own), given.hyperparameters, **inputs
     )
-    released = budget.account() | {
+    released = budget.spending_record() | {
         "protected": _protected(privacy, given.rows),
         "group_exponent": model.group_exponent,
         "personalised": model.personalised,
