@@ -127,7 +127,8 @@ class Distributed(Central):
         return (
             f"The server need not be trusted, if {100 * self.honest:g}% of the users add their "
             "noise and secure aggregation hides each one's part. That cryptography is assumed "
-            "here, and not implemented."
+            "here, and not implemented. The server does know who takes part, so a device without "
+            "rows has to upload too."
         )
 
 
