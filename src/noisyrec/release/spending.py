@@ -4,6 +4,7 @@ import math
 from datetime import UTC, datetime
 from pathlib import Path
 
+from noisyrec.config.datasets import DATASETS
 from noisyrec.config.lookup import model_named
 from noisyrec.config.release import USUAL_PLANNED, Allowance
 from noisyrec.config.release_obstacles import has_public_catalogue, release_obstacles
@@ -89,6 +90,12 @@ def require_fitting_delta(ledger: Ledger, new: Entry, users: int) -> None:
 def obstacles(config: Config, dataset: str, protocol: str, model: str, epsilon: float) -> list[str]:
     """Say what keeps a study's pick from release, as far as the config and the ledger show."""
     found = release_obstacles(config, dataset, protocol, model, epsilon)
+    source = config.source(dataset)
+    if dataset not in DATASETS and source.layout == "rows" and source.item_separator is None:
+        found.append(
+            "A release guesses nothing, and the config leaves the files' layout open. The command "
+            "prints the lines to add, and spends nothing until they are there."
+        )
     try:
         ledger = ledger_of(config, first=not config.release.ledger.expanduser().exists())
         ledger.require_room(ledger.entries(), entry_for(config, dataset, model, epsilon, Path()))
