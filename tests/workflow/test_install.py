@@ -10,10 +10,10 @@ import zipfile
 
 import pandas as pd
 import pytest
-from samples import ROOT, orders
+from samples import ROOT, examples, orders, two_tastes
 from workspace import Workspace
 
-GUIDE = (ROOT / "docs" / "tutorial.md").read_text(encoding="utf-8")
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
@@ -38,7 +38,7 @@ def test_the_guide_leads_from_a_csv_file_to_a_served_list(home, tmp_path):
     users.to_csv(home.folder / "customers.csv", index=False)
     items = rows[["sku"]].drop_duplicates().assign(brand=["Acme", "Best", "Core"] * 20)
     items.to_csv(home.folder / "products.csv", index=False)
-    commands = "".join(re.findall(r"(?s)```sh\n(.*?)```", GUIDE)).splitlines()
+    commands = "".join(examples("tutorial.md", "sh")).splitlines()
     init, run, status, release, served = (home.call(shlex.split(command)) for command in commands)
 
     assert f"orders.csv holds ratings: {len(rows):,} rows, 40 users, 60 items." in init
@@ -60,6 +60,26 @@ def test_the_guide_leads_from_a_csv_file_to_a_served_list(home, tmp_path):
     assert "--configfile orders.yaml" in home.call(shlex.split(commands[0]))
     assert "exists already" in home.call(shlex.split(commands[0]), succeeds=False)
     assert (home.folder / "config.yaml").read_text() == written
+
+
+def test_a_new_user_releases_the_decision_with_one_answer_about_the_catalogue(home):
+    users, items = two_tastes(1500, 60)[0].nonzero()
+    pd.DataFrame({"user": users, "item": items}).to_csv(home.folder / "ratings.csv", index=False)
+    genres = pd.DataFrame({"item": range(60), "genre": ["even", "odd"] * 30})
+    genres.to_csv(home.folder / "items.csv", index=False)
+    [steps] = (block for block in examples("../README.md", "sh") if "pip install /" in block)
+    init, run, release = (shlex.split(line, comments=True) for line in steps.splitlines()[1:])
+    quick = ["--config", "models=[Hybrid]", "mechanisms=[central-user]", "seeds=[0]", "attacks=[]"]
+    quick += ["epsilons=[2.34]"]
+
+    assert "public_catalogue" in home.call([*init, "--items", "items.csv"])
+    assert "write `public_catalogue: true`" in home.call([*run, *quick])
+    assert "write `public_catalogue: true`" in home.call([*release, *quick], succeeds=False)
+    config = home.folder / "config.yaml"
+    config.write_text(config.read_text().replace("release:", "release:\n  public_catalogue: true"))
+    said = home.call([*release, *quick])
+    assert "Released Hybrid on ratings, with 60 items, for a whole user at ε = 2.34" in said
+    assert "release 1 in ledger.json, of 12 planned" in said
 
 
 def test_own_code_tuning_folds_and_reranking_run_through_snakemake(tmp_path):
