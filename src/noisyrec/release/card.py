@@ -130,9 +130,9 @@ def _for_engineers(own: Entry) -> dict[str, Any]:
     ]
     if own.catalogue_delta:
         mechanisms.append(
-            "An item is named only if its noised count passes a threshold. With a chance of at most "
-            f"{own.catalogue_delta:g}, an item of one user alone passes it. That chance comes on "
-            "top of μ, and is included in δ and in the attacker's figure."
+            "An item is named only if its noised count passes a threshold. An item of one user "
+            f"alone passes it with a chance of at most {own.catalogue_delta:g}. That chance comes "
+            "on top of μ, and is included in δ and in the attacker's figure."
         )
     return {
         "variant": (

@@ -125,7 +125,8 @@ def _of_decision(config: Config, dataset: str, protocol: str) -> Request:
     notes = []
     if (decisions["verdict"] != SHIP).any():
         notes.append(f"This is the decision under {protocol}. Another protocol ships nothing.")
-    return Request(dataset, protocol, setting.model, option.user_epsilon, option, notes)
+    epsilon = epsilon_for(config, setting.model, option.user_epsilon)
+    return Request(dataset, protocol, setting.model, epsilon, option, notes)
 
 
 def _nearest(decision: Mapping[Any, Any]) -> str | None:

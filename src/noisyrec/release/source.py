@@ -75,8 +75,8 @@ def read_source(config: Config, dataset: str, protocol: str, as_of: datetime | N
             run_job(download)
     files, is_public = jobs.files, has_public_catalogue(config, dataset)
     by_time, in_days = PROTOCOLS[protocol].by_time, protocol == "temporal"
-    data, items = load_source(files, timed=by_time or bool(as_of), strict=True, public=is_public)
     as_of = as_of or (datetime.now(UTC).replace(microsecond=0) if in_days else None)
+    data, items = load_source(files, timed=by_time or bool(as_of), strict=True, public=is_public)
     filters, notes = resolve.filters(config, dataset, protocol), [*data.warnings]
     with naming(next(iter(files.rows.values())).path):
         if as_of:
