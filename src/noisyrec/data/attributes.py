@@ -9,8 +9,8 @@ from noisyrec.data.groups import NA, groups_of
 from noisyrec.data.items.item_file import open_items, read_item_file
 from noisyrec.data.items.matching import MANY_MISSING, best_respelling, mismatch
 from noisyrec.data.items.suggestions import popularity_warnings
-from noisyrec.data.reading.by_id import as_series, id_column, open_by_id, position_by_name
-from noisyrec.data.reading.columns import find_column, matches, plain_name
+from noisyrec.data.reading.by_id import as_series, id_column, open_by_id
+from noisyrec.data.reading.columns import find_column, matches, plain_name, position_of
 from noisyrec.data.reading.layout import File
 from noisyrec.errors import UserError, naming, unknown
 
@@ -94,7 +94,9 @@ def _read_users(
         for name in (*picked, *binned):
             if name not in known:
                 raise UserError(f"`groups` or `bins` has an {unknown('column', name, known)}")
-        read = {name: position_by_name(name, names) for name in picked if name not in labels}
+        read = {
+            name: position_of("groups", name, names, {}) for name in picked if name not in labels
+        }
         cells = table.read([key, *read.values()])
         rows = pd.DataFrame({at: as_series(one) for at, one in cells.items()}).drop_duplicates()
         for bad, problem in (

@@ -12,14 +12,14 @@ import pandas as pd
 
 from noisyrec.data.items.matching import respelled
 from noisyrec.data.items.terms import without_placeholders
-from noisyrec.data.reading.by_id import as_series, id_column, open_by_id, position_by_name
-from noisyrec.data.reading.columns import bare_name, plain_name, shown
+from noisyrec.data.reading.by_id import as_series, id_column, open_by_id
+from noisyrec.data.reading.columns import bare_name, plain_name, position_of, shown
 from noisyrec.data.reading.fill_down import filled, marks_first_lines
 from noisyrec.data.reading.formats.table import Column, Table
 from noisyrec.data.reading.formats.totals import TOTAL
 from noisyrec.data.reading.layout import File
-from noisyrec.data.reading.row_filter import RowFilter, Sieve, position_of, rules_for
-from noisyrec.errors import UserError, naming, unknown
+from noisyrec.data.reading.row_filter import RowFilter, Sieve, rules_for
+from noisyrec.errors import UserError, naming
 
 _PRODUCT_NAMES = ("handle", "urlhandle", "productid", "itemgroupid", "groupid", "styleid")
 _PARENT_NAMES = ("parent", "parentsku", "parentid", "postparent")
@@ -109,12 +109,9 @@ def _read(file: File, wanted: Sequence[str] | None, scratch: Path | None, strict
 
 
 def _positions(wanted: Sequence[str], plain: list[str]) -> list[int]:
-    for name in wanted:
-        if name == "item":
-            raise UserError("`item` names the ids, and cannot be a feature. Rename the column.")
-        if plain_name(name) not in plain:
-            raise UserError(f"`features` has an {unknown('column', name, [*filter(None, plain)])}")
-    return [position_by_name(name, plain) for name in wanted]
+    if "item" in wanted:
+        raise UserError("`item` names the ids, and cannot be a feature. Rename the column.")
+    return [position_of("features", name, plain, {}) for name in wanted]
 
 
 def _completed(table: Table, names: list[str], key: int, used: list[int]) -> dict[int, Column]:

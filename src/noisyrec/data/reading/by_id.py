@@ -33,13 +33,6 @@ def id_column(role: str, names: Sequence[str], columns: Mapping[str, str]) -> in
     return find_column(f"{role}_key", names, _chosen(role, names, columns))
 
 
-def position_by_name(name: str, names: Sequence[str]) -> int:
-    plain = list(map(plain_name, names))
-    if plain.count(plain_name(name)) > 1:
-        raise UserError(f"two columns are called {name!r}. Rename one.")
-    return plain.index(plain_name(name))
-
-
 def as_series(column: Column) -> pd.Series:
     return column.texts.take(column.codes).to_pandas()
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 
-from noisyrec.errors import UserError
+from noisyrec.errors import UserError, nearest
 
 _USER = "user userid uid customer customerid visitorid reviewerid memberid"
 _ITEM = "item itemid iid movie movieid product productid sku asin"
@@ -89,6 +89,20 @@ def find_columns(
 
 def find_column(role: str, names: Sequence[str], chosen: Mapping[str, str]) -> int:
     return find_columns([role], names, chosen)[role]
+
+
+def position_of(key: str, name: str, names: Sequence[str], roles: Mapping[str, int]) -> int:
+    """Find the column that the setting `key` names, by its name in the file or by its role."""
+    found = [at for at, one in enumerate(names) if one and plain_name(one) == plain_name(name)]
+    if len(found) > 1:
+        raise UserError(f"two columns are called {name!r}. Rename one.")
+    if not found and name not in roles:
+        close = nearest(name, names)
+        hint = f"Did you mean {close!r}? " if close else ""
+        raise UserError(
+            f"`{key}` names no column, but {name!r}. {hint}The columns are {listed(filter(None, names))}."
+        )
+    return found[0] if found else roles[name]
 
 
 def interaction_columns(

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from noisyrec.data.interactions import Understood
 from noisyrec.data.reading.cells import checked_cells
-from noisyrec.data.reading.columns import find_column, interaction_columns, matches
+from noisyrec.data.reading.columns import find_column, interaction_columns, matches, position_of
 from noisyrec.data.reading.fill_down import (
     filled_down,
     marks_first_lines,
@@ -23,7 +23,7 @@ from noisyrec.data.reading.formats.totals import without_totals
 from noisyrec.data.reading.item_lists import exploded, guess_separator, split_items
 from noisyrec.data.reading.layout import File
 from noisyrec.data.reading.other_columns import OtherColumns
-from noisyrec.data.reading.row_filter import Rule, Sieve, position_of, rules_for
+from noisyrec.data.reading.row_filter import Rule, Sieve, rules_for
 from noisyrec.data.reading.shapes import check_shape
 from noisyrec.errors import UserError, naming
 

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from noisyrec.data.reading.columns import listed, plain_name
+from noisyrec.data.reading.columns import listed, position_of
 from noisyrec.data.reading.formats.table import Column, Table, rows_of
 from noisyrec.data.reading.layout import setting
 from noisyrec.errors import UserError, nearest
@@ -81,15 +81,6 @@ def rules_for(wanted: RowFilter, names: Sequence[str], roles: Mapping[str, int])
     for role in roles.keys() & {"rating", "count"}:
         rules.append(Rule("unrated", roles[role], wanted.unrated or (), "rows_unrated"))
     return rules
-
-
-def position_of(key: str, name: str, names: Sequence[str], roles: Mapping[str, int]) -> int:
-    found = [at for at, one in enumerate(names) if plain_name(one) == plain_name(name)]
-    if len(found) > 1:
-        raise UserError(f"two columns are called {name!r}. Rename one.")
-    if not found and name not in roles:
-        raise UserError(f"`{key}` names no column, but {name!r}. The columns are {listed(names)}.")
-    return found[0] if found else roles[name]
 
 
 def matching(column: Column, value: str, table: Table, is_id: bool = False) -> np.ndarray:

@@ -12,7 +12,6 @@ import pyarrow.compute as pc
 from noisyrec.data.reading.columns import bare_name, shown
 from noisyrec.data.reading.formats.table import connected, literal
 from noisyrec.data.reading.layout import setting
-from noisyrec.data.reading.zones import without_zones
 from noisyrec.errors import UserError
 
 NO_TIME = np.iinfo(np.int64).min
@@ -42,6 +41,19 @@ _NAMED_FORMATS = {
     "spreadsheet": _SPREADSHEET,
 }
 _COMPACT = {8: "%Y%m%d", 14: "%Y%m%d%H%M%S"}
+# Hours east of UTC, for abbreviations that have one meaning. BST is British or Bangladeshi, CST
+# American, Chinese or Cuban, IST Indian, Irish or Israeli, and PST Pacific or Philippine.
+_HOURS = {
+    **{"Z": 0, "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "MEZ": 1, "MESZ": 2},
+    **{"EET": 2, "EEST": 3, "MSK": 3, "SAST": 2, "HKT": 8, "SGT": 8, "JST": 9, "KST": 9},
+    **{"AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13, "EST": -5, "EDT": -4, "MDT": -6, "PDT": -7},
+}
+_CLOCK = r"\d:\d\d(?::\d\d)?(?:[.,]\d+)?(?:\s?[AP]M)?"
+# Go and JavaScript follow an offset with the zone's name.
+_ZONE = r"(?:GMT|UTC)?[+-][01]?\d(?::?[0-5]\d)?(?: [A-Z]+| \(.*\))?|[A-Z]{3,5}|[A-Z]T|Z"
+# Unix's `date` ends with the year.
+_ZONED = rf"(?i)^(?P<local>.*?{_CLOCK})\s*(?P<zone>{_ZONE})(?P<year>(?: \d{{4}})?)$"
+_HOUR = 3_600 * 10**6
 
 
 def parse_times(
@@ -64,7 +76,7 @@ def parse_times(
         # Where a format without a zone fits, what follows its clock is no zone.
         is_zoned = (times == NO_TIME) | bool(_ZONE_IN_FORMAT.search(spelling))
     if is_zoned.any():
-        local, ahead = without_zones(texts.filter(is_zoned), zones or {})
+        local, ahead = _without_zones(texts.filter(is_zoned), zones or {})
         found = _parsed(local, expression)
         times[is_zoned] = np.where(found == NO_TIME, NO_TIME, found - ahead)
     return times
@@ -73,7 +85,7 @@ def parse_times(
 def guess_time_format(texts: pa.Array, zones: Mapping[str, float] | None = None) -> str:
     """Find the format that fits the most texts. Refuse texts that could be read in two ways."""
     if not pc.all(pc.match_substring_regex(texts, _PLAIN)).as_py():
-        texts = without_zones(texts, zones or {})[0]
+        texts = _without_zones(texts, zones or {})[0]
     sample = texts[:: max(1, len(texts) // _SAMPLE)]
 
     def fits(cells: pa.Array, expression: str) -> np.ndarray:
@@ -133,6 +145,37 @@ def _by_format(spelling: str) -> str:
     found = f"try_strptime(t, [{formats}])"
     # DuckDB takes 24 for the year 24, and reads the word `infinity`.
     return f"CASE WHEN year({found}) >= 1000 THEN epoch_us({found}) END"
+
+
+def _without_zones(texts: pa.Array, given: Mapping[str, float]) -> tuple[pa.Array, np.ndarray]:
+    """The local times, and the microseconds by which each is ahead of UTC.
+
+    A zone's full name, such as Europe/London, stays in the text.
+    """
+    parts = pc.extract_regex(texts, _ZONED)
+    if parts.null_count == len(texts):
+        return texts, np.zeros(len(texts), np.int64)
+    local, zone, year = parts.flatten()
+    zones = pc.utf8_upper(zone).fill_null("Z").dictionary_encode()
+    known = _HOURS | {name.upper(): hours for name, hours in given.items()}
+    hours = {name: known.get(name, _offset(name)) for name in zones.dictionary.to_pylist()}
+    if unknown := [name for name, found in hours.items() if found is None]:
+        example = texts[pc.index(pc.utf8_upper(zone), unknown[0]).as_py()].as_py()
+        named = {**given, **dict.fromkeys(unknown[:5], "HOURS")}
+        advice = ", ".join(f"{name}: {value}" for name, value in named.items())
+        raise UserError(
+            f"the time {shown(example)} has the zone {unknown[0]}, which has several meanings or "
+            f"is unknown. Give its hours east of UTC, such as 1 or -8, with `zones: {{{advice}}}`."
+        )
+    ahead = np.rint(np.array(list(hours.values())) * _HOUR).astype(np.int64)
+    return pc.coalesce(pc.binary_join_element_wise(local, year, ""), texts), ahead[zones.indices]
+
+
+def _offset(zone: str) -> float | None:
+    if not (found := re.search(r"([+-])(\d\d?):?(\d\d)?\b", zone)):
+        return None
+    hours = int(found[2]) + int(found[3] or 0) / 60
+    return -hours if found[1] == "-" else hours
 
 
 def look_like_times(name: str, texts: Sequence[str]) -> bool:

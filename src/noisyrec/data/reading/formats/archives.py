@@ -1,4 +1,4 @@
-"""Kinds of file: archives and their unpacking, folders of parts, and the limit on input size."""
+"""Kinds of file: archives and their unpacking, folders of parts, and the limits on their size."""
 
 import gzip
 import lzma
@@ -13,11 +13,12 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 from uuid import uuid4
 
-from noisyrec.data.reading.formats.line_limit import MAX_LINE_BYTES, with_short_lines
 from noisyrec.errors import UserError
 
 # Over ten times the largest built-in dataset.
 MAX_GIGABYTES = 20
+MAX_LINE_MEGABYTES = 16
+MAX_LINE_BYTES = MAX_LINE_MEGABYTES * 10**6
 CHUNK_BYTES = 1 << 22
 # The start of a file is long enough to show that its first line is too long.
 _START_CHUNKS = MAX_LINE_BYTES // CHUNK_BYTES + 1
@@ -70,17 +71,29 @@ def is_archive(path: Path) -> bool:
     return path.name.lower().endswith((".zip", ".tar.gz", ".tgz"))
 
 
-def chunks_of(file: IO[bytes] | gzip.GzipFile, is_text: bool, start_only: bool) -> Iterator[bytes]:
-    """Only text has lines, and only text can be read from its start alone."""
+def _chunks_of(file: IO[bytes] | gzip.GzipFile, is_text: bool, start_only: bool) -> Iterator[bytes]:
+    """Yield a file's bytes, and refuse a line of text that is too long before it is held whole."""
     chunks = iter(partial(file.read, CHUNK_BYTES), b"")
     if not is_text:
-        return chunks
-    return with_short_lines(islice(chunks, _START_CHUNKS if start_only else None))
+        yield from chunks
+    line, length = 1, 0
+    for chunk in islice(chunks, _START_CHUNKS if start_only else None):
+        end = b"\n" if b"\n" in chunk else b"\r"
+        first = chunk.find(end)
+        length += len(chunk) if first < 0 else first
+        if length > MAX_LINE_BYTES:
+            raise UserError(
+                f"line {line:,} is longer than the limit of {MAX_LINE_MEGABYTES} MB. "
+                "Write each row on a line of its own, and leave out any column that is so long."
+            )
+        if first >= 0:
+            line, length = line + chunk.count(end), len(chunk) - chunk.rfind(end) - 1
+        yield chunk
 
 
 def check_lines(path: Path, start_only: bool) -> None:
     with path.open("rb") as file:
-        for _ in chunks_of(file, True, start_only):
+        for _ in _chunks_of(file, True, start_only):
             pass
 
 
@@ -92,7 +105,7 @@ def unpacked(path: Path, member: str | None, scratch: Path, start_only: bool = F
         with _opened(path, member) as (name, packed):
             target = scratch / (uuid4().hex + PurePosixPath(name).suffix[:10])
             with target.open("wb") as file:
-                for chunk in chunks_of(packed, format_of(target) == "text", start_only):
+                for chunk in _chunks_of(packed, format_of(target) == "text", start_only):
                     file.write(chunk)
                     check_size(file.tell(), "unpacked, it")
     except _DAMAGED:

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TextIO
 from uuid import uuid4
 
-from noisyrec.data.reading.formats.line_limit import MAX_LINE_BYTES
+from noisyrec.data.reading.formats.archives import MAX_LINE_BYTES
 from noisyrec.data.reading.layout import Layout
 from noisyrec.errors import UserError
 

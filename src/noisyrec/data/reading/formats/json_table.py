@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import duckdb
 
 from noisyrec.data.reading.columns import listed
+from noisyrec.data.reading.formats.archives import MAX_LINE_BYTES, MAX_LINE_MEGABYTES
 from noisyrec.data.reading.formats.dialect import (
     UNDECODED,
     EmptyFile,
@@ -18,7 +19,6 @@ from noisyrec.data.reading.formats.dialect import (
     not_utf8,
     open_text,
 )
-from noisyrec.data.reading.formats.line_limit import MAX_LINE_BYTES, MAX_LINE_MEGABYTES
 from noisyrec.data.reading.formats.records import (
     MAX_DOCUMENT_MEGABYTES,
     MAX_KEY_DEPTH,

@@ -10,8 +10,8 @@ from typing import Any
 from uuid import uuid4
 from xml.etree import ElementTree
 
+from noisyrec.data.reading.formats.archives import MAX_LINE_BYTES
 from noisyrec.data.reading.formats.dialect import open_text
-from noisyrec.data.reading.formats.line_limit import MAX_LINE_BYTES
 from noisyrec.data.reading.layout import Layout
 from noisyrec.errors import UserError
 
