@@ -19,6 +19,7 @@ from noisyrec.release import source as release_source
 pytestmark = pytest.mark.usefixtures("folder")
 USERS = [f"u{n}" for n in range(12)]
 EXAMPLES = 15
+CATALOGUE = pd.DataFrame({"sku": range(5001, 5031), "brand": ["x", "y"] * 15})
 
 
 def lines(template):
@@ -203,7 +204,7 @@ def test_a_release_reads_the_others_alike_with_and_without_one_user(
     header, others, _, told = FILES[name]
     file, top = Path(told.get("path", "rows.csv")), [header] * bool(header)
     file.write_text("\n".join([*top, *others, ""]))
-    pd.DataFrame({"item": range(5001, 5031)}).to_csv("items.csv", index=False)
+    CATALOGUE.to_csv("items.csv", index=False)
     assert "Wrote" in init(f"{file} --items items.csv --public-catalogue yes {flags}")
     without = released_rows(monkeypatch, "without")
     assert len(without) >= 36
@@ -213,10 +214,12 @@ def test_a_release_reads_the_others_alike_with_and_without_one_user(
 
 def test_a_release_prints_the_lines_that_an_open_layout_lacks(monkeypatch):
     Path("rows.csv").write_text("\n".join([FILES["preamble"][0], *lines("{u};{a};{c}.000")]))
-    pd.DataFrame({"sku": range(5001, 5031), "brand": "x"}).to_csv("items.csv", index=False)
+    CATALOGUE.to_csv("items.csv", index=False)
     init("rows.csv --items items.csv --public-catalogue yes")
     source = {"path": "rows.csv", "items": "items.csv", "columns": {"provider": "brand"}}
-    config = written() | {"sources": {"rows": source | {"threshold": 3}}}
+    config = written() | {
+        "sources": {"rows": source | {"threshold": 3, "features": {"brand": "tags"}}}
+    }
     Path("config.yaml").write_text(json.dumps(config))
     refused = command("release --to out --model Hybrid --epsilon 1 --first")
     assert not Path("ledger.json").exists()

@@ -20,7 +20,7 @@ class Download:
 
 @dataclass(frozen=True)
 class Member:
-    """A file in the publisher's folder or archive."""
+    """Describes a file in the publisher's folder or archive."""
 
     filename: str
     separator: str

@@ -28,7 +28,7 @@ def _ascending(edges: list[float]) -> list[float]:
 
 
 def _texts(values: Any) -> list[Any]:
-    """One value may stand without brackets."""
+    """Turn a setting into a list of texts. One value may stand without brackets."""
     values = values if isinstance(values, list) else [values]
     if None in values:
         raise ValueError(
@@ -96,7 +96,7 @@ class Columns(Settings):
 
 
 class FileLayout(Settings):
-    """The keys that say how a file is read, and that the items file can have by itself."""
+    """Holds the keys that say how a file is read, which the items file can have by itself."""
 
     separator: Literal["\t", "::", ",", ";", "|", " "] | None = None
     # The lines above the header, or above the first row where there is no header.

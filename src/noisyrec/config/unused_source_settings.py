@@ -23,7 +23,7 @@ _FORMATS = {
 def idle_settings(
     source: Source, files: DataFiles, timed: bool, feedback: Callable[[], str]
 ) -> list[str]:
-    """`timed` says whether a protocol reads the times. `feedback` may have to open a file."""
+    """Name each setting that has no effect. `timed` says whether a protocol reads the times."""
     given = source.model_dump(exclude_defaults=True)
     keys = {*given, *(f"columns.{role}" for role in given.get("columns", ()))}
     return [

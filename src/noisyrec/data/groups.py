@@ -32,7 +32,7 @@ def groups_of(
     decimal: str | None,
     asked_for: bool,
 ) -> tuple[pd.DataFrame, list[str]]:
-    """A categorical column per usable attribute, in order and with `NA` last; and warnings."""
+    """Return each usable attribute's groups, in order and with `NA` last, and any warnings."""
     groups, warnings = {}, list[str]()
     for name, cells in attributes.items():
         texts = cells.where(~cells.str.casefold().isin(_MISSING))

@@ -20,7 +20,7 @@ def read_table(path: Path) -> pa.Table:
 
 
 def read_numbers(path: Path, orders: Mapping[str, pa.Array]) -> list[np.ndarray]:
-    """For each named column of text, every row's position in that column's order."""
+    """Read the named columns of text, and give each row's position in that column's order."""
     # As dictionaries, so that a text is looked up once a batch and not once a row.
     file = pq.ParquetFile(path, read_dictionary=list(orders))
     found = {name: [np.empty(0, np.int32)] for name in orders}
@@ -32,7 +32,7 @@ def read_numbers(path: Path, orders: Mapping[str, pa.Array]) -> list[np.ndarray]
 
 
 def in_hash_order(distinct: pa.Array) -> tuple[pa.Array, np.ndarray]:
-    """The ids in order, and the number that each got.
+    """Sort ids by their hashes, and return them with the number that each got.
 
     Ties follow the numbers everywhere, so the order must say nothing of popularity.
     """
@@ -43,7 +43,7 @@ def in_hash_order(distinct: pa.Array) -> tuple[pa.Array, np.ndarray]:
 
 @dataclass(frozen=True)
 class Index:
-    """The source's own ids; an id's position is its row or column in every matrix."""
+    """Holds the source's own ids. An id's position is its row or column in every matrix."""
 
     users: pa.Array
     items: pa.Array
@@ -53,7 +53,7 @@ class Index:
         return len(self.users), len(self.items)
 
     def read(self, path: Path, *columns: str) -> list[np.ndarray]:
-        """The numbers of a file's users and items, and then its `columns`."""
+        """Read the numbers of a file's users and items, and then its `columns`."""
         numbers = read_numbers(path, {"user": self.users, "item": self.items})
         table = pq.ParquetFile(path).read(columns)
         return [*numbers, *(np.array(table[name]) for name in columns)]

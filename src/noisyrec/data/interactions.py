@@ -10,7 +10,7 @@ from noisyrec.data.index import Index
 
 @dataclass(frozen=True)
 class Entries:
-    """Arrays of one length. A pair may occur more than once."""
+    """Holds rows as arrays of one length. A pair of user and item may occur more than once."""
 
     users: np.ndarray
     items: np.ndarray
@@ -28,7 +28,7 @@ class Entries:
 
 @dataclass(frozen=True)
 class Understood:
-    """What was made of a file's columns."""
+    """Records what the reader made of a file's columns, so that `init` can show it."""
 
     # Each role's column, and the first cells of each other column.
     columns: dict[str, str]

@@ -59,7 +59,7 @@ def describe_selection(feedback: str, chosen: Selection, minimum: int) -> Iterat
 
 
 def _distribution(values: np.ndarray) -> dict[str, int]:
-    """Each value, or ranges of about a tenth of the rows. The two ends stand alone."""
+    """Count the rows of each value, or of about ten ranges. The two ends stand alone."""
     distinct, sizes = np.unique(values, return_counts=True)
     starts = np.arange(len(distinct))
     if len(distinct) > SCALE_STEPS:

@@ -7,7 +7,7 @@ HEAD, MID, TAIL = range(len(CLASSES))
 
 
 def item_classes(counts: np.ndarray) -> np.ndarray:
-    """An item that straddles a cut is in the more popular class. Ties follow the index."""
+    """Give each item its class. One that straddles a cut is in the more popular class."""
     order = np.argsort(-counts, kind="stable")
     rows_before = np.cumsum(counts[order]) - counts[order]
     classes = np.empty(len(counts), np.int8)

@@ -34,7 +34,7 @@ class _Faults:
         self.note = ""
 
     def describe(self, role: str, bad: np.ndarray, problem: str = "") -> str:
-        """`bad` marks texts of the role's column."""
+        """Say where the first faulty row is. `bad` marks the faulty texts of the role's column."""
         column = self._cells[self._roles[role]]
         rows = bad[column.codes]
         row = int(rows.argmax())
@@ -45,7 +45,7 @@ class _Faults:
         return f"{place} has {problem or usual}{more}"
 
     def unread(self, role: str, bad: np.ndarray, otherwise: str = "") -> list[str]:
-        """The texts that could not be read, if they are few enough to drop."""
+        """Return the texts that could not be read, or refuse if they are too many to drop."""
         if not bad.any():
             return []
         if bad.all() and self._cells[self._roles[role]].holds("").all():

@@ -35,7 +35,7 @@ MAX_LISTED, MAX_LETTERS = 15, 40
 
 
 def plain_name(name: str) -> str:
-    """RecBole's headers read `user_id:token`."""
+    """Put a column's name in lower case, without the type that RecBole adds: `user_id:token`."""
     return re.sub(r":(token|float)(_seq)?$", "", name.strip().casefold())
 
 
@@ -44,7 +44,7 @@ def bare_name(name: str) -> str:
 
 
 def shown(text: str) -> str:
-    """A text of the file as a message quotes it: on one line, and short."""
+    """Quote a text of the file for a message: on one line, and short."""
     text = text.strip()
     return repr(text if len(text) <= MAX_LETTERS else f"{text[:MAX_LETTERS]}...")
 
@@ -56,7 +56,7 @@ def listed(texts: Iterable[str]) -> str:
 
 
 def matches(role: str, names: Sequence[str], chosen: Mapping[str, str]) -> list[int]:
-    """The positions of the columns that could have `role`."""
+    """Find the columns that could have `role`, by the `chosen` name or else by the usual ones."""
     plain = [plain_name(name) for name in names]
     if role in chosen:
         return [at for at, name in enumerate(plain) if name == plain_name(chosen[role])]
@@ -70,7 +70,7 @@ def matches(role: str, names: Sequence[str], chosen: Mapping[str, str]) -> list[
 def find_columns(
     roles: Sequence[str], names: Sequence[str], chosen: Mapping[str, str]
 ) -> dict[str, int]:
-    """Each role's position. One message names all the roles that have none."""
+    """Find each role's column. One message names all the roles that have none."""
     found = {role: matches(role, names, chosen) for role in roles}
     problems = {
         role: f"{'several columns could be' if places else 'no column is'} the "
@@ -100,7 +100,8 @@ def position_of(key: str, name: str, names: Sequence[str], roles: Mapping[str, i
         close = nearest(name, names)
         hint = f"Did you mean {close!r}? " if close else ""
         raise UserError(
-            f"`{key}` names no column, but {name!r}. {hint}The columns are {listed(filter(None, names))}."
+            f"`{key}` names no column, but {name!r}. {hint}"
+            f"The columns are {listed(filter(None, names))}."
         )
     return found[0] if found else roles[name]
 
@@ -108,7 +109,7 @@ def position_of(key: str, name: str, names: Sequence[str], roles: Mapping[str, i
 def interaction_columns(
     names: Sequence[str], chosen: Mapping[str, str], feedback: str | None
 ) -> tuple[dict[str, int], str]:
-    """The position of each role, and what the file holds: `ratings`, `counts` or `events`."""
+    """Find each role's column, and say whether the file holds ratings, counts or events."""
     positions = find_columns(["user", "item"], names, chosen)
     # A column that was given to the user or the item is nothing else, whatever its name.
     others = ["" if at in positions.values() else name for at, name in enumerate(names)]

@@ -77,7 +77,7 @@ def split_items(texts: pa.Array, separator: str) -> pa.ListArray:
 
 
 def _are_ids(lists: Sequence[Sequence[str]]) -> bool:
-    """All are one word with a digit, and have the same letters or the same length."""
+    """Say whether all parts are one word with a digit, and have the same letters or length."""
     items = {item for one in lists for item in one}
     if max(map(len, lists), default=0) < 2:
         return False
@@ -87,7 +87,7 @@ def _are_ids(lists: Sequence[Sequence[str]]) -> bool:
 
 
 def _repeat(texts: pa.Array, separator: str) -> bool:
-    """Whether the same few parts recur in any place, as items do and the words of titles do not."""
+    """Say whether a few parts recur in any place, as items do and the words of titles do not."""
     lists = [one for one in _lists_in(texts, separator) if one]
     firsts, later = {one[0] for one in lists}, {item for one in lists for item in one[1:]}
     are_few = 3 * len(firsts | later) <= sum(map(len, lists))
@@ -95,7 +95,7 @@ def _repeat(texts: pa.Array, separator: str) -> bool:
 
 
 def exploded(cells: Mapping[int, Column], at: int, lists: pa.ListArray) -> dict[int, Column]:
-    """A list without items leaves one row, whose item is empty."""
+    """Give each listed item a row. A list without items leaves one row, whose item is empty."""
     listed = Column.joined([lists.flatten().dictionary_encode(null_encoding="encode")])
     is_item = ~listed.holds("")
     sizes = np.bincount(np.asarray(lists.value_parent_indices())[is_item], minlength=len(lists))

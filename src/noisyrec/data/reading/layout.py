@@ -13,7 +13,7 @@ from typing import Any, Protocol
 
 
 class File(Protocol):
-    """A file of a source, with the source's settings that apply to it."""
+    """Names a file of a source, with the source's settings that apply to it."""
 
     @property
     def path(self) -> Path | str: ...

@@ -38,7 +38,7 @@ _QUANTITY_NAMES = ("quantity", "qty", "units", "orderquantity")
 
 
 class OtherColumns:
-    """Picked from the first rows, so that only the `watched` ones are read in full."""
+    """Picks doubtful columns by their first rows, so that only those are read in full."""
 
     def __init__(self, table: Table, unused: Sequence[int], feedback: str) -> None:
         self._table, self._unused = table, unused
@@ -55,7 +55,7 @@ class OtherColumns:
         wanted: RowFilter,
         settled: Collection[int],
     ) -> Iterator[str]:
-        """A column that `where` or `drop` names is `settled`."""
+        """Warn of mixed events and of returns, unless `where` or `drop` has `settled` them."""
         for at in (at for at in self.watched if at not in settled):
             name, counts = self._table.names[at].strip(), cells[at].counts()
             if at not in self.kinds:
@@ -80,7 +80,7 @@ class OtherColumns:
                 )
 
     def overlooked_rating(self, settled: Collection[int]) -> list[str]:
-        """For a file that is taken for bare events."""
+        """Warn of a column that looks like a rating, in a file that is taken for bare events."""
         table = self._table
         names = [
             table.names[at].strip()
@@ -105,7 +105,7 @@ def _holds_kinds(name: str, texts: Sequence[str]) -> bool:
 
 
 def shows_liking(text: str) -> bool:
-    """Every word has to be known: `unpaid`, `not liked` and `abandoned cart` are not."""
+    """Say whether a kind of event shows liking. `unpaid` and `abandoned cart` do not."""
     words = re.findall(r"[a-z]+|[^\Wa-z_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).casefold())
     known = [word for word in words if word not in _NEUTRAL]
     is_yes = text.casefold() in ("1", "1.0", "true", "yes", "up")
@@ -113,7 +113,7 @@ def shows_liking(text: str) -> bool:
 
 
 def _advised_kinds(kinds: Collection[str]) -> list[str]:
-    """A click counts only where nothing says more."""
+    """Choose the kinds of event that show liking, or the clicks where none does."""
     clicks = [kind for kind in kinds if re.fullmatch("click(s|ed)?", kind.casefold())]
     return list(filter(shows_liking, kinds)) or clicks
 

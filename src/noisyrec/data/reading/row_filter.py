@@ -32,7 +32,7 @@ _DROPPED_AS = {
 
 @dataclass(frozen=True)
 class RowFilter:
-    """Values by column, which is named as in the file or by its role."""
+    """Holds a source's filters. A column is named as in the file, or by its role."""
 
     where: Mapping[str, Sequence[str]] = field(default_factory=dict)
     drop: Mapping[str, Sequence[str]] = field(default_factory=dict)
@@ -50,7 +50,7 @@ class RowFilter:
         return list(filter(None, self.fill_down or ()))
 
     def also_dropping(self, more: Mapping[str, Sequence[str]]) -> str:
-        """The setting to advise, which keeps what is dropped already."""
+        """Spell the setting that drops `more` beside what is dropped already."""
         names = dict.fromkeys([*self.drop, *more])
         return setting(
             "drop", {one: [*self.drop.get(one, ()), *more.get(one, ())] for one in names}
@@ -69,7 +69,7 @@ class Rule:
 
 
 def rules_for(wanted: RowFilter, names: Sequence[str], roles: Mapping[str, int]) -> list[Rule]:
-    """In the order in which they apply: a row is counted under the first that leaves it out."""
+    """List the filters in their order: a row is counted under the first that leaves it out."""
     role_at = {at: role for role, at in roles.items()}
     rules = []
     for key, conditions in (("where", wanted.where), ("drop", wanted.drop)):
@@ -84,7 +84,7 @@ def rules_for(wanted: RowFilter, names: Sequence[str], roles: Mapping[str, int])
 
 
 def matching(column: Column, value: str, table: Table, is_id: bool = False) -> np.ndarray:
-    """Which texts `value` stands for: an id exactly, and others in any case or as a number."""
+    """Mark the texts that `value` means: an id exactly, and others in any case or as a number."""
     texts = column.texts.to_pylist()
     if is_id:
         return np.array([text == value.strip() for text in texts], bool)

@@ -60,7 +60,7 @@ def check_shape(table: Table, columns: Mapping[str, str]) -> list[str]:
 
 
 def is_data(names: Sequence[str], rows: Sequence[Sequence[str]]) -> bool:
-    """Whether a would-be header has digits in the same columns as the row below it."""
+    """Say whether a would-be header has digits in the same columns as a row below it."""
 
     def digits(cells: Sequence[str]) -> list[bool]:
         return [bool(re.search(r"\d", cell)) for cell in cells]
@@ -74,7 +74,7 @@ def _counts_from(start: int, names: Sequence[str]) -> bool:
 
 
 def _is_matrix(rows: Sequence[Sequence[str]], items: Sequence[int]) -> bool:
-    """Many columns hold small numbers or nothing, and the column called the item is one of them."""
+    """Say whether many columns, the item's among them, hold only small numbers or nothing."""
     if len({len(row) for row in rows}) != 1:
         return False
     gapped = sum("" in column for column in zip(*rows, strict=True))

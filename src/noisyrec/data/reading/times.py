@@ -130,14 +130,14 @@ def _only_format(texts: pa.Array, readings: dict[str, np.ndarray]) -> str:
 
 
 def _compact(sample: pa.Array) -> Iterator[str]:
-    """20240131 is a date, although it is a number too."""
+    """Yield the formats of dates such as 20240131, which are numbers too."""
     for length, spelling in _COMPACT.items():
         if any(re.fullmatch(rf"(19|20)\d{{{length - 2}}}", text) for text in sample.to_pylist()):
             yield spelling
 
 
 def _by_format(spelling: str) -> str:
-    """A format of a date alone also reads that date with a time of day."""
+    """Return the SQL that reads a format. That of a date alone also allows a time of day."""
     clocks = [""] if _CLOCK_IN_FORMAT.search(spelling) else _CLOCKS
     # Only a zone's full name is still in the texts.
     spellings = dict.fromkeys([spelling, _ZONE_IN_FORMAT.sub("", spelling)])
@@ -148,7 +148,7 @@ def _by_format(spelling: str) -> str:
 
 
 def _without_zones(texts: pa.Array, given: Mapping[str, float]) -> tuple[pa.Array, np.ndarray]:
-    """The local times, and the microseconds by which each is ahead of UTC.
+    """Return the local times, and the microseconds by which each is ahead of UTC.
 
     A zone's full name, such as Europe/London, stays in the text.
     """
@@ -179,7 +179,7 @@ def _offset(zone: str) -> float | None:
 
 
 def look_like_times(name: str, texts: Sequence[str]) -> bool:
-    """Dates, or Unix seconds or milliseconds between 1989 and 2033."""
+    """Say whether a column holds dates, or Unix seconds or milliseconds from 1989 to 2033."""
     pattern = r"\d{4}-\d\d-\d\d.*|\d\d?[./]\d\d?[./]\d{4}.*|([6-9]|1\d)\d{8}(\d{3})?(\.0)?"
     fits = [bool(re.fullmatch(pattern, text)) for text in texts if text]
     return len(fits) > len(texts) / 2 and all(fits) and not bare_name(name).endswith("id")
@@ -191,6 +191,6 @@ def microseconds(moment: datetime) -> int:
 
 
 def spelled(time: int) -> str:
-    """In ISO's spelling and in UTC, with no more digits than it needs."""
+    """Spell a time as ISO does, in UTC, with no more digits than it needs."""
     text = str(np.datetime64(int(time), "us")).replace("T", " ")
     return text.removesuffix(".000000").removesuffix(" 00:00:00")

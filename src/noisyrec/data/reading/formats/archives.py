@@ -41,7 +41,7 @@ _FORMATS = {
 
 
 def format_of(path: Path) -> str:
-    """One of `_FORMATS`, or `text`. A folder has the format of its parts."""
+    """Name a file's format by its ending. A folder has the format of its parts."""
     if path.is_dir():
         return next(map(format_of, files_of(path)), "text")
     name = path.name.lower().removesuffix(".gz")
@@ -50,7 +50,7 @@ def format_of(path: Path) -> str:
 
 
 def files_of(path: Path) -> list[Path]:
-    """A file itself, or the parts in a folder, without the writer's markers such as `_SUCCESS`."""
+    """List a file itself, or the parts in a folder, without markers such as `_SUCCESS`."""
     if not path.is_dir():
         return [path]
     return sorted(
@@ -98,7 +98,7 @@ def check_lines(path: Path, start_only: bool) -> None:
 
 
 def unpacked(path: Path, member: str | None, scratch: Path, start_only: bool = False) -> Path:
-    """`path` itself, or its content in `scratch`. Without `member`, an archive holds one file."""
+    """Unpack `member`, or an archive's only file, into `scratch`. Other paths are returned."""
     if not (is_archive(path) or path.suffix.lower() == ".gz"):
         return path
     try:

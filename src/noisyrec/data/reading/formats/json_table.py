@@ -126,7 +126,7 @@ def _fault_in(path: Path) -> UserError:
 
 
 class JsonTable(Table):
-    """An object on each line, or an array of objects. A nested key is called `outer.inner`."""
+    """Reads an object on each line, or an array of them. A nested key is called `outer.inner`."""
 
     unit = "record"
 

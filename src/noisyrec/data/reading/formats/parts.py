@@ -54,7 +54,7 @@ class PartsTable(Table):
         self.names = [*first.table.names, *more]
 
     def _places(self, part: _Part, positions: Sequence[int]) -> dict[int, int]:
-        """Where the part has each of these columns, if it has it."""
+        """Find the part's own position of each of these columns, if it has the column."""
         names = list(part.table.names)
         if names == self.names[: len(names)]:
             return {at: at for at in positions if at < len(names)}

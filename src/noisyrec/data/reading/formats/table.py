@@ -52,7 +52,7 @@ class Column:
         return self.texts[self.codes[row]].as_py()
 
     def compact(self) -> "Column":
-        """Without the texts that no row holds."""
+        """Return the column without the texts that no row holds."""
         used = np.zeros(len(self.texts), bool)
         used[self.codes] = True
         if used.all():
@@ -60,7 +60,7 @@ class Column:
         return Column(self.texts.filter(used), (np.cumsum(used, dtype=np.int32) - 1)[self.codes])
 
     def counts(self) -> dict[str, int]:
-        """The rows that hold each text, most first."""
+        """Count the rows that hold each text, with the most frequent first."""
         sizes = np.bincount(self.codes, minlength=len(self.texts))
         order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
         return dict(zip(self.texts.take(order).to_pylist(), sizes[order].tolist(), strict=True))
@@ -85,7 +85,7 @@ class Table(ABC):
 
     @cached_property
     def sample(self) -> list[list[str]]:
-        """The first rows that are not empty, as far as they can be read. Widths may differ."""
+        """Return the first rows that are not empty. Their widths may differ."""
         rows = ([cell.strip() for cell in row] for row in self._first_rows())
         return [row for row in rows if any(row)]
 
@@ -100,7 +100,10 @@ class Table(ABC):
     def read(
         self, positions: Sequence[int], threads: int = 1, others: Sequence[int] = ()
     ) -> dict[int, Column]:
-        """By position, the ids' first. A row that is empty in all `positions` is left out."""
+        """Read the columns at `positions`, which start with the ids, and those at `others`.
+
+        A row that is empty in all of `positions` is left out.
+        """
         wanted = list(dict.fromkeys([*positions, *others]))
         columns = dict(zip(wanted, self._columns(wanted, threads), strict=True))
         blank = np.logical_and.reduce([columns[at].holds("") for at in positions])
@@ -109,7 +112,7 @@ class Table(ABC):
         return rows_of(columns, ~blank)
 
     def place_of(self, cells: Mapping[int, str]) -> str:
-        """Where the first row with these texts in these positions is."""
+        """Say where the first row is that has these texts in these positions."""
         columns = zip(self._columns(list(cells), 1), cells.values(), strict=True)
         found = np.logical_and.reduce([column.holds(text) for column, text in columns])
         return f"{self.unit} {found.argmax() + 1}"
