@@ -182,7 +182,7 @@ def released_rows(monkeypatch, folder):
     first = "" if Path("ledger.json").exists() else "--first"
     with monkeypatch.context() as patch:
         patch.setattr(release_source, "load_source", spy)
-        said = command(f"release --to {folder} --model Hybrid --epsilon 1 {first}")
+        said = command(f"release --to {folder} --model Content {first}")
     assert Path(folder).is_dir(), said
     return others_rows(loaded[0][0])
 
@@ -221,7 +221,7 @@ def test_a_release_prints_the_lines_that_an_open_layout_lacks(monkeypatch):
         "sources": {"rows": source | {"threshold": 3, "features": {"brand": "tags"}}}
     }
     Path("config.yaml").write_text(json.dumps(config))
-    refused = command("release --to out --model Hybrid --epsilon 1 --first")
+    refused = command("release --to out --model Content --first")
     assert not Path("ledger.json").exists()
     added = yaml.safe_load(refused[refused.index("sources:") :])["sources"]["rows"]
     roles = {"user": "user", "item": "item", "rating": "rating"}
