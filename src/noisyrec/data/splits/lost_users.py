@@ -1,5 +1,5 @@
 """These have moved."""
 
-from noisyrec.data.splits.row_counts import CAUSES, MANY, lost_users_warning
+from noisyrec.data.splits.row_counts import MANY, lost_users_warning
 
-__all__ = ["CAUSES", "MANY", "lost_users_warning"]
+__all__ = ["MANY", "lost_users_warning"]

@@ -33,7 +33,7 @@ def describe_unseen(account: Mapping[str, Any], effect: str) -> list[str]:
 
 MANY = 1 / 5
 # By column of `datasets.parquet`: how these users were lost, and the setting that keeps them.
-CAUSES = {
+LOST_USERS = {
     "users_not_selected": ("have only rows that are left out", "`where`, `drop` or `unrated`"),
     "users_pruned": (
         "have too few rows, or only rare items",
@@ -45,12 +45,12 @@ CAUSES = {
 
 
 def lost_users_warning(account: Mapping[str, Any]) -> list[str]:
-    lost = {cause: account[cause] for cause in CAUSES if account.get(cause)}
+    lost = {cause: account[cause] for cause in LOST_USERS if account.get(cause)}
     total = account["users_before_filters"] + account.get("users_not_selected", 0)
     if sum(lost.values()) <= MANY * total:
         return []
-    each = "; ".join(f"{count:,} {CAUSES[cause][0]}" for cause, count in lost.items())
+    each = "; ".join(f"{count:,} {LOST_USERS[cause][0]}" for cause, count in lost.items())
     return [
         f"{sum(lost.values()):,} of the {total:,} users are left out ({each}), so the results say "
-        f"nothing of them. To keep more, loosen {CAUSES[max(lost, key=lost.__getitem__)][1]}."
+        f"nothing of them. To keep more, loosen {LOST_USERS[max(lost, key=lost.__getitem__)][1]}."
     ]
