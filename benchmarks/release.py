@@ -1,4 +1,4 @@
-"""A release of Hybrid: its recall beside the study's, and how long it and a list take.
+"""A release of Hybrid: its recall beside the study's, and how long it takes to make.
 
 The study runs under `new-users`. The release's file holds only that study's training users, and it
 serves the test users' profiles.
@@ -11,15 +11,24 @@ import numpy as np
 from real_data import SPARSE, checked, items_file, options_parser, recalls, run, scratch, source_of
 
 import noisyrec
+from noisyrec.config.locations import data_files
+from noisyrec.config.source import Source
+from noisyrec.data.items.item_file import read_item_file
+from noisyrec.data.sources import load_rows, with_guesses
 from noisyrec.release.command import release
 from noisyrec.release.request import Request
 
 
 def released(name, source, epsilon, folder):
     """Return the release, and its seconds."""
-    config = checked(name, source, models=["Hybrid"], epsilons=[], release={"total_epsilon": 1e3})
-    start = time.perf_counter()
-    release(config, Request(name, "holdout", "Hybrid", epsilon), Path(folder), None)
+    plan = {"total_epsilon": 1e3, "public_catalogue": True}
+    files = data_files(name, Source(**source))
+    source = with_guesses(source, load_rows(files.rows.values()).guesses)
+    if "items" in source:
+        source = with_guesses(source, read_item_file(files.catalogue, source["features"]).guesses)
+    config = checked(name, source, models=["Hybrid"], epsilons=[], release=plan)
+    start, first = time.perf_counter(), not config.release.ledger.exists()
+    release(config, Request(name, "holdout", "Hybrid", epsilon), Path(folder), first)
     return noisyrec.load_release(folder), time.perf_counter() - start
 
 
@@ -53,15 +62,8 @@ def recall(name, data, epsilons):
 def speed(name, data, epsilons):
     for epsilon in epsilons:
         served, seconds = released(name, source_of(name, data), epsilon, f"release-{epsilon}")
-        histories = np.random.default_rng(0).choice(served.items, (500, 20)).tolist()
-        start = time.perf_counter()
-        for history in histories:
-            served.recommend(history)
-        each = (time.perf_counter() - start) / len(histories)
         print(
-            f"{name}, ε = {epsilon:g}: released in {seconds:.1f} s; a list from "
-            f"{len(served.items):,} items takes {1e3 * each:.2f} ms",
-            flush=True,
+            f"{name}, ε = {epsilon:g}: {len(served.items):,} items in {seconds:.1f} s", flush=True
         )
 
 

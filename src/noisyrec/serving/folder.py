@@ -138,10 +138,10 @@ def _read(folder: Path) -> StoredRelease:
     described = json.loads((folder / "model.json").read_bytes())
     if described["format_version"] > FORMAT_VERSION:
         raise UserError(f"{folder} was written by a later noisyrec. Upgrade it.")
-    if not (folder / CHECKSUMS).exists():
+    if described["format_version"] == 1 and not (folder / CHECKSUMS).exists():
         present = [name for name in _FILES if name != "card.json" or (folder / name).exists()]
         files = {name: (folder / name).read_bytes() for name in present}
-        described = upgraded(described) if described["format_version"] == 1 else described
+        described = upgraded(described)
     else:
         files = _checked_files(folder)
         described = json.loads(files["model.json"])
@@ -225,8 +225,3 @@ def _numbers(column: pa.Array) -> np.ndarray:
     if pa.types.is_boolean(column.type):
         return np.array(column.to_pylist(), bool)
     return np.array(column.to_tensor())
-
-
-def write_model(folder: Path, name: str, ids: list[str], ranker: Ranker) -> None:
-    write_release(folder, ids, ranker, model=name)
-    (folder / CHECKSUMS).unlink()
