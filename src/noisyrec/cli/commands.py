@@ -6,7 +6,7 @@ from importlib.metadata import version
 
 import yaml
 
-from noisyrec.cli import housekeeping, releasing, studies
+from noisyrec.cli import housekeeping, releasing, serving, studies
 from noisyrec.cli.init import flags
 from noisyrec.errors import UserError
 from noisyrec.files import explain
@@ -21,6 +21,7 @@ def main() -> None:
     flags.add_flags(init)
     init.set_defaults(run=flags.run)
     releasing.add_commands(commands)
+    serving.add_commands(commands)
     housekeeping.add_commands(commands)
     try:
         if sys.argv[1:] and sys.argv[1] in of_studies:

@@ -1,8 +1,7 @@
 """From users' rows to their lists, for one history and for a whole file alike."""
 
-from itertools import pairwise
-
 import numpy as np
+from scipy.sparse import csr_array
 
 from .errors import UserError
 from .folder import StoredRelease
@@ -40,9 +39,13 @@ def histories_of(
 
 
 def best_items(
-    release: StoredRelease, histories: Histories, k: int, allowed: np.ndarray
+    release: StoredRelease,
+    histories: Histories,
+    k: int,
+    allowed: np.ndarray,
+    hidden: csr_array | None = None,
 ) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Return each history's best `allowed` items, and their scores."""
+    """Return each history's best `allowed` items, but for its row of `hidden`, and their scores."""
     rows, scores = histories.rows, np.asarray(release.ranker.scores(histories))
     if scores.shape != rows.shape or scores.dtype.kind != "f" or not scores.max() < np.inf:
         raise UserError(
@@ -52,12 +55,13 @@ def best_items(
     # Subtracting is quicker than assigning through a mask.
     penalties = None if allowed.all() else (np.float32(np.inf).view(np.int32) * ~allowed).view("f4")
     lists = []
-    for row, (start, stop) in zip(scores, pairwise(rows.indptr), strict=True):
+    masks = [one for one in (None if release.repeats else rows, hidden) if one is not None]
+    for user, row in enumerate(scores):
         # Scores of 0 for all items are no advice. Format 1 keeps the lists that it has always had.
         is_silent = row[0] == 0 and release.format_version > 1 and not row.any()
         row = row.copy() if penalties is None else row - penalties
-        if not release.repeats:
-            row[rows.indices[start:stop]] = -np.inf
+        for mask in masks:
+            row[mask.indices[mask.indptr[user] : mask.indptr[user + 1]]] = -np.inf
         best = np.empty(0, int) if is_silent else top(row, k)
         lists.append((best, row[best]))
     return lists

@@ -1,0 +1,1 @@
+"""The commands for a release that is in service: its lists, new items, and comparisons."""

@@ -1,0 +1,185 @@
+"""Reading a file of users' rows for a release, and making all their lists."""
+
+import sys
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from tqdm import tqdm
+
+from noisyrec.config.check import check_config
+from noisyrec.config.datasets import DATASETS
+from noisyrec.config.locations import data_files
+from noisyrec.config.schema import Config
+from noisyrec.config.source import Columns, Source
+from noisyrec.config.yaml_file import config_values
+from noisyrec.data.interactions import Interactions
+from noisyrec.data.items.matching import mismatch
+from noisyrec.data.reading.times import microseconds
+from noisyrec.data.sources import find_clock, load_rows
+from noisyrec.data.splits import positives
+from noisyrec.errors import UserError, no_such_file
+from noisyrec.parallel import Workers, spans
+from noisyrec.serving.folder import StoredRelease
+from noisyrec.serving.histories import Histories
+from noisyrec.serving.inputs import UNKNOWN, ItemNumbers
+from noisyrec.serving.lists import best_items, histories_of
+
+# Users x items that one thread scores at once, and the blocks between two writes.
+BLOCK_CELLS, BLOCKS_AT_ONCE = 1 << 21, 64
+
+
+def config_for(configfile: Path | None, dataset: str | None, key: str, path: Path) -> Config | None:
+    """Return the config of a release's dataset, if any, with `path` as its source's `key`."""
+    if not path.exists():
+        raise UserError(no_such_file(path))
+    file = configfile or Path("config.yaml")
+    if not (configfile or file.exists()):
+        return None
+    values = config_values([file])
+    config = check_config(values, [file])
+    if dataset not in config.datasets and len(config.datasets) == 1 and (configfile or not dataset):
+        [dataset] = config.datasets
+    if configfile and dataset not in config.datasets:
+        raise UserError(f"{file} has several datasets, and not the release's. Name another config.")
+    if dataset not in config.datasets:
+        return None
+    # A built-in dataset's layout holds only for its publisher's own file.
+    if dataset in DATASETS and key == "path" and path.name != DATASETS[dataset].rows.filename:
+        return None
+    changes = {"train": None, "valid": None, "test": None} if key == "path" else {}
+    source = config.sources.get(dataset, Source()).model_copy(update=changes | {key: path})
+    return config.model_copy(update={"datasets": [dataset], "sources": {dataset: source}})
+
+
+@dataclass(frozen=True)
+class Orders:
+    """The rows of a file, in which some are positives: those that count as a user's liking."""
+
+    path: Path
+    data: Interactions
+    threshold: Any
+
+    @classmethod
+    def read(
+        cls, path: Path, config: Config | None, card: Mapping[str, Any], needs_times: bool
+    ) -> Self:
+        """Read by the config's layout, or else guess it as `init` does."""
+        name = config.datasets[0] if config else "orders"
+        source = config.sources[name] if config else Source(path=path)
+        if config is None:
+            [file] = data_files(name, source).rows.values()
+            source = Source(path=path, columns=Columns(**find_clock(file)))
+        timed = needs_times or bool(source.columns.time or source.columns.order)
+        data = load_rows(data_files(name, source).rows.values(), timed=timed)
+        if needs_times and data.times is None:
+            raise UserError(f"{path} needs times. Name them as `columns: {{time: NAME}}`.")
+        threshold = card.get("filters", {}).get("threshold", source.threshold or "none")
+        if data.feedback == "events" or threshold == "none":
+            threshold = None
+        elif threshold == "mean":
+            raise UserError("`threshold: mean` would move with the rows. Write a number there.")
+        return cls(path, data, threshold)
+
+    def described(self) -> Iterator[str]:
+        """Say how the file was understood."""
+        roles = ", ".join(f"{role} {name!r}" for role, name in self.data.understood.columns.items())
+        kept = "" if self.threshold is None else f" Scores from {self.threshold:g} up count."
+        yield f"Read {len(self.data.rows):,} rows of {self.path} ({roles}).{kept}"
+        yield from (f"Warning: {text}" for text in self.data.warnings)
+
+    def between(self, start: datetime | None, end: datetime | None) -> Self:
+        """Keep the rows from `start` up to, and without, `end`."""
+        data = self.data
+        assert data.times is not None
+        kept = (
+            np.ones(len(data.times), bool) if start is None else data.times >= microseconds(start)
+        )
+        if end:
+            kept &= data.times < microseconds(end)
+        if not kept.any():
+            first, last = (
+                pd.Timestamp(time, unit="us") for time in (data.times.min(), data.times.max())
+            )
+            period = " and ".join(
+                filter(
+                    None,
+                    [start and f"from {start:%Y-%m-%d} on", end and f"from before {end:%Y-%m-%d}"],
+                )
+            )
+            raise UserError(
+                f"{self.path} has no row {period}. Its rows are from {first:%Y-%m-%d} to "
+                f"{last:%Y-%m-%d}."
+            )
+        order = None if data.order is None else data.order[kept]
+        rows = data.rows.where(kept)
+        return replace(self, data=replace(data, rows=rows, times=data.times[kept], order=order))
+
+    def are_positives(self) -> np.ndarray:
+        """Mark the rows whose pair of user and item reaches the threshold."""
+        rows, feedback = self.data.rows, self.data.feedback
+        told = rows.values > 0 if feedback == "counts" else np.ones(len(rows), bool)
+        if self.threshold is None or not told.any():
+            return told
+        pairs = positives.merged(rows.where(told), self.data, {})
+        liked = pairs.where(
+            positives.reach(positives.scores(pairs, feedback, pairs), self.threshold)
+        )
+        return told & np.isin(positives.cells_of(rows), positives.cells_of(liked))
+
+    def item_numbers(self, release: StoredRelease) -> np.ndarray:
+        """Return the release's number for each of the file's items, and refuse if it knows none."""
+        ids = self.data.index.items.to_pylist()
+        numbers = ItemNumbers(release.ids).of(ids)
+        if (numbers == UNKNOWN).all():
+            raise UserError(
+                f"the release knows none of the items in {self.path}. "
+                f"{mismatch(pd.Index(ids), pd.Index(release.ids))}"
+            )
+        return numbers
+
+    def lists(
+        self,
+        release: StoredRelease,
+        users: np.ndarray,
+        k: int,
+        cores: int,
+        now: datetime | None = None,
+        allowed: np.ndarray | None = None,
+    ) -> Iterator[pd.DataFrame]:
+        """Yield the lists of `users` in parts, with the release's numbers for the items."""
+        data, liked = self.data, self.are_positives()
+        owners, items = data.rows.users, self.item_numbers(release)[data.rows.items]
+        in_days = release.as_of is not None and data.times is not None
+        clock = data.times if in_days or data.order is None else data.order
+        times = np.zeros(len(items)) if clock is None else clock / 1e6
+        shape = (data.index.shape[0], len(release.ids))
+        events = owners[liked], items[liked], times[liked]
+        histories = histories_of(release, *events, shape[0], in_days, now and now.timestamp())
+        low = ~liked & (items != UNKNOWN) & (data.feedback == "ratings")
+        disliked = Histories.of_events(owners[low], items[low], shape).rows
+        allowed = release.listed if allowed is None else allowed
+
+        def of_block(block: slice) -> pd.DataFrame:
+            who = users[block]
+            found = best_items(release, histories[who], k, allowed, disliked[who])
+            sizes, (best, scores) = [len(one) for one, _ in found], zip(*found, strict=True)
+            columns = {"user": who.repeat(sizes), "item": np.concatenate(best)}
+            ranks = np.concatenate([np.arange(1, size + 1, dtype=np.int32) for size in sizes])
+            return pd.DataFrame(
+                columns | {"rank": ranks, "score": np.concatenate(scores, dtype=float)}
+            )
+
+        workers = Workers(cores)
+        blocks = spans(len(users), min(max(1, BLOCK_CELLS // shape[1]), 1024))
+        seconds = 0.2 if sys.stderr.isatty() else 15  # Away from a terminal, each update is a line.
+        with tqdm(
+            total=len(users), unit=" users", delay=1, mininterval=seconds, leave=False
+        ) as bar:
+            for part in spans(len(blocks), BLOCKS_AT_ONCE):
+                yield pd.concat(workers.map(of_block, blocks[part]), ignore_index=True)
+                bar.update(blocks[part][-1].stop - bar.n)
