@@ -12,7 +12,7 @@ from noisyrec.config.schema import Config, MechanismScope
 from noisyrec.config.training_mechanisms import TRAINING_MECHANISMS
 from noisyrec.config.validate import validate
 from noisyrec.errors import UserError, unknown
-from noisyrec.privacy.guarantees.local import Local
+from noisyrec.privacy.guarantees.kinds import Local
 from noisyrec.privacy.guarantees.setting import Privacy
 from noisyrec.values import Settings
 

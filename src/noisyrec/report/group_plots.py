@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
+from noisyrec.analysis.metrics.accuracy import main_metric
 from noisyrec.analysis.results.cell import Cell
 from noisyrec.analysis.results.group import ALL, BUCKETED, Group
-from noisyrec.analysis.results.study import INTERVAL, Study, main_metric
+from noisyrec.analysis.results.study import INTERVAL, Study
 from noisyrec.data.groups import NA
 from noisyrec.report.canvas import Drawing, file_name, looks, offsets, view
 from noisyrec.report.labels import MEASURES

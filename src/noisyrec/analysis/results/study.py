@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from noisyrec.analysis.metrics.accuracy import main_metric as main_metric
 from noisyrec.analysis.results.cell import CELL, Cell, Place, cells_of
 from noisyrec.analysis.results.group import ALL
 from noisyrec.analysis.results.notice import Notice

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -167,8 +166,3 @@ def _stacked(figures: list[_Figures], seeds: list[int]) -> CellFigures:
     ).astype(dict.fromkeys(GROUP, "str"))
     samples = np.stack([samples for one in figures for samples in one.samples.values()])
     return CellFigures(rows, samples, seeds)
-
-
-def summarise(*arguments: Any, **named: Any) -> tuple[pd.DataFrame, pd.DataFrame]:
-    figures = cell_figures(*arguments, **named)
-    return figures.summary(), figures.per_seed()

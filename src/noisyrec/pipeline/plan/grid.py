@@ -18,10 +18,8 @@ from noisyrec.pipeline.plan.capacity import require_room
 from noisyrec.pipeline.plan.job import REPORT_FILES, STAMP, Job
 from noisyrec.pipeline.plan.model_jobs import ModelJobs
 from noisyrec.pipeline.plan.plan import Plan, Planner
-from noisyrec.pipeline.plan.privacy_jobs import PrivacyJobs
-from noisyrec.pipeline.plan.split_jobs import SplitJobs
-from noisyrec.pipeline.plan.suitability import suitable
-from noisyrec.pipeline.plan.unused_settings import idle_settings
+from noisyrec.pipeline.plan.split_jobs import PrivacyJobs, SplitJobs
+from noisyrec.pipeline.plan.suitability import idle_settings, suitable
 from noisyrec.pipeline.specs.results import (
     Aggregate,
     AttackRecord,
@@ -32,7 +30,7 @@ from noisyrec.pipeline.specs.results import (
     RunRecord,
     SplitRecord,
 )
-from noisyrec.privacy.guarantees.own_rows import OwnRows
+from noisyrec.privacy.guarantees.kinds import OwnRows
 from noisyrec.privacy.guarantees.setting import Privacy
 from noisyrec.privacy.mechanisms.masking import mask_notice
 

@@ -5,9 +5,10 @@ from typing import Any
 
 import pandas as pd
 
+from noisyrec.analysis.metrics.accuracy import main_metric
 from noisyrec.analysis.results.cell import Cell, Place
 from noisyrec.analysis.results.group import ALL, BUCKETED, GAP, GROUP, Group
-from noisyrec.analysis.results.study import BY_EPSILON, SPLIT, Study, at, main_metric, of
+from noisyrec.analysis.results.study import BY_EPSILON, SPLIT, Study, at, of
 from noisyrec.analysis.statistics.comparisons import Figures
 from noisyrec.analysis.statistics.differences import Extremes, Interval, combined
 from noisyrec.analysis.statistics.jackknife import known_mean
