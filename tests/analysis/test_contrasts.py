@@ -4,13 +4,15 @@ import inprocess
 import numpy as np
 import pandas as pd
 import pytest
-from samples import SHOP
+from samples import SHOP, examples
 from scipy import stats
 
 import noisyrec
 from noisyrec.analysis.statistics.contrasts import contrast, corrected
 from noisyrec.analysis.statistics.jackknife import MAX_BLOCKS, GroupSums, Samples
 from noisyrec.analysis.statistics.summary import cell_figures
+from noisyrec.config.check import check_config
+from noisyrec.config.yaml_file import read_config
 
 OWN = """
 def keep(rows, epsilon, random, share=1.0):
@@ -108,10 +110,11 @@ def tastes(folder):
     return {"datasets": ["clicks"], "sources": {"clicks": {"path": "clicks.csv"}}}
 
 
-def test_a_mechanism_that_drops_half_the_rows_is_told_apart(tastes):
+def test_a_mechanism_that_drops_half_the_rows_is_told_apart(tastes, capsys):
     mechanisms = [{"mine:keep": {"share": [1, 0.5]}}, {"one-bit": {"epsilons": [2]}}]
     study = inprocess.run(
         "report",
+        study="first",
         **tastes,
         models=["EASE"],
         mechanisms=mechanisms,
@@ -139,6 +142,19 @@ def test_a_mechanism_that_drops_half_the_rows_is_told_apart(tastes):
     assert (study.folder / "figures" / "mechanisms.pdf").exists()
     page = (study.folder / "report.html").read_text()
     assert "under Half, set against mine:keep(share=1), is lower at ε = 1 (-0." in page
+
+    for example in examples("results.md"):
+        exec(example, {})
+    printed = capsys.readouterr().out
+    assert f"{values.loc[('all', 'recall'), 'mine:keep(share=0.5)']:.6f}" in printed
+    assert "p_value" in printed
+
+
+def test_the_manuals_comparison_is_a_study(folder):
+    [text] = examples("results.md", "yaml")
+    file = folder / "compare.yaml"
+    file.write_text(text)
+    assert check_config(read_config(file), [file]).lengths == [10, 20]
 
 
 def test_a_study_of_one_mechanism_has_no_contrasts(shop):
