@@ -1,11 +1,11 @@
 # Does privacy cost as much when the test rows are the future? Each setting runs under a random
-# split and under a split by time.
+# split, on each user's next item, and under a split by time. The last two add Trending.
 datasets: [ml-100k]
-protocols: [holdout, temporal]
+protocols: [holdout, next-item, temporal]
 models: [EASE, Pop-B]
 mechanisms:
-  - randomized-response
+  - randomized-response: {models: [EASE]}
   - central-interaction: {models: [EASE]}
-epsilons: [8, 4, 2]
+epsilons: [4, 2]
 seeds: [0, 1, 2]
 audit: {trials: 0}
