@@ -89,6 +89,8 @@ REFUSED = {
     "a wrong tag": ("k: !!bool maybe", "'maybe' is not a valid bool"),
     "a Python tag": ("k: !!python/name:os.getcwd", "line 1: this is not valid YAML"),
     "a control character": ("k: 1\nstudy: a\x00", "line 2: this is not valid YAML"),
+    "a later version": ("%YAML 1.3\n---\nk: 1", "this is not valid YAML"),
+    "no such character": (r'study: "\U99999999"', "this is not valid YAML"),
     "a list as a key": ("[ENMF, EASE]: 1", "a key should be one name"),
     "a key twice beside a merge": ("a: &a {k: 1}\nb: {<<: *a, c: 1, c: 2}", "'c' is given twice"),
     "a key twice in a list": ("mechanisms:\n- {a: 1,\n   a: 2}", "line 3: 'a' is given twice"),
@@ -102,6 +104,11 @@ def test_a_file_that_cannot_be_read_gets_one_short_line(folder, case):
         read_config(written(text))
     assert len(str(raised.value)) < 200
     assert "\n" not in str(raised.value)
+
+
+def test_a_file_that_declares_the_older_yaml_reads_the_same(folder):
+    file = written("%YAML 1.1\n---\nvalues: [010, NO, 1:5]")
+    assert read_config(file) == {"values": [10, "NO", "1:5"]}
 
 
 def test_a_folder_is_no_config(folder):

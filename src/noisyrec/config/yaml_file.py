@@ -9,6 +9,7 @@ from ruamel.yaml.composer import MaxDepthExceededError
 from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
+from ruamel.yaml.resolver import VersionedResolver
 
 from noisyrec.errors import UserError, no_such_file
 
@@ -66,7 +67,8 @@ def parse_yaml(text: str, source: str) -> Any:
             f"{source}: a config may have {MAX_CHARACTERS:,} characters at most. Split the study."
         )
     yaml = YAML(typ="safe", pure=True)
-    yaml.Constructor, yaml.max_depth, yaml.composer.warn_double_anchors = _Values, MAX_DEPTH, False
+    yaml.Constructor, yaml.Resolver, yaml.max_depth = _Values, _Version, MAX_DEPTH
+    yaml.composer.warn_double_anchors = False
     try:
         return yaml.load(text)
     except _Refused as error:
@@ -78,11 +80,21 @@ def parse_yaml(text: str, source: str) -> Any:
     except ReaderError as error:
         line = text.count("\n", 0, error.position)
         problem = f"this is not valid YAML: {error.reason}."
+    except (AssertionError, OverflowError, ValueError):  # As for `%YAML 1.3` or "\U99999999".
+        raise UserError(
+            f"{source}: this is not valid YAML. Write plain `key: value` lines."
+        ) from None
     raise UserError(f"{source}, line {line + 1}: {problem}")
 
 
 class _Refused(Exception):
     """Its arguments are a node of the YAML, and what is wrong there."""
+
+
+class _Version(VersionedResolver):
+    """Reads YAML 1.2 even under `%YAML 1.1`, where `010` would be 8 and `NO` would be false."""
+
+    processing_version = (1, 2)
 
 
 class _AsTyped:
