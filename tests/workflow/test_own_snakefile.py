@@ -91,3 +91,14 @@ def test_a_renamed_rule_can_be_forced(finished, tmp_path):
     own = ["--snakefile", space.folder / "Snakefile"]
     ran = space.run(*own, "-R", "dp_recommend", "--until", "dp_evaluate")
     assert ran.keys() == {"recommend", "evaluate"}
+
+
+def test_the_last_command_of_a_run_names_a_config_that_was_set_in_python(finished, tmp_path):
+    space = finished.copy(tmp_path / "work")
+    study = space.config | {"mechanisms": ["central-user"]}
+    (space.folder / "Snakefile").write_text(f"config.update({study})\ninclude: {OURS}\n")
+    space.checkout = tmp_path
+    output = space.call([BIN / "snakemake", "all", "-c2", "-s", "work/Snakefile", "-d", "work"])
+    written = "work/results/small/config.yaml"
+    assert re.search(f"(?m)Run:  noisyrec .* --configfile {written} --directory work$", output)
+    assert re.search(r"report +1 +0 +0 +0", space.noisyrec("status", "--configfile", written))

@@ -42,7 +42,8 @@ def clone(space):
 def test_a_run_prints_a_few_lines_and_ends_with_the_decision(finished):
     folder, lines = finished.folder / "results" / "small", finished.printed.splitlines()
     decision = (folder / "decision.txt").read_text().splitlines()
-    assert lines[-len(decision) - 1 :] == [*decision, f"Report: {folder / 'report.html'}"]
+    assert decision[0] in lines
+    assert lines[-1] == f"Report: {folder / 'report.html'}"
     assert "11 of 11 jobs done" in finished.printed
     assert len(lines) - len(decision) < 15
     assert "rule train" not in finished.printed

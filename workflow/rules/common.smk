@@ -17,7 +17,7 @@ from noisyrec.pipeline.runner.watcher import attach
 from noisyrec.workflow_folder import workflow_folder
 
 # A cluster's node has the plan, and no watcher.
-plan, watcher = attach(workflow)
+plan, watcher = attach(workflow, closing="noisyrec.release.closing:completed")
 # The study's own folder, and the two jobs that write it.
 STUDY = str(plan.folder)
 [AGGREGATE], [REPORT] = plan.jobs("aggregate"), plan.jobs("report")

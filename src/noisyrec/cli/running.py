@@ -15,7 +15,7 @@ from ruamel.yaml import YAML
 from noisyrec.config.yaml_file import config_values
 from noisyrec.errors import UserError
 from noisyrec.loading import holds_libraries, load
-from noisyrec.pipeline.runner.caller import LIFELINE, Caller
+from noisyrec.pipeline.runner.caller import LIFELINE, TEMPORARY, Caller
 from noisyrec.workflow_folder import require_unix, workflow_folder
 
 if TYPE_CHECKING:
@@ -77,7 +77,7 @@ def run(
         >>> noisyrec.run(study).decision["verdict"].item()
         'none'
     """
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory(prefix=TEMPORARY) as scratch:
         file = _written(config, Path(scratch)) if isinstance(config, Mapping) else config
         given = ["--configfile", os.fspath(file), f"--cores={cores}"]
         try:

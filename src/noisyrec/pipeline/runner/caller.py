@@ -10,6 +10,8 @@ from pathlib import Path
 _VARIABLE = "NOISYREC_CALLER"
 # The number of a pipe that the caller keeps open for as long as it waits for the run.
 LIFELINE = "NOISYREC_LIFELINE"
+# How the name of the folder starts that holds a config which was given as values.
+TEMPORARY = "noisyrec-config-"
 
 
 @dataclass(frozen=True)

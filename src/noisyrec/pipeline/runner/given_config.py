@@ -1,11 +1,13 @@
 """Find the study's config among all the ways in which Snakemake can be given one."""
 
 import ast
+import json
 from collections.abc import Mapping
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
+from ruamel.yaml import YAML
 from snakemake.common.configfile import load_configfile
 from snakemake.parser import parse
 from snakemake.utils import update_config
@@ -13,6 +15,8 @@ from snakemake.utils import update_config
 from noisyrec.config.schema import Config
 from noisyrec.config.yaml_file import config_values
 from noisyrec.errors import UserError
+from noisyrec.pipeline.plan.job import RESULTS
+from noisyrec.pipeline.runner.caller import TEMPORARY
 from noisyrec.workflow_folder import default_config
 
 
@@ -27,7 +31,8 @@ class GivenConfig:
         # In the order in which they are merged.
         self.files = [*map(Path, workflow.configfiles[len(on_command_line) :]), *on_command_line]
         # Snakemake takes `010` for 8, and `1:5` for 65, so the files are read again.
-        typed, theirs = config_values(self.files, self.overrides), {}
+        typed = config_values(self.files, self.overrides)
+        theirs: dict[str, Any] = {}
         for layer in (*map(load_configfile, self.files), settings.config):
             update_config(theirs, layer)
         self._config, self._at_first = workflow.config, deepcopy(_study_part(workflow.config))
@@ -36,10 +41,34 @@ class GivenConfig:
         if not self.files and self.values == typed:
             self.files = [default_config()]
             self.values = config_values(self.files, self.overrides)
+        self._is_in_files = self.files and self.values == config_values(self.files, self.overrides)
+        self._typed_in = Path(workflow.rundir)
         # The first of them names a study that has no name.
         self.sources = [*dict.fromkeys([*on_command_line, *self.files])] or [
             Path(workflow.main_snakefile)
         ]
+
+    def arguments(self, config: Config) -> list[str]:
+        """Return the arguments that select this study again, from where the run was started.
+
+        A config that lies in no lasting file is first written into the study's folder.
+        """
+        files, overrides = self.files, self.overrides
+        if not self._is_in_files or files[0].parent.name.startswith(TEMPORARY):
+            files, overrides = [RESULTS / config.study / "config.yaml"], []
+            YAML(pure=True).dump(config.model_dump(mode="json", exclude_unset=True), files[0])
+        elif "study" not in self.values and files[0].stem != config.study:
+            overrides = [*overrides, f"study={json.dumps(config.study)}"]
+        given = {
+            "--configfile": [] if files == [default_config()] else [*map(self._as_seen, files)],
+            "--config": overrides,
+            "--directory": [] if Path.cwd() == self._typed_in else [self._as_seen(Path.cwd())],
+        }
+        return [word for flag, words in given.items() if words for word in (flag, *words)]
+
+    def _as_seen(self, path: Path) -> str:
+        path = path.absolute()
+        return str(path.relative_to(self._typed_in) if self._typed_in in path.parents else path)
 
     def is_that_of(self, workflow: Any) -> bool:
         return _study_part(workflow.config) == self._at_first

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from noisyrec.config.check import check_config
+from noisyrec.config.schema import Config
 from noisyrec.errors import UserError
 from noisyrec.files import explain
 from noisyrec.loading import search_in
@@ -29,14 +30,14 @@ DAMAGE_SHOWN = 5
 Result = TypeVar("Result")
 
 
-def prepare(values: Mapping[str, Any], files: Sequence[str | Path], dry_run: bool) -> Plan:
+def prepare(values: Mapping[str, Any], files: Sequence[Path], dry_run: bool) -> tuple[Config, Plan]:
     """Check the config and plan the study, in the process that the user started."""
     gc.freeze()
     gc.set_threshold(50_000)  # A plan and Snakemake's graph are many objects and little garbage.
     fingerprints.remembers = not dry_run
     stop_when_caller_is_gone()
     caller = Caller.of_this_run()
-    config = check_config(values, [Path(file) for file in files], caller.folders if caller else ())
+    config = check_config(values, files, caller.folders if caller else ())
     if found := re.search("<[a-z][a-z0-9_]*>", config.study):
         raise UserError(
             f"study: Snakemake would take {found[0]} in a folder's name for a variable. "
@@ -48,7 +49,7 @@ def prepare(values: Mapping[str, Any], files: Sequence[str | Path], dry_run: boo
         print(f"Notice: {notice}", file=sys.stderr)
     if caller:
         caller.tell(results=str(plan.folder.absolute()))
-    return plan
+    return config, plan
 
 
 def pending_jobs(freshness: Freshness, forced: Collection[str]) -> set[str]:

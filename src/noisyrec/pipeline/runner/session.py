@@ -6,7 +6,7 @@ import shlex
 import subprocess
 import sys
 import threading
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
@@ -40,8 +40,10 @@ _KILLED = "it was killed, perhaps for lack of memory."
 
 
 class Session:
-    def __init__(self, workflow: Any, plan: Plan, forced: Collection[str]) -> None:
-        self._workflow, self._plan = workflow, plan
+    def __init__(
+        self, workflow: Any, plan: Plan, forced: Collection[str], completed: Callable[[str], str]
+    ) -> None:
+        self._workflow, self._plan, self._completed = workflow, plan, completed
         # The folders of the study's jobs that are not up to date yet.
         self.pending = claim_folder(plan, forced)
         self.has_erred = False
@@ -124,7 +126,8 @@ class Session:
             self._report_failures()
         elif not self.pending and (self._has_started or not self.has_erred):
             sys.stdout.reconfigure(errors="replace")  # type: ignore[union-attr]
-            print(f"\n{(folder / DECISION).read_text(encoding='utf-8').strip()}")
+            decision = (folder / DECISION).read_text(encoding="utf-8").strip()
+            print(f"\n{self._completed(decision)}")
             print(f"Report: {folder.absolute() / 'report.html'}")
 
     def _report_failures(self) -> None:

@@ -5,6 +5,7 @@ import shlex
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
@@ -15,6 +16,7 @@ from snakemake.settings.types import DeploymentMethod
 from snakemake_interface_logger_plugins.common import LogEvent
 
 from noisyrec.errors import UserError
+from noisyrec.loading import load
 from noisyrec.pipeline.cache.freshness import Freshness
 from noisyrec.pipeline.cache.source_files import ROOT
 from noisyrec.pipeline.plan.job import CACHE, RECIPE, Job
@@ -26,26 +28,34 @@ from noisyrec.pipeline.runner.terminal import Terminal, number_of
 from noisyrec.workflow_folder import workflow_folder
 
 
-def attach(workflow: Any) -> tuple[Plan, "Watcher | None"]:
-    """Plan the study and start to follow the run. Each `use rule` of a module comes here again."""
+def attach(workflow: Any, closing: str) -> tuple[Plan, "Watcher | None"]:
+    """Plan the study and start to follow the run. Each `use rule` of a module comes here again.
+
+    `closing` names the function that completes the commands with which a run ends.
+    """
     if not hasattr(workflow, "noisyrec"):
         _set_environment(workflow)
         slurm.keep_site_variables()
         if not workflow.is_main_process:
             slurm.keep_bundle_going(workflow)
-        workflow.noisyrec = launch.or_exit(_start, workflow)
+        workflow.noisyrec = launch.or_exit(_start, workflow, closing)
     launch.or_exit(_require_usable_module, workflow)
     return workflow.noisyrec
 
 
-def _start(workflow: Any) -> tuple[Plan, "Watcher | None"]:
+def _start(workflow: Any, closing: str) -> tuple[Plan, "Watcher | None"]:
     if not workflow.is_main_process and (frozen := launch.frozen_plan()):
         return frozen, None
     given = GivenConfig(workflow)
     # The GPU profile also says so here, since --config would replace its `device=cuda`.
     device = {"device": "cuda"} if "gpu_trainings" in workflow.global_resources else {}
-    plan = launch.prepare(given.values | device, given.sources, workflow.output_settings.dryrun)
-    return plan, Watcher(workflow, plan, given) if workflow.is_main_process else None
+    dry_run = workflow.output_settings.dryrun
+    config, plan = launch.prepare(given.values | device, given.sources, dry_run)
+
+    def completed(decision: str) -> str:
+        return load(closing)(decision, config, given.arguments(config))
+
+    return plan, Watcher(workflow, plan, given, completed) if workflow.is_main_process else None
 
 
 def _set_environment(workflow: Any) -> None:
@@ -80,8 +90,10 @@ class Watcher:
     `onstart` and `onerror`.
     """
 
-    def __init__(self, workflow: Any, plan: Plan, given: GivenConfig) -> None:
-        self._workflow, self._plan, self.given = workflow, plan, given
+    def __init__(
+        self, workflow: Any, plan: Plan, given: GivenConfig, completed: Callable[[str], str]
+    ) -> None:
+        self._workflow, self._plan, self.given, self._completed = workflow, plan, given, completed
         self._jobs: dict[int, Job | None] = {}
         self._executes = False
         self._session: Session | None = None
@@ -111,7 +123,9 @@ class Watcher:
         """Start a session if this command runs jobs, which Snakemake knows only by now."""
         workflow = self._workflow
         if self._executes and not (self._session or workflow.dryrun or workflow.touch):
-            self._session = launch.or_exit(Session, workflow, self._plan, self._forced())
+            self._session = launch.or_exit(
+                Session, workflow, self._plan, self._forced(), self._completed
+            )
 
     def _forced(self) -> set[str]:
         """Return the folders of the jobs that the user forces."""
