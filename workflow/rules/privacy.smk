@@ -1,8 +1,7 @@
 """Adding noise to users' rows, and checking what each privacy setting gives away."""
 
-from noisyrec.pipeline.specs.attacks import Attack
 from noisyrec.pipeline.specs.models import Replay
-from noisyrec.pipeline.specs.privacy import Audit, Perturb
+from noisyrec.pipeline.specs.privacy import Attack, Audit, Perturb
 
 
 use rule step as perturb with:
