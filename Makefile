@@ -8,7 +8,8 @@ ML_1M ?= $(firstword $(wildcard results/_downloads/ml-1m.zip ../shared/data/ml-1
 BIN := .venv/bin
 
 .PHONY: run setup test lint bench bench-recbole bench-lenskit bench-limits bench-scaling \
-	bench-central bench-attacks bench-first-study bench-hybrid bench-release bench-search
+	bench-central bench-attacks bench-first-study bench-by_time bench-hybrid bench-release \
+	bench-search
 
 run: setup
 	$(BIN)/noisyrec run --cores $(CORES) $(ARGS)
@@ -57,5 +58,5 @@ bench-attacks: setup
 bench-first-study: setup
 	$(BIN)/python benchmarks/first_study.py $(ARGS)
 
-bench-hybrid bench-release bench-search: bench-%: setup
+bench-by_time bench-hybrid bench-release bench-search: bench-%: setup
 	$(BIN)/python benchmarks/$*.py $(ARGS)

@@ -18,7 +18,7 @@ from shapes import read_ml_1m
 from noisyrec.config.lookup import model_named
 from noisyrec.config.protocols import UserFolds
 from noisyrec.data.matrix import lengths, pairs, with_values
-from noisyrec.data.splits.folds import user_folds
+from noisyrec.data.splits.at_random import user_folds
 from noisyrec.data.splits.split import TEST, TRAIN
 from noisyrec.models.ranking import rank
 

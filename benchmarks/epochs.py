@@ -23,7 +23,7 @@ RECBOLE_NAMES = {"ENMF": "ENMF", "LightGCN": "LightGCN", "MultVAE": "MultiVAE"}
 
 def our_epoch(model, presets, train, valid, device):
     from noisyrec.kernels.select import kernels_for
-    from noisyrec.models.training.validation import Validation
+    from noisyrec.models.training.by_epochs import Validation
 
     kernels = kernels_for(device)
     entry, random = model_named(model), np.random.default_rng(0)

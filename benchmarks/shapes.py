@@ -12,7 +12,7 @@ from noisyrec.config import presets
 from noisyrec.config.locations import data_files
 from noisyrec.config.source import Source
 from noisyrec.data.matrix import from_pairs, pairs, with_values
-from noisyrec.data.splits.holdout import holdout
+from noisyrec.data.splits.at_random import holdout
 from noisyrec.data.splits.split import TRAIN, VALID
 
 LASTFM_PRESETS, ML_1M_PRESETS = presets.LFM_USER_GROUPS, presets.ML_1M

@@ -15,9 +15,8 @@ from noisyrec.kernels import cpu
 from noisyrec.kernels.cpu import CpuKernels
 from noisyrec.models.recbole import settings as recbole
 from noisyrec.models.recbole.setup import configure, datasets
-from noisyrec.models.training.loop import best_epoch, run_epochs
+from noisyrec.models.training.by_epochs import Validation, best_epoch, run_epochs
 from noisyrec.models.training.schedule import Schedule
-from noisyrec.models.training.validation import Validation
 
 QUICK = {
     "ENMF": {"embedding_size": 2, "dropout_prob": 0.1, "learning_rate": 0.05},

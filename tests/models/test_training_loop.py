@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from recbole.utils import early_stopping
 
 from noisyrec.errors import UserError
-from noisyrec.models.training import loop
+from noisyrec.models.training import by_epochs
 from noisyrec.models.training.schedule import Schedule
 
 
@@ -32,7 +32,7 @@ class Scripted:
 
 def fit(script, folder, patience):
     schedule = Schedule(epochs=len(script.recalls), patience=patience, checkpoint_seconds=math.inf)
-    return loop.run_epochs(script, script.recall, folder / "none", schedule).curve
+    return by_epochs.run_epochs(script, script.recall, folder / "none", schedule).curve
 
 
 def test_a_tie_at_four_decimals_counts_as_an_improvement(tmp_path):
@@ -62,7 +62,7 @@ def test_a_loss_that_is_not_finite_fails(tmp_path, loss, word):
 
 
 def test_progress_shows_the_epoch_and_the_best_recall(tmp_path, caplog, monkeypatch):
-    monkeypatch.setattr(loop, "PROGRESS_SECONDS", 0)
-    with caplog.at_level(logging.INFO, loop.log.name):
+    monkeypatch.setattr(by_epochs, "PROGRESS_SECONDS", 0)
+    with caplog.at_level(logging.INFO, by_epochs.log.name):
         fit(Scripted([0.1, 0.3, 0.2]), tmp_path, patience=5)
     assert "epoch 3, loss 1, best validation Recall@10 0.3000 (epoch 2)" in caplog.messages
