@@ -5,13 +5,13 @@ decision.txt cannot know which flags selected the study, nor what has been relea
 
 import argparse
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import pyarrow.parquet as pq
 
-from noisyrec.config.release_obstacles import release_obstacles
 from noisyrec.config.schema import Config
 from noisyrec.pipeline.plan.job import RESULTS
+from noisyrec.release.spending import obstacles
 
 # How decision.txt starts the line of a command.
 _RUN = "  Run:  "
@@ -25,8 +25,8 @@ def completed(text: str, config: Config, arguments: Sequence[str]) -> str:
             words = shlex.split(line.removeprefix(_RUN))
             if words[1] == "release":
                 releases += 1
-                lines += [f"  First:  {obstacle}" for obstacle in _obstacles(words, config)]
-                if config.release.ledger.exists():
+                lines += [f"  First:  {one}" for one in _obstacles(words, config)]
+                if config.release.ledger.expanduser().exists():
                     words.remove("--first")
             line = _RUN + shlex.join([*words, *arguments])
         lines.append(line)
@@ -38,16 +38,17 @@ def completed(text: str, config: Config, arguments: Sequence[str]) -> str:
     return "\n".join(lines)
 
 
-def _obstacles(words: Sequence[str], config: Config) -> Iterator[str]:
+def _obstacles(words: Sequence[str], config: Config) -> list[str]:
+    """Return what would make `noisyrec release` refuse the command with these words."""
     parser = argparse.ArgumentParser()
     parser.add_argument("--dataset", default=config.datasets[0])
     parser.add_argument("--protocol", default=config.protocols[0])
     parser.add_argument("--model")
+    parser.add_argument("--epsilon", type=float, default=0.0)
     given, _ = parser.parse_known_args(words)
     place = given.dataset, given.protocol
     if given.model:
-        yield from release_obstacles(config, *place, given.model)
-        return
-    for row in pq.read_table(RESULTS / config.study / "decision.parquet").to_pylist():
-        if (row["dataset"], row["protocol"]) == place:
-            yield from release_obstacles(config, *place, row["model"], row["user_epsilon"])
+        return obstacles(config, *place, given.model, given.epsilon)
+    rows = pq.ParquetFile(RESULTS / config.study / "decision.parquet").read(use_threads=False)
+    [row] = (one for one in rows.to_pylist() if (one["dataset"], one["protocol"]) == place)
+    return obstacles(config, *place, row["model"], row["user_epsilon"])
