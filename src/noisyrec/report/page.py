@@ -45,7 +45,7 @@ class Variants:
         self.table = {"opening": self._opening, "datasets": [*map(self._regions, deciding)]}
 
     def _numbered(self, choice: Choice, wishes: Wishes) -> list[int]:
-        parts = _parts(choice, tell(choice, wishes))
+        parts = parts_of(choice, tell(choice, wishes))
         return [self._numbers.setdefault(part, len(self._numbers)) for part in parts]
 
     def _regions(self, choice: Choice) -> list[list[Any]]:
@@ -66,7 +66,8 @@ class Variants:
         return Markup(f' data-part="{number}"{"" if number in self._opening else " hidden"}')
 
 
-def _parts(choice: Choice, story: Story) -> Iterator[Part]:
+def parts_of(choice: Choice, story: Story) -> Iterator[Part]:
+    """Yield the parts of the page that a story shows."""
     place, option = choice.place, story.decision.option
     yield "verdict", place, story.headline, story.reason
     yield "steps", place, story.steps
