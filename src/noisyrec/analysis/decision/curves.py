@@ -17,6 +17,8 @@ from noisyrec.privacy.budgets.accounting import gaussian_mu
 
 # A curve has levelled off if its last step of this factor gains under this share of its whole gain.
 LAST_STEP, LEVEL_SHARE = 4, 0.1
+# On many users even a tiny loss is beyond chance. One below this percentage changes no advice.
+LEAST_REVERSAL_PCT = 2
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,8 @@ class Curve:
             for noisier, fainter in combinations(points, 2)
             if fainter.loss.value > noisier.loss.value
         )
-        clear = (one for one in pairs if one.loss.as_widest_of(len(points)).low > 0)
+        large = (one for one in pairs if one.loss.value >= LEAST_REVERSAL_PCT)
+        clear = (one for one in large if one.loss.as_widest_of(len(points)).low > 0)
         return sorted(clear, key=lambda one: -one.loss.value)
 
     @cached_property
