@@ -93,10 +93,12 @@ def paragraphs(study: Study) -> Iterator[str]:
     if not study.guarantees:
         yield f"This study measures {subject}, without differential privacy (DP). {judged}"
     else:
+        # Several would push the decision off the first screen, so `models` describes those.
+        own = list(_mechanisms(study))
         yield (
             f"This study runs {subject}. {judged} Differential privacy (DP) adds random noise, so "
             "that little can be learnt about any one person. A setting is a model under a "
-            f"mechanism, which adds that noise. {' '.join(_mechanisms(study))}"
+            f"mechanism, which adds that noise. {''.join(own if len(own) == 1 else [])}"
         )
         yield (
             "The smaller ε (epsilon) is, the more private. A setting is named by its nominal ε, "
@@ -119,13 +121,16 @@ def paragraphs(study: Study) -> Iterator[str]:
 
 
 def models(study: Study) -> str:
+    """Describe each model, and each mechanism if there are several."""
+
     def described(name: str) -> str:
         own = (
             text for start, text in _MODELS.items() if name.startswith(start) and ":" not in name
         )
         return f"{study.display(name)} ({next(own, 'written for this study')})"
 
-    return f"The study runs {listed([*map(described, study.models)])}."
+    sentences = [f"The study runs {listed([*map(described, study.models)])}."]
+    return " ".join(sentences + (own if len(own := list(_mechanisms(study))) > 1 else []))
 
 
 def _mechanisms(study: Study) -> Iterator[str]:
