@@ -20,12 +20,9 @@ from noisyrec.analysis.statistics.contrasts import contrasts_table, paired
 from noisyrec.analysis.statistics.jackknife import MAX_BLOCKS
 from noisyrec.analysis.statistics.summary import by_seed, cell_figures
 from noisyrec.privacy.budgets.budget import Budget
-from noisyrec.privacy.guarantees.central import Central
-from noisyrec.privacy.guarantees.distributed import Distributed
+from noisyrec.privacy.guarantees.central import Central, Distributed
 from noisyrec.privacy.guarantees.guarantee import Evidence
-from noisyrec.privacy.guarantees.kinds import COLUMNS, as_row
-from noisyrec.privacy.guarantees.local import Local
-from noisyrec.privacy.guarantees.own_rows import OwnRows
+from noisyrec.privacy.guarantees.kinds import COLUMNS, Local, OwnRows, as_row
 from noisyrec.report.choice import Choices
 from noisyrec.report.terminal import plain_lines
 
@@ -143,7 +140,7 @@ def guarantee_of(cell, group_exponent=0.5):
     check["spent"] = [cell.epsilon]
     training = {"chose_on_validation": cell.validates}
     if issubclass(kind, Central):
-        training |= Budget(cell.epsilon, cell.delta, unit, None).account()
+        training |= Budget(cell.epsilon, cell.delta, unit, None).spending_record()
         training |= {"epsilon": cell.epsilon * cell.spent_share}
         training |= {"protected": N_USERS, "group_exponent": group_exponent}
         training |= {"more_users": cell.more_users}

@@ -30,6 +30,9 @@ class Step(NamedTuple):
     lines: tuple[tuple[str, str], ...] = ()
 
 
+_MORE_DATA = Step("Export the rows of more users into the same file: these are too few.", (_RUN,))
+
+
 def next_steps(choice: Choice, decision: Decision, wishes: Wishes) -> list[Step]:
     """Return one or more alternatives, starting with the one that promises most."""
     if decision.verdict == rule.TOO_LITTLE_DATA:
@@ -45,9 +48,6 @@ def next_steps(choice: Choice, decision: Decision, wishes: Wishes) -> list[Step]
         *_more_users(choice, decision, wishes),
     ]
     return [*remedies[:MAX_REMEDIES], *_lesser_wishes(choice, decision, wishes)] or [_MORE_DATA]
-
-
-_MORE_DATA = Step("Export the rows of more users into the same file, and run again.", (_RUN,))
 
 
 def _release(choice: Choice, pick: Option, wishes: Wishes) -> Step:
@@ -205,11 +205,9 @@ def _more_test_users(choice: Choice) -> Iterator[Step]:
     if sizes.get("users_pruned", 0) > sizes["users"]:
         text = f"Keep the {sizes['users_pruned']:,} users who are left out for their few rows."
         yield Step(text, ((ADD_TO_SOURCE, "min_user_interactions: 0"), _RUN))
-    if sizes["users"] >= 2 * sizes["test_users"]:
-        text = f"Test all of the {sizes['users']:,} users."
-        if protocol == "temporal":
-            yield Step(
-                f"{text} Each one's last row can do that.", ((SET, "protocols: [next-item]"), _RUN)
-            )
-        elif protocol == "holdout" and choice.study.config["holdout"]["test_users"]:
-            yield Step(text, ((SET, "holdout: {test_users: null}"), _RUN))
+    text, key = f"Test all of the {sizes['users']:,} users.", protocol.replace("-", "_")
+    if choice.study.config[key].get("test_users") == sizes["test_users"] < sizes["users"]:
+        yield Step(text, ((SET, f"{key}: {{test_users: null}}"), _RUN))
+    elif protocol == "temporal" and sizes["users"] >= 2 * sizes["test_users"]:
+        lines = (SET, "protocols: [next-item]"), _RUN
+        yield Step(f"{text} Each one's last row can do that.", lines)

@@ -8,8 +8,8 @@ import pandas as pd
 
 from noisyrec.analysis.results.cell import Cell
 from noisyrec.analysis.results.study import BY_EPSILON, SPLIT, Study
-from noisyrec.privacy.guarantees.distributed import Distributed
-from noisyrec.privacy.guarantees.local import AUDIT_SLACK
+from noisyrec.privacy.guarantees.central import Distributed
+from noisyrec.privacy.guarantees.kinds import AUDIT_SLACK
 from noisyrec.report.canvas import RULE, Drawing, looks
 from noisyrec.report.choice import Choices
 from noisyrec.report.labels import listed, opening
