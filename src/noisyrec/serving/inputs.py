@@ -68,7 +68,7 @@ def _as_text(item: Any) -> str | None:
         raise UserError(f"an id is a text or a number, not the {type(item).__name__} {item!r:.60}.")
     if not math.isfinite(item):
         return None
-    if np.spacing(abs(item)) > 1:
+    if np.spacing(np.abs(item)) > 1:
         raise UserError(
             f"the id {item} is a {type(item).__name__}, which cannot hold all the digits of so "
             "large a number. Keep ids as integers or as text."

@@ -102,15 +102,9 @@ class Orders:
         if end:
             kept &= data.times < microseconds(end)
         if not kept.any():
-            first, last = (
-                pd.Timestamp(time, unit="us") for time in (data.times.min(), data.times.max())
-            )
-            period = " and ".join(
-                filter(
-                    None,
-                    [start and f"from {start:%Y-%m-%d} on", end and f"from before {end:%Y-%m-%d}"],
-                )
-            )
+            first, last = pd.to_datetime([data.times.min(), data.times.max()], unit="us")
+            bounds = {"from {:%Y-%m-%d} on": start, "from before {:%Y-%m-%d}": end}
+            period = " and ".join(text.format(day) for text, day in bounds.items() if day)
             raise UserError(
                 f"{self.path} has no row {period}. Its rows are from {first:%Y-%m-%d} to "
                 f"{last:%Y-%m-%d}."
@@ -159,7 +153,8 @@ class Orders:
         times = np.zeros(len(items)) if clock is None else clock / 1e6
         shape = (data.index.shape[0], len(release.ids))
         events = owners[liked], items[liked], times[liked]
-        histories = histories_of(release, *events, shape[0], in_days, now and now.timestamp())
+        seconds_now = now.timestamp() if now else None
+        histories = histories_of(release, *events, shape[0], in_days, seconds_now)
         low = ~liked & (items != UNKNOWN) & (data.feedback == "ratings")
         disliked = Histories.of_events(owners[low], items[low], shape).rows
         allowed = release.listed if allowed is None else allowed
