@@ -224,14 +224,19 @@ def test_a_comparison_worked_by_hand(command):
 
 
 def test_a_comparison_says_when_a_release_is_outdated_or_has_seen_the_answers(shop, command):
+    with_repeats = Path("config.yaml").read_text()
+    Path("config.yaml").write_text(with_repeats.replace("repeats: true", "repeats: false"))
     shop("--to march --model Trending --as-of 2023-03-01")
     shop("--to april --model Trending --as-of 2023-03-28")
     ledger = Path("ledger.json").read_bytes()
     said = command("compare ratings.csv --since 2023-04-01 march")
-    assert "Yes. march is 31 days old" in said
+    assert "Yes. A fresh release" in said
+    assert "march is 31 days old" in said
     said = command("compare ratings.csv --since 2023-04-01 march april")
     assert "march is worse than april" in said
     assert "april is 4 days old" in said
+    Path("config.yaml").write_text(with_repeats)
+    assert "does not beat History" in command("compare ratings.csv --since 2023-04-01 march")
     assert "seen the answers" in command("compare ratings.csv --since 2023-03-01 april")
     assert Path("ledger.json").read_bytes() == ledger
 

@@ -200,7 +200,7 @@ class Release:
     def _marked(self, given: Any, name: str) -> np.ndarray:
         listed = self._stored.listed
         marked = np.zeros(len(listed), bool)
-        if getattr(given, "dtype", None) == np.dtype(bool):
+        if isinstance(given, np.ndarray) and given.dtype == bool:
             if given.shape != (np.count_nonzero(listed),):
                 raise UserError(f"{name} should have a cell for each of the release's `items`.")
             marked[listed] = given

@@ -47,7 +47,16 @@ class _Mean:
 class _Trial:
     """The users who have rows on both sides of a day, and what they had from that day on."""
 
-    def __init__(self, orders: Orders, since: datetime, until: datetime | None, repeats: bool):
+    def __init__(
+        self,
+        orders: Orders,
+        since: datetime,
+        until: datetime | None,
+        repeats: bool,
+        k: int,
+        cores: int,
+    ) -> None:
+        self.k, self.cores = k, cores
         self.before, self.since, self.repeats = orders.between(None, since), since, repeats
         self.had, self.later = (
             self._positives(self.before),
@@ -67,9 +76,9 @@ class _Trial:
         rows = orders.data.rows.where(orders.are_positives())
         return from_pairs(rows.users, rows.items, orders.data.index.shape)
 
-    def lists(self, release: StoredRelease, k: int, cores: int) -> pd.DataFrame:
+    def lists(self, release: StoredRelease) -> pd.DataFrame:
         """Serve the users from their earlier rows, and give the items the numbers of the file."""
-        lists = pd.concat(self.before.lists(release, self.users, k, cores, self.since))
+        lists = pd.concat(self.before.lists(release, self.users, self.k, self.cores, self.since))
         numbers = ItemNumbers(self.before.data.index.items.to_pylist()).of(release.ids)
         return lists.assign(item=numbers[lists["item"]])
 
@@ -106,12 +115,12 @@ def compare(
     yield from read.described()
     repeats = any(one.repeats for one in releases.values())
     repeats |= bool(config and config.sources[config.datasets[0]].repeats)
-    trial = _Trial(read, since, until, repeats)
+    trial = _Trial(read, since, until, repeats, k, cores)
 
     lists = {}
     for name, path in paths.items():
         if name in releases:
-            lists[name] = trial.lists(releases[name], k, cores)
+            lists[name] = trial.lists(releases[name])
             yield from _seen_future(name, cards[name], since)
             continue
         columns = {role: read.data.understood.columns[role] for role in ("user", "item")}
@@ -119,9 +128,9 @@ def compare(
         if lacking := len(np.setdiff1d(trial.users, lists[name]["user"])):
             yield f"Warning: {name} has no list for {lacking:,} of the users, who count as misses."
     history, popular = (one + "*" * (one in paths) for one in ("History", "Popularity"))
-    lists[history] = trial.lists(trial.baseline(HistoryRanker(), True), k, cores)
+    lists[history] = trial.lists(trial.baseline(HistoryRanker(), True))
     counts = TrendingRanker(trial.had.sum(axis=0) + 1.0)
-    lists[popular] = trial.lists(trial.baseline(counts, repeats), k, cores)
+    lists[popular] = trial.lists(trial.baseline(counts, repeats))
 
     yield from _table(trial, lists, k)
     recalls = {name: trial.recalls(one, trial.wanted) for name, one in lists.items()}
@@ -134,7 +143,8 @@ def compare(
     if releases:
         best = max(releases, key=lambda name: recalls[name].mean())
         yield "\nIs it time for the next release?"
-        advice = _next_release(trial, best, releases[best], recalls[best], config, k, cores)
+        free = recalls[history].mean()
+        advice = _next_release(trial, best, releases[best], recalls[best], free, config)
         yield from (f"  {line}" for line in advice)
     yield "\nThese figures come from true rows, so no privacy guarantee covers them."
 
@@ -181,9 +191,8 @@ def _next_release(
     name: str,
     release: StoredRelease,
     recalls: np.ndarray,
+    of_history: float,
     config: Config | None,
-    k: int,
-    cores: int,
 ) -> Iterator[str]:
     """Measure what a release made on the first day of the period would have gained."""
     card, numbers = json.loads(release.card or "{}"), trial.before.item_numbers(release)
@@ -206,10 +215,15 @@ def _next_release(
     except UserError as error:
         yield f"A fresh release could not be tried: {error}"
         return
-    gain = _Mean.of(trial.recalls(trial.lists(fresh, k, cores), trial.wanted) - recalls)
-    verdict = "Yes." if gain.low > 0 and gain.value >= WORTHWHILE * recalls.mean() else "Not yet."
+    of_fresh = trial.recalls(trial.lists(fresh), trial.wanted)
+    gain = _Mean.of(of_fresh - recalls)
+    if of_fresh.mean() <= of_history:
+        yield "No. Even a fresh release of this model does not beat History, which costs no budget."
+    elif gain.low > 0 and gain.value >= WORTHWHILE * recalls.mean():
+        yield f"Yes. A fresh release reaches {of_fresh.mean():.4f}, against {recalls.mean():.4f}."
+    else:
+        yield f"Not yet. A fresh release shows no clear gain of {WORTHWHILE:.0%} or more."
     yield (
-        f"{verdict} {name} is {(trial.since - day).days:,} days old on {trial.since:%Y-%m-%d}. A "
-        f"release of that day, at the same ε, would have changed the recall by {gain:+}. That is "
-        f"one trial with noise of its own; a clear gain of {WORTHWHILE:.0%} or more is a yes."
+        f"{name} is {(trial.since - day).days:,} days old on {trial.since:%Y-%m-%d}. One trial of "
+        f"a release of that day, at the same ε, changed the recall by {gain:+}."
     )

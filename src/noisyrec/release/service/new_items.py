@@ -85,11 +85,11 @@ def add_items(
         f"Wrote {to}, which lists {listed.sum():,} items: {added:,} were added, and {gone:,} are "
         "gone. No budget was spent."
     )
-    blank = int((np.diff(encoded.indptr)[is_new] == 0).sum())
-    if is_new.any() and not (hasattr(old.ranker, "features") and encoded.shape[1]):
+    if hasattr(old.ranker, "features") and encoded.shape[1]:
+        if blank := int((np.diff(encoded.indptr)[is_new] == 0).sum()):
+            yield f"{blank:,} new items have no feature that the release knows, so they rank low."
+    elif is_new.any() and card["epsilon"]:
         yield f"This {old.model} reads no features, so new items rank low until a new release."
-    elif blank:
-        yield f"{blank:,} new items have no feature that the release knows, so they rank low."
     yield f"Card: {to / 'card.html'}"
 
 

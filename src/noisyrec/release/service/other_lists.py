@@ -41,7 +41,9 @@ def read_lists(path: Path, index: Index, id_columns: dict[str, str], k: int) -> 
         raise UserError(f"{path} needs a column `rank` or `score`, beside `user` and `item`.")
     data = load_rows(data_files("lists", source).rows.values(), timed=bool(rank))
     lists = pd.DataFrame({"user": data.rows.users, "item": data.rows.items})
-    lists = lists.iloc[np.argsort(-data.rows.values if data.order is None else data.order, kind="stable")]
+    lists = lists.iloc[
+        np.argsort(-data.rows.values if data.order is None else data.order, kind="stable")
+    ]
     lists = lists.drop_duplicates().groupby("user").head(k)
     for side in ("user", "item"):
         own, theirs = (getattr(one, f"{side}s").to_pylist() for one in (index, data.index))
