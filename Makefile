@@ -9,7 +9,7 @@ BIN := .venv/bin
 
 .PHONY: run setup test lint bench bench-recbole bench-lenskit bench-limits bench-scaling \
 	bench-central bench-attacks bench-first-study bench-by_time bench-hybrid bench-release \
-	bench-search
+	bench-search bench-serving
 
 run: setup
 	$(BIN)/noisyrec run --cores $(CORES) $(ARGS)
@@ -58,5 +58,5 @@ bench-attacks: setup
 bench-first-study: setup
 	$(BIN)/python benchmarks/first_study.py $(ARGS)
 
-bench-by_time bench-hybrid bench-release bench-search: bench-%: setup
+bench-by_time bench-hybrid bench-release bench-search bench-serving: bench-%: setup
 	$(BIN)/python benchmarks/$*.py $(ARGS)
