@@ -110,7 +110,7 @@ def test_a_setting_reruns_the_first_step_that_it_can_change_and_those_after(shop
 @pytest.mark.parametrize(
     ("file", "first"),
     [
-        ("data/splits/holdout.py", "preprocess"),
+        ("data/splits/at_random.py", "preprocess"),
         ("privacy/mechanisms/one_bit.py", "perturb"),
         ("models/neural/enmf.py", "train"),
         ("kernels/simd.py", "train"),
