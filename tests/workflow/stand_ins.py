@@ -12,7 +12,8 @@ _LIST = """
 PROGRAMS = {
     "sbatch": """
         echo "$SLURM_CONF" >> calls
-        if [ -s refusal ]; then cat refusal >&2; exit 1; fi
+        why=$(cat refusal)
+        if [ -n "$why" ]; then echo "$why" >&2; exit 1; fi
         echo "$*" >> submitted; wc -l < submitted""",
     "squeue": _LIST.format(show="cut -d' ' -f1"),
     "sacct": """
@@ -39,7 +40,7 @@ class StandIns:
         # Nothing else is on the path, so that no real SLURM is ever asked.
         for name in ("bash", "cat", "cut", "wc", "which"):
             (folder / name).symlink_to(shutil.which(name))
-        self.set(submitted="", calls="", state="PENDING", min_job_age=300)
+        self.set(submitted="", calls="", refusal="", state="PENDING", min_job_age=300)
 
     def set(self, **files):
         for name, text in files.items():
