@@ -75,7 +75,7 @@ class EveryKind(Ranker):
     neighbours: csr_array
     layers: np.ndarray
     repeats: tuple
-    scale: float
+    scale: dict
 
     shared = ("layers", "repeats", "scale")
 
@@ -83,9 +83,12 @@ class EveryKind(Ranker):
 def test_each_kind_of_field_of_a_plug_ins_ranker_comes_back_as_it_was():
     flags, neighbours = np.array([True, False]), matrix([[0, 0, 0], [0.1, 0, 3]])
     layers = np.random.default_rng(0).random((2, 3, 1), np.float32)
-    released(EveryKind(flags, np.zeros((2, 0)), neighbours, layers, ("a", 1), np.float32(2)), "ab")
+    released(
+        EveryKind(flags, np.zeros((2, 0)), neighbours, layers, ("a", 1), {"by": np.float32(2)}),
+        "ab",
+    )
     back = read_release(Path("m")).ranker
-    assert (back.repeats, back.scale, back.no_vectors.shape) == (("a", 1), 2, (2, 0))
+    assert (back.repeats, back.scale, back.no_vectors.shape) == (("a", 1), {"by": 2}, (2, 0))
     np.testing.assert_array_equal(back.flags, flags, strict=True)
     np.testing.assert_array_equal(back.layers, layers, strict=True)
     np.testing.assert_array_equal(back.neighbours.toarray(), neighbours.toarray(), strict=True)

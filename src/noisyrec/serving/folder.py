@@ -197,7 +197,7 @@ def _ranker_class(name: str, folder: Path) -> Any:
 def _field(name: str, described: dict[str, Any], table: pa.Table) -> Any:
     if name in described["shared"]:
         value = described["shared"][name]
-        if isinstance(value, dict):
+        if isinstance(value, dict) and value.keys() == {"dtype", "shape", "values"}:
             return np.array(value["values"], value["dtype"]).reshape(value["shape"])
         return tuple(value) if isinstance(value, list) else value
     if f"n_{name}" in described:

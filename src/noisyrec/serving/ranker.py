@@ -21,7 +21,7 @@ class Ranker:
     """The base of all rankers. A subclass is a frozen dataclass that defines `scores`.
 
     A release stores its fields. Each is an array or a sparse matrix with a row for each item,
-    unless `shared` names it. A shared field is a small array, a number, a text or None.
+    unless `shared` names it. A shared field is a small array, or anything that JSON can hold.
 
     Example:
         >>> from dataclasses import dataclass
