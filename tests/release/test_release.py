@@ -4,10 +4,10 @@ import html
 import re
 import shutil
 import tarfile
+from datetime import UTC, datetime
 from pathlib import Path
 
 import inprocess
-import numpy as np
 import pandas as pd
 import pytest
 from releasing import (
@@ -249,11 +249,18 @@ def test_rows_from_the_day_of_as_of_on_are_left_out(release, timed, protocol, mo
     said = release(f"--to out --first --model {model} --epsilon 8 --as-of 2011-11-01")
     assert "Left out 1,200 of 2,800 rows, which are not from before 2011-11-01" in said
     served = noisyrec.load_release("out")
-    scores = dict(served.recommend([], k=31, scores=True))
-    assert set(list(scores)[:2]) == {"sku-00", "sku-01"}
-    assert abs(scores["sku-02"] - np.median(list(scores.values()))) < np.ptp([*scores.values()])
+    assert "Warning: ages" not in said
+    assert set(served.recommend([], k=2)) == {"sku-00", "sku-01"}
     assert "sku-01" in served.recommend(["sku-01"], k=3)
     assert "what people did before 2011-11-01 (UTC)" in Path("out/card.html").read_text()
+
+
+def test_ages_are_counted_from_today_unless_a_day_is_given(release, timed):
+    configure(timed | {"drop": {"item": "new"}}, protocols=["temporal"])
+    today = str(datetime.now(UTC).date())
+    assert "days after the latest row" in release("--to out --first --model Trending --epsilon 8")
+    assert card("out")["as_of"] >= today
+    assert "sku-02" in noisyrec.load_release("out").recommend([], k=3)
 
 
 def test_history_is_released_at_no_cost_and_an_early_day_is_refused(release, timed):
