@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 import yaml
 from invented import closing_text
+from samples import orders
 
 import noisyrec
 from noisyrec.cli.commands import main
@@ -170,6 +171,15 @@ def test_too_little_data_is_mended(config, words):
     write_orders(900)
     user.follow(words)
     assert user.pick
+
+
+def test_a_third_seed_is_asked_for_where_the_intervals_are_too_wide():
+    user = User(5, seeds=[0, 1])
+    assert "seed" not in user.text
+    orders().to_csv("orders.csv", index=False)
+    user.run()
+    user.follow("Add a third seed")
+    assert set(user.results.runs["seed"]) == {0, 1, 2}
 
 
 def test_users_who_come_in_one_burst_are_sent_from_temporal_to_next_item():

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from noisyrec.analysis.decision import rule
 from noisyrec.analysis.decision.forecast import ABOUT, users_needed
+from noisyrec.analysis.decision.option_tables import MIN_TEST_USERS
 from noisyrec.analysis.decision.rule import SHIP, Decision, Option
 from noisyrec.analysis.decision.search_steps import LEAST_EPSILON, NARROW, NONE_ENOUGH
 from noisyrec.analysis.decision.wishes import Wishes
@@ -36,7 +37,7 @@ _MORE_DATA = Step("Export the rows of more users into the same file: these are t
 def next_steps(choice: Choice, decision: Decision, wishes: Wishes) -> list[Step]:
     """Return one or more alternatives, starting with the one that promises most."""
     if decision.verdict == rule.TOO_LITTLE_DATA:
-        return [*_more_test_users(choice), _MORE_DATA]
+        return [*_narrower_intervals(choice), _MORE_DATA]
     if decision.verdict == SHIP and decision.option:
         return [_release(choice, decision.option, wishes)]
     remedies = [
@@ -199,8 +200,8 @@ def _lesser_wishes(choice: Choice, decision: Decision, wishes: Wishes) -> Iterat
     yield Step(f"Accept {' and '.join(asks)}. That ships {name}.", (*lines, _RUN))
 
 
-def _more_test_users(choice: Choice) -> Iterator[Step]:
-    """Yield the changes that test more of the users whom the file has already."""
+def _narrower_intervals(choice: Choice) -> Iterator[Step]:
+    """Yield the changes that get more out of the users whom the file has already."""
     sizes, protocol = choice.judge.sizes, choice.place[1]
     if sizes.get("users_pruned", 0) > sizes["users"]:
         text = f"Keep the {sizes['users_pruned']:,} users who are left out for their few rows."
@@ -211,3 +212,6 @@ def _more_test_users(choice: Choice) -> Iterator[Step]:
     elif protocol == "temporal" and sizes["users"] >= 2 * sizes["test_users"]:
         lines = (SET, "protocols: [next-item]"), _RUN
         yield Step(f"{text} Each one's last row can do that.", lines)
+    if len(seeds := choice.study.config["seeds"]) == 2 and sizes["test_users"] >= MIN_TEST_USERS:
+        lines = (SET, f"seeds: {[*seeds, seeds[-1] + 1]}"), _RUN
+        yield Step("Add a third seed, since two give very wide intervals.", lines)
