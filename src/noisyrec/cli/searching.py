@@ -24,7 +24,10 @@ def search(
     """Run a study, and add values of epsilon until the smallest one within its tolerance is known.
 
     Args:
-        config, directory, cores, arguments: As for `noisyrec.run`.
+        config: A config's values, or its path.
+        directory: The working folder. Paths in the config start there, and `results/` goes there.
+        cores: A number, or "all".
+        arguments: Further ones for Snakemake.
 
     Returns:
         The study's results. Their table `search` has what was found.

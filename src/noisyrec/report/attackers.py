@@ -29,6 +29,8 @@ _METRICS = {
 
 
 class Attacker(NamedTuple):
+    """An attack, with what it sees, the attribute that it is after, and its measure."""
+
     attack: str
     sees: str
     attribute: str
@@ -58,7 +60,7 @@ class Attacker(NamedTuple):
 
 
 def successes(attacks: pd.DataFrame) -> pd.DataFrame:
-    """Each attack has one measure of success: its AUC, or else its first metric."""
+    """Keep each attack's one measure of success: its AUC, or else its first metric."""
     ordered = attacks.sort_values("metric", key=lambda names: names != "auc", kind="stable")
     return attacks[
         attacks["metric"] == attacks["attack"].map(ordered.groupby("attack")["metric"].first())
@@ -66,7 +68,7 @@ def successes(attacks: pd.DataFrame) -> pd.DataFrame:
 
 
 def by_attacker(rows: pd.DataFrame, setting: Cell) -> dict[Attacker, dict[Group, Interval]]:
-    """Of all users, and of the groups that are known and not small."""
+    """Return each attacker's success on all users, and on each known group that is not small."""
     found: dict[Attacker, dict[Group, Interval]] = {}
     for row in rows_of(rows, setting).dropna(subset="value").to_dict("records"):
         group = group_in(row)
@@ -83,7 +85,10 @@ def group_in(row: dict[str, Any]) -> Group:
 
 
 def overall(study: Study, setting: Cell) -> dict[Attacker, Interval]:
-    """Over all users. A server that holds the true rows leaks them as one without DP does."""
+    """Return each attacker's success on all users.
+
+    A server that holds the true rows leaks them as one without DP does.
+    """
     if study.attacks.empty:
         return {}
     found = _of_everyone(study, setting.plain)

@@ -62,6 +62,8 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Panel:
+    """One plot of a figure, which the page shows as a picture of its own."""
+
     title: str
     axes: Axes
     height: float
@@ -81,6 +83,8 @@ class Panel:
 
 
 class Drawing:
+    """A figure of the report: its panels, their one legend, and its caption."""
+
     def __init__(self, name: str, caption: str) -> None:
         self.name, self.caption = name, caption
         self.figure = Figure(dpi=DPI)

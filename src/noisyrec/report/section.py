@@ -12,6 +12,8 @@ Exhibit = Drawing | ReportTable
 
 @dataclass(frozen=True)
 class Section:
+    """One question of the report, with its answers, tables and figures."""
+
     anchor: str
     title: str
     # The terms that first appear here, explained.

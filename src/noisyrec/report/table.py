@@ -44,6 +44,8 @@ class Heading:
 
 @dataclass(frozen=True)
 class ReportTable:
+    """A table of the report, which is also written as CSV, Markdown and LaTeX."""
+
     name: str
     title: str
     note: str
@@ -93,7 +95,7 @@ def measure_table(
     keys: Sequence[str],
     models_across: bool = False,
 ) -> ReportTable:
-    """A column for each measure that is wanted. With `group` as a key, for every group."""
+    """Make a table with a column for each wanted measure. The key `group` adds every group."""
     measures = {key: measure(key) for key in wanted}
     distinct = [*keys, *GROUP[1:]] if "group" in keys else list(keys)
     data = summary[distinct].drop_duplicates()
@@ -108,7 +110,7 @@ def measure_table(
 
 
 def with_sizes(table: ReportTable, summary: pd.DataFrame) -> ReportTable:
-    """Each group's number of users, and a note on the small ones."""
+    """Add each group's number of users to a table, and a note on the small groups."""
     keys = ["dataset", "protocol", *GROUP]
     sizes = summary[[*keys, "users", "small"]].drop_duplicates(keys)
     data = table.data.merge(sizes.assign(small=sizes["small"].map({True: "small", False: ""})))
@@ -126,7 +128,7 @@ class Entry(NamedTuple):
 
     @classmethod
     def of(cls, figure: Interval, style: str) -> "Entry":
-        """With both ends, unless they lie equally far away."""
+        """Format a figure with both ends of its interval, or with ± if they lie equally far."""
         value, low, high = figure
         if pd.isna(value):
             return cls(BLANK)
@@ -145,6 +147,8 @@ class Entry(NamedTuple):
 
 @dataclass(frozen=True)
 class Sheet:
+    """A table that has been laid out as rows of text."""
+
     key_labels: list[str]
     # The value columns repeat under each of these; [""] if they stand once.
     spans: list[str]
@@ -153,7 +157,7 @@ class Sheet:
 
     @cached_property
     def _last(self) -> int:
-        """The last key that varies."""
+        """The position of the last key that differs between rows."""
         places = range(len(self.key_labels))
         varying = (at for at in places if len({keys[at] for keys, _ in self.rows}) > 1)
         return max(varying, default=places[-1])
@@ -163,7 +167,7 @@ class Sheet:
         return self.key_labels[self._last]
 
     def blocks(self, start: int, count: int) -> list[tuple[str, list[tuple[str, list[Entry]]]]]:
-        """One key labels each row, and the others become headings, which keeps a table narrow."""
+        """Group some rows under headings. Only one key labels a row, which keeps it narrow."""
 
         def heading(row: tuple[tuple[str, ...], list[Entry]]) -> str:
             return " · ".join(key for at, key in enumerate(row[0]) if at != self._last)
@@ -174,7 +178,7 @@ class Sheet:
         ]
 
     def lines(self) -> list[list[str]]:
-        """A key that repeats the row above is blank."""
+        """Return the rows as text, with a blank for each key that repeats the row above."""
         lines, above = [], ("",) * len(self.key_labels)
         for keys, entries in self.rows:
             shown = [

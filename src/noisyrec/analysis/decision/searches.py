@@ -13,15 +13,16 @@ FILE = "search.json"
 
 @dataclass(frozen=True)
 class Search:
-    """For one model under one mechanism."""
+    """The search for one model under one mechanism, as far as it has come."""
 
     dataset: str
     protocol: str
     model: str
     mechanism: str
     tolerated_loss_pct: float
+    # The largest whole-user epsilon that one release may have.
     max_epsilon: float
-    # Beside the config's.
+    # The values that it has added to the config's.
     epsilons: list[float] = field(default_factory=list)
     # So many of them come from a search for other wishes.
     reused: int = 0
