@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 import yaml
 from invented import closing_text
-from samples import orders
+from samples import random_rows
 
 import noisyrec
 from noisyrec.cli.commands import main
@@ -176,7 +176,8 @@ def test_too_little_data_is_mended(config, words):
 def test_a_third_seed_is_asked_for_where_the_intervals_are_too_wide():
     user = User(5, seeds=[0, 1])
     assert "seed" not in user.text
-    orders().to_csv("orders.csv", index=False)
+    users, items = random_rows(40, 300, density=0.1).nonzero()
+    pd.DataFrame({"user": users, "item": items}).to_csv("orders.csv", index=False)
     user.run()
     user.follow("Add a third seed")
     assert set(user.results.runs["seed"]) == {0, 1, 2}
