@@ -16,7 +16,7 @@ from samples import matrix, orders, real_data
 from noisyrec.data.matrix import pairs
 from noisyrec.data.reading.formats import archives
 from noisyrec.data.reading.numbers import guessed_numbers
-from noisyrec.data.splits.holdout import holdout
+from noisyrec.data.splits.at_random import holdout
 from noisyrec.data.splits.row_counts import CAUSES
 from noisyrec.data.splits.split import TEST, TRAIN, UNUSED, VALID, Split
 from noisyrec.errors import UserError

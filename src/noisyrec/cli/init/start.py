@@ -34,9 +34,9 @@ from noisyrec.data.reading.columns import shown
 from noisyrec.data.reading.layout import as_yaml, config_lines
 from noisyrec.data.reading.times import spelled
 from noisyrec.data.sources import find_clock, load_items, load_rows, with_guesses
-from noisyrec.data.splits.lost_users import lost_users_warning
 from noisyrec.data.splits.positives import Selection, select_positives
 from noisyrec.data.splits.ready_made import parts_of, refuse_other_spellings, unseen_in_files
+from noisyrec.data.splits.row_counts import lost_users_warning
 from noisyrec.data.splits.temporal import find_cuts
 from noisyrec.errors import UserError, naming
 from noisyrec.pipeline.plan.capacity import memory_gigabytes
