@@ -90,6 +90,7 @@ def test_numbers_are_alike_by_their_order():
     [
         ["$9.50", "$21.71", "$1,299.00", "$1,300.00 - $1,400.00"],
         ["9.50 USD", "21.71 USD", "1299 USD", "1300 USD"],
+        ["1 min", "90 mins", "120min", "\uff12\uff10\uff10"],
         ["Free", "21,71 €", "1.299 €", "1.300,50 €"],
     ],
 )
@@ -154,6 +155,7 @@ def test_vectors_keep_their_cosines():
     [
         ("number", ["1", "big"], "item 'sku-1' has the size 'big'.*leave the cell empty"),
         ("number", ["", "inf"], "item 'sku-1' has the size 'inf'"),
+        ("number", ["1 kg", "2 kg", "500 g"], "'500 g'. Others have another unit"),
         ("number", ["1,234", "5"], "item 'sku-0'.*could group thousands"),
         ("vector", ["1 2", "1 nan"], "item 'sku-1' has the size '1 nan'. Write finite numbers"),
         ("vector", ["1 2", "[1 ... 2]"], "item 'sku-1' has the size"),

@@ -88,9 +88,11 @@ def encode(table: pd.DataFrame, kinds: Mapping[str, str]) -> csr_array:
 
 
 def numbers_in(cells: pd.Series, decimal: str | None = None) -> tuple[np.ndarray, str | None]:
-    """Return each cell's number or price, or else NaN; and the decimal mark that they have."""
+    """Return each cell's number, and their decimal mark. One in an unusual unit gives NaN too."""
     codes, distinct = pd.factorize(cells)
-    texts = [terms.amount(text)[0] for text in distinct]
+    amounts = list(map(terms.amount, distinct))
+    usual = Counter(unit for _, unit in amounts if unit).most_common(1)
+    texts = [number if not unit or unit == usual[0][0] else "" for number, unit in amounts]
     decimal = decimal or decimal_mark(texts, large=False)
     return parse_numbers(texts, decimal)[codes], decimal
 
@@ -144,11 +146,12 @@ def _tf_idf(cells: pd.Series, part: Mapping[str, Any]) -> csr_array:
 def _numbers(given: pd.Series, decimal: str | None) -> tuple[np.ndarray, str | None]:
     values, decimal = numbers_in(given, decimal)
     for item, text in given[np.isnan(values)].items():
-        is_open = is_ambiguous(terms.amount(text)[0])
+        number, unit = terms.amount(text)
+        cause = "Others have another unit" if unit else "That is no number"
         raise UserError(
             f"item {item!r} has the {given.name} {text[:60]!r}. "
-            f"{'Its mark could group thousands' if is_open else 'That is no number'}. Write a "
-            f"plain number, such as 1234.5, leave the cell empty, or make the column a `category`."
+            f"{'Its mark could group thousands' if is_ambiguous(number) else cause}. Write a plain "
+            "number, such as 1234.5, leave the cell empty, or make the column a `category`."
         )
     return values, decimal
 

@@ -17,6 +17,7 @@ import pandas as pd
 NO_VALUE = (
     *("", "\\n", "null", "(null)", "none", "na", "n/a", "#n/a", "<na>", "nan", "nat", "undefined"),
     *("-", "[]", "{}", "(no genres listed)", "(not set)"),
+    *("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"),
 )
 # Chinese, Japanese, Thai, Lao, Burmese and Khmer put no spaces between words.
 UNSPACED = re.compile(
@@ -29,11 +30,12 @@ BETWEEN_LEVELS = re.compile("(?<=[^\\s<])(?:\\s*>+|\\s+[\u203a\u00bb])\\s*(?=[^\
 _MARKUP = re.compile(r"</\w+\s*>|<\w+\s[^<>]*=|<(br|hr|p|li)\s*/?>|<!--", re.IGNORECASE)
 _ENTITY = re.compile(r"&#?\w+;")
 _INLINE_ELEMENTS = ("b", "i", "u", "em", "strong", "sub", "sup")
-_CURRENCY = (
-    r"[A-Z]{0,3}[$¢£¥\u20a0-\u20c0\u0e3f\uffe5]|[A-Z]{3}|[円元원]"
-    r"|[kK]r\.?|Rs\.?|Rp|zł|Kč|Ft|lei|\u0440\u0443\u0431\.?"
+_SIGN = r"[A-Z]{0,3}[$¢£¥\u20a0-\u20c0\u0e3f]"
+# A currency may stand before its number, and any unit after it.
+_AMOUNT = (
+    rf"(?:({_SIGN}|[A-Z]{{3}}(?=\s)|kr\.?|Rs\.?|Rp)\s*)?([+-]?[.,]?\d[\d.,'\s]*?)"
+    rf"\s*({_SIGN}|%|[^\W\d_]{{1,8}}\.?)?"
 )
-_AMOUNT = rf"(?:({_CURRENCY})\s*)?([+-]?[.,]?\d[\d.,'\s]*?)\s*({_CURRENCY})?"
 # A range of prices counts as its lower end.
 _PRICE = re.compile(rf"{_AMOUNT}(?:\s*[-\u2013]\s*{_AMOUNT})?")
 
@@ -80,12 +82,13 @@ def _levels(path: str) -> list[str]:
 
 
 def amount(text: str) -> tuple[str, str]:
-    """Split a price into its number and its currency. Any other text is returned as it is."""
+    """Split a price or a measure into its number and its unit. Any other text has no unit."""
+    text = unicodedata.normalize("NFKC", text)
     if text.casefold() in ("free", "free to play"):
         return "0", ""
     found = _PRICE.fullmatch(text) if len(text) < 100 else None
-    currency = next(filter(None, found.group(1, 3, 4, 6)), "") if found else ""
-    return (found[2], currency) if found and currency else (text, "")
+    unit = next(filter(None, found.group(1, 3, 4, 6)), "") if found else ""
+    return (found[2], unit.casefold().rstrip("s.")) if found and unit else (text, "")
 
 
 def vector(text: str) -> np.ndarray | None:
