@@ -97,6 +97,7 @@ def test_it_takes_the_catalogues_column_that_matches_and_no_row_number_by_chance
         ("{}", "{:04}"),
         ("{:04}", "{}.0"),
         ("ab{}", "AB{}"),
+        ("{:04}", "'{:04}"),
     ],
 )
 def test_ids_that_differ_only_in_spelling_are_matched_and_shown(in_rows, in_catalogue):
@@ -163,6 +164,7 @@ def test_a_row_of_totals_is_no_item(total):
 def test_lines_of_one_item_that_differ_need_an_answer_only_for_a_title():
     sized = pd.concat([ITEMS.assign(size="S"), ITEMS.assign(size="M")])
     assert list(started(sized)[1]) == ["title", "brand"]
+    assert started(pd.concat([ITEMS, ITEMS.assign(title="")]))[1].loc["p0", "title"] == "a0 b0"
     pd.concat([ITEMS, ITEMS[:1].assign(title="other")]).to_csv("items.csv", index=False)
     refused = init("ratings.csv --items items.csv")
     assert "the item 'p0' has several lines, which differ in 'title'" in refused

@@ -47,8 +47,8 @@ def _encoding(name: str) -> str:
 
 
 def _respelling(rule: str) -> str:
-    if not re.fullmatch(r"pad-[1-9]\d?|whole|float|lower|upper", rule):
-        raise ValueError(f"should be whole, float, lower, upper or such as pad-10, not {rule!r}")
+    if not re.fullmatch(r"pad-[1-9]\d?|whole|float|lower|upper|unquoted", rule):
+        raise ValueError(f"should be whole, float, lower, upper, unquoted or pad-10, not {rule!r}")
     return rule
 
 

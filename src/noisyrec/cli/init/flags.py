@@ -90,6 +90,8 @@ def run(arguments: argparse.Namespace) -> None:
     target = given.pop("output", named if default.exists() else default)
     if target.exists():
         raise UserError(f"{target} exists already. Delete it, or name another file with --output.")
+    for key in given.keys() & {"add_features", "public_catalogue"} if "items" not in given else ():
+        raise UserError(f"{_flag(key)} is about the items file. Name that with --items.")
     answer = {"yes": True, "no": False}.get(given.pop("public_catalogue", ""))
     wishes = given.pop("add_features", {}), not given.pop("no_time"), answer
     try:

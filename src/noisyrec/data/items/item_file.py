@@ -179,10 +179,10 @@ def _values(column: Column, name: str) -> pd.Series:
 
 
 def _varying(rows: pd.DataFrame, first: pd.DataFrame) -> dict[str, str]:
-    """Give each column in which an item's lines differ, with one such item."""
+    """Give each column in which a later line contradicts an item's first, with one such item."""
     if len(first) == len(rows):
         return {}
-    differs = rows != first.loc[rows.index]
+    differs = (rows != first.loc[rows.index]) & (rows != "")
     return {name: cells.idxmax() for name, cells in differs.items() if cells.any()}
 
 

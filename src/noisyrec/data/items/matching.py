@@ -30,6 +30,8 @@ def respelled(ids: pd.Series, rule: str | None) -> pd.Series:
         return getattr(ids.str, rule)()
     if rule is None:
         return ids
+    if rule == "unquoted":  # Shops write '007 or ="007", so that a spreadsheet keeps the zeros.
+        return ids.str.replace(r"""^(?:'(.*?)'?|="(.*)")$""", r"\1\2", regex=True)
     whole = ids.str.replace(r"^(\d+)[.,]0+$", r"\1", regex=True)
     if rule.startswith("pad-"):
         return whole.where(~whole.str.fullmatch(r"\d+X?"), whole.str.zfill(int(rule[4:])))
@@ -42,11 +44,8 @@ def best_respelling(row_ids: pd.Index, listed_ids: pd.Index) -> str | None:
     lacking, ids = row_ids.difference(listed_ids), listed_ids.to_series()
     padded = lacking[lacking.str.match(r"0\d")].str.len().value_counts().index[:1]
     best, most = None, len(row_ids) - len(lacking)
-    for rule in (
-        (*(f"pad-{size}" for size in padded), "whole", "float", "lower", "upper")
-        if len(lacking)
-        else ()
-    ):
+    rules = [*(f"pad-{size}" for size in padded), "whole", "float", "lower", "upper", "unquoted"]
+    for rule in rules if len(lacking) else ():
         found = respelled(ids, rule)
         if (matched := row_ids.isin(found).sum()) > most and found.is_unique:
             best, most = rule, matched
@@ -100,5 +99,5 @@ def _could_match(row_ids: pd.Index, texts: pd.Index) -> bool:
     """Rule out columns of prose, which would take long to respell."""
     return (
         bool(len(texts))
-        and pd.Series(texts[:100].str.len()).median() <= 2 + row_ids.str.len().max()
+        and pd.Series(texts[:100].str.len()).median() <= 3 + row_ids.str.len().max()
     )
