@@ -1,21 +1,29 @@
 import math
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from samples import boolean_matrices, matrix, random_rows, score_everyone, two_tastes
+from samples import matrix, random_rows, score_everyone, two_tastes
+from scipy.sparse import hstack, vstack
 
+from noisyrec.data.items.features import FeatureColumn
 from noisyrec.models.content import Content
-from noisyrec.models.hybrid import blend, lifts, tastes
+from noisyrec.models.hybrid import blend, periods, route, sweeps
 from noisyrec.models.hybrid.denoising import likely_counts, likely_means
 from noisyrec.models.hybrid.plain import Hybrid
-from noisyrec.models.hybrid.private import PER_USER, PrivateHybrid
+from noisyrec.models.hybrid.private import PrivateHybrid
 from noisyrec.privacy.budgets.budget import Budget
+from noisyrec.privacy.budgets.skellam import SkellamBudget
+from noisyrec.privacy.checks.probes import histories_of
 from noisyrec.privacy.checks.replay import replay_check
+from noisyrec.serving.histories import Histories
+from noisyrec.serving.hybrid import HybridRanker
 
 UNITS = pytest.mark.parametrize("unit", PrivateHybrid.units)
+CLOCKS = pytest.mark.parametrize("clock", [None, "order", "days"])
 ROWS = two_tastes(600, 30)[0]
 FEATURES = {
     "telling": matrix(np.eye(2)[np.arange(30) % 2]),
@@ -25,39 +33,55 @@ FEATURES = {
 
 
 def long_tail(n_users=3_000, n_items=900):
-    """Six tastes, with too little in the frequent items for a Gram matrix alone."""
+    """Six tastes, with most rows outside the 60 frequent items."""
     liked = np.add.outer(np.arange(n_users), -np.arange(n_items)) % 6 == 0
     chances = np.where(np.arange(n_items) < 60, 0.3, 0.1)
     return matrix(liked & (np.random.default_rng(0).random(liked.shape) < chances))
 
 
-class Recording(Budget):
-    def __init__(self, epsilon, unit):
-        super().__init__(epsilon, 1e-5, unit, np.random.default_rng(1))
-        self.releases = []
-
-    def release(self, total, *, sensitivity, share):
-        self.releases.append(total / sensitivity)
-        return super().release(total, sensitivity=sensitivity, share=share)
+def timed(users, items, ages, shape, clock, repeats=False):
+    events = np.array(users, int), np.array(items, int), shape
+    ages = np.array(ages, float) if clock else None
+    return Histories.of_events(*events, ages, clock == "days", repeats)
 
 
-def fit(unit, features, rows=ROWS, epsilon=4.0, **settings):
-    budget, random = Recording(epsilon, unit), np.random.default_rng(0)
-    return PrivateHybrid(rows, random, features=features, budget=budget, **settings), budget
+def budget_of(epsilon, unit="user"):
+    return Budget(epsilon, 1e-5, unit, np.random.default_rng(1))
+
+
+def train(rows, features=None, budget=None, **settings):
+    """Without a budget, it is the plain model."""
+    if isinstance(rows, Histories):
+        rows, settings = rows.rows, settings | {"histories": rows}
+    features = matrix(np.zeros((rows.shape[1], 0))) if features is None else features
+    settings = {"feature_columns": [FeatureColumn("tags", "tags", 0, features.shape[1])]} | settings
+    if budget:
+        settings["budget"] = budget
+    kind = PrivateHybrid if budget else Hybrid
+    return kind(rows, np.random.default_rng(0), features=features, **settings)
 
 
 def audit(unit, features, rows=ROWS, epsilon=4.0):
-    def train(rows, valid, budget):
-        return PrivateHybrid(rows, np.random.default_rng(0), features=features, budget=budget)
+    return replay_check(
+        lambda rows, valid, budget: train(rows, features, budget),
+        rows,
+        rows,
+        epsilon,
+        1e-5,
+        unit,
+        0,
+    )
 
-    return replay_check(train, rows, rows, epsilon, 1e-5, unit, 0)
+
+def best_new(model, histories):
+    scores = pickle.loads(pickle.dumps(model)).ranker.scores(histories)
+    return np.where(histories.rows.toarray(), -np.inf, scores).argmax(axis=1)
 
 
-def share_liked(model, profiles):
-    """Of the users of two tastes, those whose best new item is of their own."""
-    scores = score_everyone(pickle.loads(pickle.dumps(model)).for_profiles(profiles), profiles)
-    best = np.where(profiles.toarray(), -np.inf, scores).argmax(axis=1)
-    return np.mean((best + np.arange(len(best))) % 2 == 0)
+def share_liked(model, profiles, n_tastes=2):
+    """Of users who take the tastes in turn, those whose best new item is of their own."""
+    best = best_new(model, Histories(profiles))
+    return np.mean((best - np.arange(len(best))) % n_tastes == 0)
 
 
 def test_content_scores_the_cosine_and_reads_no_other_user():
@@ -72,47 +96,80 @@ def test_content_scores_the_cosine_and_reads_no_other_user():
 
 @pytest.mark.parametrize("features", FEATURES)
 def test_hybrid_without_dp_learns_planted_tastes_whatever_the_seed(features):
-    first, second = (
-        Hybrid(ROWS, np.random.default_rng(seed), features=FEATURES[features]) for seed in (0, 1)
-    )
-    assert share_liked(first, two_tastes(40, 30, seed=1)[0]) > 0.95
-    assert (score_everyone(first, ROWS) == score_everyone(second, ROWS)).all()
+    model = train(ROWS, FEATURES[features])
+    assert share_liked(model, two_tastes(40, 30, seed=1)[0]) > 0.95
+    columns = [FeatureColumn("tags", "tags", 0, FEATURES[features].shape[1])]
+    other = Hybrid(ROWS, None, features=FEATURES[features], feature_columns=columns)
+    assert (score_everyone(model, ROWS) == score_everyone(other, ROWS)).all()
 
 
 @UNITS
 @pytest.mark.parametrize("features", FEATURES)
 def test_private_hybrid_learns_planted_tastes_within_its_budget(unit, features):
-    model, budget = fit(unit, FEATURES[features])
+    model = train(ROWS, FEATURES[features], budget := budget_of(4, unit))
     assert share_liked(model, two_tastes(40, 30, seed=1)[0]) > 0.95
-    assert (model.chosen["feature_agreement"] > 0.4) == (features == "telling")
     assert budget.left < 1e-9
     assert 2 < audit(unit, FEATURES[features]) <= budget.spent() <= 4
     assert not model.notices
 
 
-@pytest.mark.parametrize(("unit", "epsilon"), [("user", 4), ("interaction", 1.3)])
-def test_a_sweep_after_the_gram_matrix_reaches_rarer_items(unit, epsilon):
-    rows, features = long_tail(), matrix(np.zeros((900, 0)))
-    model, budget = fit(unit, features, rows, epsilon)
-    assert [total.ndim for total in budget.releases] == [1, 1, 2]
-    rare = matrix(np.eye(900)[60:])
-    best = score_everyone(model.for_profiles(rare), rare).argmax(axis=1)
-    assert np.mean(best % 6 == np.arange(len(best)) % 6) > 0.7
-    assert budget.left < 1e-9
-    assert audit(unit, features, rows, epsilon) <= budget.spent()
+def test_less_noise_gives_more_items_more_rank_and_better_lists_for_rare_items():
+    rows, rare = long_tail(), matrix(np.eye(900)[60:])
+    models = [train(rows, budget=budget_of(epsilon)) for epsilon in (0.3, 2, 10)]
+    kept, ranks = ([model.chosen[key] for model in models] for key in ("kept_items", "rank"))
+    assert kept[0] < kept[1] <= kept[2] == 900
+    assert ranks[0] < ranks[2]
+    shares = [share_liked(model, rare, 6) for model in models]
+    assert shares[0] < 0.5 < shares[1] <= shares[2] > 0.95
+
+
+def test_the_blend_does_not_trust_places_that_only_remember_their_rows():
+    rows, features = random_rows(400, 200, 0.05), matrix(np.zeros((200, 0)))
+    faint = Budget(10, 1e-5, "user", np.random.default_rng(0), more_users=100)
+    assert abs(train(rows, features, faint).chosen["together_weight"]) < 0.5
+
+
+def test_a_telling_column_of_features_weighs_more_than_a_useless_one():
+    random = np.random.default_rng(0)
+    brands, colours = np.arange(1_000) % 100, random.integers(100, size=1_000)
+    features = hstack([matrix(np.eye(100)[one]) for one in (brands, colours)], "csr") / 2**0.5
+    rows = matrix((np.arange(500)[:, None] % 100 == brands) & (random.random((500, 1_000)) < 0.4))
+    columns = [FeatureColumn("brand", "category", 0, 100), FeatureColumn("colour", "", 100, 200)]
+    chosen = train(rows, features, budget_of(10), feature_columns=columns).chosen
+    assert chosen["weight_of_brand"] > 2 * chosen["weight_of_colour"]
 
 
 @UNITS
 def test_features_rank_an_item_that_nobody_has(unit):
     rows = matrix(ROWS.toarray() * (np.arange(30) < 28))
-    scores = score_everyone(fit(unit, FEATURES["telling"], rows)[0].for_profiles(rows), rows)
+    scores = score_everyone(
+        train(rows, FEATURES["telling"], budget_of(4, unit)).for_profiles(rows), rows
+    )
     assert (scores[::2, 28] > scores[::2, 29]).all()
     assert (scores[1::2, 29] > scores[1::2, 28]).all()
 
 
+def test_items_that_are_added_later_are_ranked_and_compared_by_their_features():
+    old = train(ROWS, FEATURES["telling"], budget_of(4)).ranker
+    new = old.with_items(32, vstack([FEATURES["telling"], matrix(np.eye(2))], "csr"))
+    scores = new.scores(Histories(hstack([ROWS, matrix(np.zeros((600, 2)))], "csr")))
+    np.testing.assert_allclose(scores[:, :30], old.scores(Histories(ROWS)), atol=1e-4)
+    assert (scores[::2, 30] > scores[::2, 31]).all()
+    assert (scores[1::2, 31] > scores[1::2, 30]).all()
+    [of_new_item] = new.scores(Histories(matrix(np.eye(32)[[31]])))
+    assert of_new_item[1::2].min() > of_new_item[::2].max()
+    for item in (0, 30):
+        assert new.similarities(item)[::2].min() > new.similarities(item)[1::2].max()
+
+
+def test_without_features_similar_items_are_those_of_one_taste():
+    alike = train(ROWS, budget=budget_of(10)).ranker.similarities(0)
+    assert (np.argsort(-alike)[:6] % 2 == 0).all()
+
+
 @UNITS
 def test_a_tiny_budget_without_features_gives_a_popularity_list_and_a_notice(unit):
-    model, budget = fit(unit, FEATURES["none"], epsilon=0.001)
+    model = train(ROWS, budget=(budget := budget_of(0.001, unit)))
     [notice] = model.notices
     assert "noisy popularity" in notice
     by_counts = score_everyone(model.for_profiles(ROWS), ROWS)[:, np.argsort(model.item_counts)]
@@ -123,7 +180,7 @@ def test_a_tiny_budget_without_features_gives_a_popularity_list_and_a_notice(uni
 
 @pytest.mark.parametrize("features", FEATURES)
 def test_an_empty_profile_gets_the_list_by_released_counts(features):
-    model, empty = fit("user", FEATURES[features])[0], matrix(np.zeros((1, 30)))
+    model, empty = train(ROWS, FEATURES[features], budget_of(4)), matrix(np.zeros((1, 30)))
     [scores] = score_everyone(model.for_profiles(empty), empty)
     assert np.argsort(scores).tolist() == np.argsort(model.item_counts).tolist()
 
@@ -131,86 +188,223 @@ def test_an_empty_profile_gets_the_list_by_released_counts(features):
 @pytest.mark.parametrize("features", FEATURES)
 @pytest.mark.parametrize("max_items", [1, 12])
 def test_max_items_bounds_the_releases(features, max_items):
-    model, _ = fit("user", FEATURES[features], max_items=max_items)
-    assert model.chosen["kept_items"] <= max_items
+    model = train(ROWS, FEATURES[features], budget_of(4), max_items=max_items)
+    assert model.chosen["kept_items"] <= max_items >= model.ranker.places.any(axis=1).sum()
     assert np.isfinite(score_everyone(model.for_profiles(ROWS), ROWS)).all()
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("features", FEATURES)
+@CLOCKS
+@pytest.mark.parametrize("features", ["telling", "none"])
 @pytest.mark.parametrize(
     "dense", [[[1]], [[1, 1]], [[1], [0]], np.zeros((3, 4)), np.ones((3, 4)), np.eye(12)]
 )
-def test_degenerate_rows_give_finite_scores(features, dense):
-    rows = matrix(dense)
-    features = FEATURES[features][: rows.shape[1]]
-    models = [kind(rows, None, features=features) for kind in (Content, Hybrid)]
-    for unit in PrivateHybrid.units:
-        models += [fit(unit, features, rows, epsilon)[0] for epsilon in (0.01, 1e6)]
-    for model in models:
-        assert np.isfinite(score_everyone(model.for_profiles(rows), rows)).all()
+def test_degenerate_rows_give_finite_scores(clock, features, dense):
+    users, items = np.nonzero(dense)
+    histories = timed(users, items, items + 1, np.shape(dense), clock, repeats=bool(clock))
+    features = FEATURES[features][: histories.shape[1]]
+    for budget in (None, budget_of(0.01), budget_of(1e6), budget_of(1, "interaction")):
+        assert np.isfinite(train(histories, features, budget).ranker.scores(histories)).all()
 
 
-def sums(dense, unit, seed):
-    """Each release but the counts, over its stated sensitivity. Only `dense` is private."""
-    rows, random = matrix(dense), np.random.default_rng(seed)
-    n_items = rows.shape[1]
-    counts, kept = random.random(n_items) + 0.1, random.permutation(n_items)[: n_items - seed % 2]
-    places = tastes.in_unit_ball(random.normal(size=(n_items, seed % 3 + 1)), counts)
-    budget = Recording(1, unit)
-    if len(kept) > 1:
-        lifts.Gram(rows, counts, kept).release(budget, 1)
-    ranker = blend.ranker_of(counts, matrix(places), places, places, blend.BY_FEATURES)
-    lists = blend.Shortlists.of(ranker, rows, *blend.hidden_rows(rows, random, len(dense)), random)
-    return [
-        *budget.releases,
-        tastes.context_sums(rows, places, kept, budget) / tastes.SENSITIVITY[unit],
-        tastes.agreement(rows, places, budget) / PER_USER[unit],
-        lists.slopes(random.normal(size=5)) / PER_USER[unit],
-    ]
+def visits(days, clock="days", n_users=3_000):
+    """Five items at a time are in fashion, for a twentieth of the `days`. Last come 0 to 4."""
+    random = np.random.default_rng(0)
+    users, ages = np.repeat(np.arange(n_users), 6), random.random(6 * n_users)
+    in_fashion = (ages * 20).astype(int) * 5 + random.integers(5, size=len(ages))
+    items = np.where(random.random(len(ages)) < 0.7, in_fashion, 190 + users % 10)
+    return timed(users, items, ages * days, (n_users, 200), clock)
 
 
-@settings(max_examples=60)
-@given(dense=boolean_matrices(3, 12), seed=st.integers(0, 999))
-def test_no_neighbour_moves_a_release_past_its_sensitivity(dense, seed):
-    def moved(other, unit):
-        pairs = zip(sums(dense, unit, seed), sums(other, unit, seed), strict=True)
-        return max(np.linalg.norm(first - second) for first, second in pairs)
+@pytest.mark.parametrize("epsilon", [None, 2])
+@pytest.mark.parametrize("days", [2, 700])
+def test_with_days_it_lists_what_is_in_fashion_now_on_any_scale_of_time(days, epsilon):
+    histories = visits(days)
+    model = train(histories, budget=epsilon and budget_of(epsilon))
+    assert 0.03 < model.chosen["period_days"] / days < 0.12
+    assert np.mean(best_new(model, histories[:200]) < 5) > 0.8
+    assert model.ranker.scores(timed([], [], [], (1, 200), "order")).argmax() < 5
 
-    absent, flipped = dense.copy(), dense.copy()
-    absent[0] = False
-    flipped[0, 0] ^= True
+
+@pytest.mark.parametrize("buys_again", [True, False])
+def test_with_repeats_it_lists_own_items_only_if_users_have_them_again(buys_again):
+    random = np.random.default_rng(0)
+    users, ages = np.repeat(np.arange(2_000), 12), 100 * random.random(24_000)
+    turns = random.integers(3, size=len(users)) if buys_again else np.arange(len(users)) % 12
+    items = random.random((2_000, 60)).argsort(axis=1)[users, turns]
+    histories = timed(users, items, ages, (2_000, 60), "days", repeats=True)
+    best = train(histories, budget=budget_of(4)).ranker.scores(histories).argmax(axis=1)
+    assert abs(histories.rows[np.arange(2_000), best].mean() - buys_again) < 0.1
+
+
+@pytest.mark.parametrize("epsilon", [None, 10])
+def test_with_an_order_the_latest_rows_decide(epsilon):
+    random = np.random.default_rng(0)
+    users, steps = np.repeat(np.arange(2_000), 8), np.tile(np.arange(8), 2_000)
+    # Each user walks along a ring of items.
+    items = (random.integers(60, size=2_000)[users] + steps) % 60
+    model = train(
+        timed(users, items, -steps, (2_000, 60), "order"), budget=epsilon and budget_of(epsilon)
+    )
+    either_way = timed([0, 0, 1, 1], [10, 40, 10, 40], [1, 2, 2, 1], (2, 60), "order")
+    assert np.abs(best_new(model, either_way) - [10, 40]).max() <= 2
+
+
+def test_a_model_that_was_trained_without_time_ignores_ages():
+    ranker, (users, items) = train(ROWS, FEATURES["useless"], budget_of(4)).ranker, ROWS.nonzero()
+    ordered = timed(users, items, items, ROWS.shape, "order")
+    assert (ranker.scores(ordered) == ranker.scores(Histories(ROWS))).all()
+
+
+@pytest.mark.parametrize("clock", ["order", "days"])
+@pytest.mark.parametrize(
+    ("unit", "kind"),
+    [
+        ("user", Budget),
+        ("interaction", Budget),
+        ("user", lambda *given: SkellamBudget(*given, users=300)),
+    ],
+)
+def test_with_time_it_passes_the_replay_check(clock, unit, kind):
+    real = replace(visits(100, clock, n_users=300), repeats=True)
+    features = matrix(np.eye(7)[np.arange(200) % 7])
+
+    def trained(rows, valid, budget):
+        return train(histories_of(rows, real), features, budget)
+
+    assert 1 < replay_check(trained, real.rows, real.rows, 8, 1e-5, unit, 0, kind) <= 8
+
+
+def random_ranker(n_items, rank, random):
+    features = matrix(random.normal(size=(n_items, 40)) * (random.random((n_items, 40)) < 0.1))
+    counts, places = (
+        random.random((n_items, 3), np.float32) + 0.1,
+        random.normal(size=(n_items, rank)),
+    )
+    weights = {name: random.normal() for name in blend.SPREADS if name != "neighbours"}
+    columns = np.array([0, 10]), np.float32([1, 2])
+    return HybridRanker(
+        counts[:, 0], counts[:, 1:], np.float32(places), features, weights, *columns, fading=0.5
+    )
+
+
+def blend_parts(ranker, histories, hidden, random):
+    lists = blend.Shortlists.of(ranker, histories, hidden, random)
+    return lists.parts(np.array([*ranker.weights.values(), 0.3, -0.2]))
+
+
+def test_a_users_scores_and_part_of_the_blend_do_not_depend_on_their_place_among_the_users():
+    random = np.random.default_rng(0)
+    ranker, (users, items) = random_ranker(301, 50, random), random_rows(70, 301, 0.1).nonzero()
+    everyone = timed(users, items, random.random(len(users)), (70, 301), "days", repeats=True)
+
+    class SameDraws:
+        def integers(self, high, size):
+            return np.zeros(size, int)
+
+    def parts(histories):
+        return blend_parts(ranker, histories, histories.event_ages < 0.3, SameDraws())
+
+    alone = [everyone[[user]] for user in range(70)]
+    assert (np.vstack([*map(ranker.scores, alone)]) == ranker.scores(everyone)).all()
+    assert len(parts(everyone)) > 50
+    assert (np.vstack([*map(parts, alone)]) == parts(everyone)).all()
+
+
+def sums(events, clock, unit, seed):
+    """Each kind of release, over its stated sensitivity. Only the `events` are private."""
+    random, budget = np.random.default_rng(seed), budget_of(1, unit)
+    histories = timed(*np.reshape(events, (-1, 3)).T, (3, 10), clock, repeats=seed % 2 == 0)
+    places = random.normal(size=(9, seed % 3 + 1))
+    places /= np.maximum(np.linalg.norm(places, axis=1, keepdims=True), 1)
+    found, period = [], periods.Period(1, 2.5, 3) if clock == "days" else None
+    if period:
+        hidden = withheld = histories.event_ages < period.cut
+        found += [periods.latest_ages(histories), periods.span_counts(histories, period, budget)]
+    else:
+        hidden, withheld = route.hidden_events(histories, 1, 0.7, unit, random)
+    found.append(blend_parts(random_ranker(10, 2, random), histories, hidden, random).sum(axis=0))
+    found, items = [one / blend.PER_USER[unit] for one in found], random.permutation(10)[:9]
+    for rows in (histories.where(~withheld), histories):
+        weights = route.row_weights(rows, period, unit)
+        contexts = sweeps.context_sums(rows, weights, items, 9 - seed % 4, budget)(places)
+        found += [route.item_counts(rows, weights, budget), contexts / sweeps.SENSITIVITY[unit]]
+    return found
+
+
+@CLOCKS
+@settings(max_examples=30, deadline=None, derandomize=True)
+@given(
+    events=st.lists(
+        st.tuples(st.integers(0, 1), st.integers(0, 9), st.integers(1, 9)), min_size=4, max_size=40
+    ),
+    seed=st.integers(0, 999),
+)
+def test_no_neighbour_moves_a_release_past_its_sensitivity(clock, events, seed):
+    def moved(others, unit):
+        both = (sums(one, clock, unit, seed) for one in (events, others))
+        return max(np.linalg.norm(first - second) for first, second in zip(*both, strict=True))
+
+    user, item, _ = events[0]
+    absent = [event for event in events if event[0] != user]
     assert moved(absent, "user") <= 1 + 1e-6
-    assert moved(flipped, "interaction") <= 1 + 1e-6
-    assert moved(absent, "interaction") <= math.sqrt(dense[0].sum()) + 1e-6
+    assert (
+        moved([event for event in events if event[:2] != (user, item)], "interaction") <= 1 + 1e-6
+    )
+    n_rows = len({event[1] for event in events if event[0] == user})
+    assert moved(absent, "interaction") <= math.sqrt(n_rows) + 1e-6
+
+
+def test_a_context_is_the_other_rows_places_with_near_rows_counting_more():
+    histories = timed([0] * 4, [0, 1, 2, 3], [9, 1, 5, 5], (1, 4), "days")
+    found = sweeps.context_sums(histories, np.ones(4), np.arange(4), 4, budget_of(1))(np.eye(4))
+    # Items 2 and 3 are of one moment, between the other two.
+    moments = np.array([2, 0, 1, 1])
+    closeness = np.exp(-np.abs(np.subtract.outer(moments, moments)) / sweeps.NEAR_ROWS)
+    contexts = (1 + sweeps.NEARNESS * 2 * closeness) * (1 - np.eye(4))
+    np.testing.assert_allclose(
+        found, contexts / np.linalg.norm(contexts, axis=1)[:, None] / 2, 1e-5
+    )
+
+
+def test_a_user_with_only_old_rows_is_not_scaled_up():
+    histories = timed([0, 1, 1], [0, 1, 2], [100, 1, 1], (2, 3), "days")
+    weights = route.row_weights(histories, periods.Period(1, 2, 1), "user")
+    counts = route.item_counts(histories, weights, budget_of(1))
+    np.testing.assert_allclose(counts, [0.1, 0.5**0.5, 0.5**0.5])
 
 
 @pytest.mark.parametrize("n", [2, 5, 40])
 def test_one_row_moves_the_context_sums_by_nearly_their_sensitivity_and_no_more(n):
-    worst = 0
-    for length in np.linspace(0, 1, 101):
-        # The new item pulls against all others, or at a right angle.
-        for new in ([-1, 0], [0, 1]):
-            places = np.array([new] + [[length, 0]] * n, np.float32)
-            before, after = (
-                tastes.context_sums(
-                    matrix([[has] + [1] * n]), places, np.arange(n + 1), Recording(1, "interaction")
-                )
-                for has in (0, 1)
-            )
-            worst = max(worst, np.linalg.norm(after - before))
-    assert 1.2 < worst <= tastes.SENSITIVITY["interaction"]
+    before, after = (
+        sweeps.context_sums(
+            Histories(matrix([[has] + [1] * n])),
+            np.ones(n + has),
+            np.arange(n + 1),
+            n + 1,
+            budget_of(1, "interaction"),
+        )
+        for has in (0, 1)
+    )
+    # The new item pulls against all others, or at a right angle.
+    cases = [
+        np.array([new] + [[length, 0]] * n)
+        for length in np.linspace(0, 1, 101)
+        for new in ([-1, 0], [0, 1])
+    ]
+    worst = max(np.linalg.norm(after(places) - before(places)) for places in cases)
+    assert 1.2 < worst <= sweeps.SENSITIVITY["interaction"]
 
 
 def test_a_users_hidden_rows_do_not_follow_from_other_users():
-    rows = random_rows(50, 40, 0.4)
-    fewer = matrix(rows.toarray() * (np.arange(50) > 0)[:, None])
-    (asked, hidden), (same, others) = (
-        blend.hidden_rows(one, np.random.default_rng(0), 50) for one in (rows, fewer)
+    rows = random_rows(200, 400, 0.1)
+    fewer = matrix(rows.toarray() * (np.arange(200) > 0)[:, None])
+    (hidden, withheld), others = (
+        route.hidden_events(Histories(one), 1, 0.5, "user", np.random.default_rng(0))
+        for one in (rows, fewer)
     )
-    assert asked.tolist() == same.tolist()
-    assert (hidden[1:] != others[1:]).nnz == 0
-    assert hidden.nnz / rows.nnz == pytest.approx(0.25, abs=0.02)
+    assert np.array_equal(np.array([hidden, withheld])[:, rows.indptr[1] :], others)
+    assert [hidden.mean(), withheld.mean()] == pytest.approx([0.25, 0.125], abs=0.03)
 
 
 def test_likely_counts_are_nearer_the_truth_and_keep_the_order():
@@ -228,7 +422,7 @@ def test_likely_means_follow_the_traits_only_where_those_explain_them():
     traits, kept = random.normal(0, 0.3, (500, 4)), np.arange(400)
     true = np.column_stack([traits[:, 0], random.normal(0, 0.3, 500)])
     noisy = true[kept] + random.normal(0, 0.1, (400, 2))
-    likely = likely_means(noisy, np.full(400, 0.01), kept, traits)
+    likely = likely_means(noisy, np.full(400, 0.01), traits)
     np.testing.assert_allclose(likely[:, 0], true[:, 0], atol=0.05)
     np.testing.assert_allclose(likely[kept, 1], noisy[:, 1], rtol=0.2, atol=0.02)
     assert np.abs(likely[400:, 1]).max() < 0.1

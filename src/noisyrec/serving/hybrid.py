@@ -1,101 +1,230 @@
-"""A trained Hybrid: a few arrays, and the rule that scores a profile from them.
-
-It imports only NumPy and SciPy, so that a released model needs nothing else.
-"""
+"""A trained Hybrid: a few arrays, and the rule that scores a history from them."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
 
 import numpy as np
 from scipy.sparse import csr_array
 
-# A user's signals are measured against the mean of their best so many.
+from .content import FeatureIndex
+from .histories import Histories
+from .ranker import BLOCK_CELLS, Ranker, padded, vector_cosines
+
+# A user's estimated chances are measured against the mean of their best so many.
 BEST = 10
 # Below this share of the best, differences in an estimated chance are mostly error.
 FLOOR = 0.2
 # An own item can be any number of times as good as the best others.
 MOST = 1e6
-BLOCK_CELLS = 1 << 22
+# A cosine c of features becomes log(1 + STEEPNESS c), so the first likeness counts most.
+STEEPNESS = 10
+# Products of whole-number vectors of this norm are exact in float32, in any order of summing.
+EXACT_NORM = 4_000
+# A row weighs its place from the history's end to the power of minus this.
+FADING_BY_ORDER, FADING_BY_DAYS = 1.0, 0.5
 
 
 @dataclass(frozen=True)
-class Ranker:
-    """An item's score is the sum of its `signals` times the `weights`."""
+class HybridRanker(Ranker):
+    """An item's score is the weighted sum of its `signals`, which docs/features.md explains.
 
-    # Per item: the logarithm of its count, less that of a typical row's item.
-    popularity: np.ndarray
-    # Items x features, with rows of norm 1 or 0.
-    features: csr_array
-    # Per item: how well its features fit everyone's items together.
-    commonness: np.ndarray
-    # Items x rank. `inputs[j] @ outputs[i]` is what having item j says for item i.
-    inputs: np.ndarray
-    outputs: np.ndarray
-    weights: np.ndarray
-
-    def signals(self, profiles: csr_array) -> list[np.ndarray]:
-        """Popularity, that times the profile's own, content, commonness and co-occurrence."""
-        mainstream = (profiles @ self.popularity) / np.maximum(profiles.sum(axis=1), 1)
-        return [
-            self.popularity,
-            np.outer(mainstream, self.popularity),
-            relative(cosines(profiles, self.features), profiles),
-            self.commonness,
-            log_relative((profiles @ self.inputs) @ self.outputs.T, profiles),
-        ]
-
-    def blend(self, signals: list[np.ndarray]) -> np.ndarray:
-        scores = np.zeros(np.broadcast_shapes(*map(np.shape, signals)), np.float32)
-        for weight, signal in zip(self.weights, signals, strict=True):
-            scores += weight * signal
-        return scores
-
-    def scores(self, profiles: csr_array) -> np.ndarray:
-        """For each row of the 0/1 matrix. One without items gets the list by popularity."""
-        scores = self.blend(self.signals(profiles))
-        scores[np.diff(profiles.indptr) == 0] = self.popularity
-        return scores
-
-
-@dataclass(frozen=True)
-class Profiles:
-    """A `Scorer` whose user n has row n of `profiles`."""
-
-    ranker: Ranker
-    profiles: csr_array
-
-    thread_safe = True
-
-    def for_profiles(self, profiles: csr_array) -> "Profiles":
-        return replace(self, profiles=profiles)
-
-    def scores(self, users: np.ndarray) -> np.ndarray:
-        return self.ranker.scores(self.profiles[users])
-
-
-def cosines(profiles: csr_array, features: csr_array) -> np.ndarray:
-    """Users x items: between an item's features and the sum of those of the user's items."""
-    found = np.empty(profiles.shape, np.float32)
-    size = max(1, BLOCK_CELLS // max(features.shape[1], 1))
-    for start in range(0, len(found), size):
-        sums = (profiles[start : start + size] @ features).toarray(order="F").T
-        sums /= np.maximum(np.sqrt(np.einsum("ij,ij->j", sums, sums)), 1e-12)
-        found[start : start + size] = (features @ sums).T
-    return found
-
-
-def relative(values: np.ndarray, profiles: csr_array) -> np.ndarray:
-    """In place: over the mean of each user's `BEST` among the items that they lack, and from 0 up.
-
-    Their own items keep a value too. No list shows them, but the attacks read what leaks from it.
+    A history's scores do not depend, even in the last bit, on the others that are scored with it.
     """
-    np.maximum(values, 0, out=values)
-    own, best = profiles.nonzero(), min(BEST, values.shape[1])
-    of_own, values[own] = values[own], 0
-    scales = np.maximum(np.partition(values, -best)[:, -best:].mean(axis=1), 1e-30)
-    values /= scales[:, None]
-    values[own] = np.minimum(of_own, MOST * scales[own[0]]) / scales[own[0]]
-    return values
+
+    shared = ("weights", "column_starts", "column_weights", "fading")
+    reads_time = True
+
+    # Per item: its likely count, or 0 if it was added after the training.
+    counts: np.ndarray
+    # Items x half-lives: the counts of recent rows. It has no columns unless ages were days.
+    recent_counts: np.ndarray
+    # Items x rank. `places[j] @ places[i]` says how far having item j speaks for item i.
+    places: np.ndarray
+    features: csr_array
+    # By the name of the signal.
+    weights: dict[str, float]
+    # Per column of the items file: its first feature, and how much its features count.
+    column_starts: np.ndarray
+    column_weights: np.ndarray
+    # 0 for a model that was trained without time.
+    fading: float
+
+    def scores(self, histories: Histories) -> np.ndarray:
+        scores = self.blend(self.signals(histories))
+        scores[np.diff(histories.rows.indptr) == 0] = self._for_everyone
+        return scores
+
+    def signals(self, histories: Histories) -> dict[str, np.ndarray]:
+        """Return each signal by its name: one value for each item, or an array of users x items."""
+        rows, profiles = histories.rows, self.profiles(histories)
+        popularity = self._item_signals["popularity"]
+        mainstream = (rows @ popularity) / np.maximum(np.diff(rows.indptr), 1)
+        signals = self._item_signals | {
+            "mainstream": np.outer(mainstream.astype(np.float32), popularity),
+            "together": self._together(profiles),
+        }
+        if "content" in self.weights:
+            signals["content"] = self._content(profiles)
+        if "again" in self.weights:
+            own = np.ones(rows.nnz), np.log(histories.counts.data), -np.log(_row_places(histories))
+            for name, values in zip(("again", "often", "latest"), own, strict=True):
+                signals[name] = _with_values(rows, values).toarray()
+        return signals
+
+    def blend(self, signals: dict[str, np.ndarray]) -> np.ndarray:
+        """Return the weighted sum of the signals."""
+        scores = np.zeros(1, np.float32)
+        for name in sorted(signals, key=lambda name: signals[name].ndim):
+            term = np.float32(self.weights[name]) * signals[name]
+            scores = np.add(term, scores, out=term)
+        return scores
+
+    def profiles(self, histories: Histories) -> csr_array:
+        """Return the rows with their weights: with time, an earlier one weighs less."""
+        if not self.fading:
+            return histories.rows.astype(np.float32)
+        return _with_values(histories.rows, _row_places(histories) ** -self.fading)
+
+    def tastes(self, profiles: csr_array) -> csr_array:
+        """Return users x features: the sum of the features of each profile's items, at norm 1."""
+        return _at_norm_1(profiles @ self.rare_features)
+
+    def similarities(self, item: int) -> np.ndarray:
+        """Blend the cosines of the places and of the features by the weights of their signals."""
+        by_places, by_features = (
+            max(self.weights.get(name, 0), 0.1) for name in ("together", "content")
+        )
+        alike = by_places * np.maximum(vector_cosines(self._tastes_of_items, item), 0)
+        return (alike + by_features * self._index.similarities(item)) / (by_places + by_features)
+
+    def with_items(self, n_items: int, features: csr_array) -> Self:
+        return replace(
+            self,
+            counts=padded(self.counts, n_items),
+            recent_counts=padded(self.recent_counts, n_items),
+            places=padded(self.places, n_items),
+            features=features,
+        )
+
+    @cached_property
+    def rare_features(self) -> csr_array:
+        """The features at norm 1 again, after weighing down those that many rows have."""
+        frequencies = self.counts @ abs(self.features) / self.counts.sum()
+        values = self.features.data / np.sqrt(frequencies[self.features.indices] + 0.002)
+        return _at_norm_1(_with_values(self.features, values))
+
+    @cached_property
+    def feature_columns(self) -> np.ndarray:
+        """For each feature, the number of the items file's column that it comes from."""
+        return self.column_starts.searchsorted(np.arange(self.features.shape[1]), "right") - 1
+
+    @cached_property
+    def _item_signals(self) -> dict[str, np.ndarray]:
+        signals = {"popularity": _log_shares(self.counts)}
+        for name, counts in zip(("recent", "lately"), self.recent_counts.T, strict=False):
+            signals[name] = _log_shares(counts)
+        if "commonness" in self.weights:
+            everyone = self.counts @ self.rare_features
+            cosines = self.rare_features @ everyone / max(np.linalg.norm(everyone), 1e-30)
+            signals["commonness"] = _steep(cosines.astype(np.float32))
+        return signals
+
+    @cached_property
+    def _for_everyone(self) -> np.ndarray:
+        return self._item_signals.get("recent", 0) + self._item_signals["popularity"] / 4
+
+    @cached_property
+    def _index(self) -> FeatureIndex:
+        return FeatureIndex(self.rare_features)
+
+    @cached_property
+    def _tastes_of_items(self) -> np.ndarray:
+        """The places less their mean, which stands for popularity."""
+        mean = self.counts @ self.places / self.counts.sum()
+        return self.places - mean * self.places.any(axis=1, keepdims=True)
+
+    @cached_property
+    def _outputs(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The items that have a place; its direction in whole numbers; and its length x count."""
+        placed = np.flatnonzero(self.places.any(axis=1))
+        places = self.places[placed]
+        return placed, _whole(places), np.linalg.norm(places, axis=1) * self.counts[placed]
+
+    def _together(self, profiles: csr_array) -> np.ndarray:
+        placed, directions, lengths = self._outputs
+        inputs = _with_values(profiles, profiles.data * np.sqrt(self.counts[profiles.indices]))
+        chances = _whole(inputs @ self.places) @ directions.T
+        chances *= lengths
+        if len(placed) == len(self.counts):
+            return log_relative(chances, profiles)
+        together = np.zeros(profiles.shape, np.float32)
+        if len(placed):
+            together[:, placed] = log_relative(chances, profiles[:, placed])
+        return together
+
+    def _content(self, profiles: csr_array) -> np.ndarray:
+        tastes, found = self.tastes(profiles), np.empty(profiles.shape, np.float32)
+        tastes.data *= self.column_weights[self.feature_columns[tastes.indices]]
+        size = max(1, min(BLOCK_CELLS // tastes.shape[1], 32))
+        for start in range(0, len(found), size):
+            block = tastes if len(found) <= size else tastes[start : start + size]
+            found[start : start + size] = self._index.products(block.toarray(order="F").T).T
+        return _steep(found)
 
 
-def log_relative(values: np.ndarray, profiles: csr_array) -> np.ndarray:
-    return np.log(relative(values, profiles) + FLOOR)
+def log_relative(chances: np.ndarray, profiles: csr_array) -> np.ndarray:
+    """Turn chances, in place, into logarithms of their share of each user's `BEST` new items'.
+
+    Own items get a value too: a list may repeat them, and the attacks read what leaks from it.
+    """
+    np.maximum(chances, 0, out=chances)
+    own = np.repeat(np.arange(len(chances)), np.diff(profiles.indptr)), profiles.indices
+    best = min(BEST, chances.shape[1])
+    of_own, chances[own] = chances[own], 0
+    scales = FLOOR * np.maximum(np.partition(chances, -best)[:, -best:].mean(axis=1), 1e-30)
+    chances[own] = np.minimum(of_own, MOST * scales[own[0]])
+    chances /= scales[:, None]
+    chances += 1
+    return np.log(chances, out=chances)
+
+
+def _steep(cosines: np.ndarray) -> np.ndarray:
+    np.maximum(cosines, 0, out=cosines)
+    cosines *= STEEPNESS
+    cosines += 1
+    return np.log(cosines, out=cosines)
+
+
+def _log_shares(counts: np.ndarray) -> np.ndarray:
+    """Return log counts, less that of a typical row's item. A new item gets the median count."""
+    known = counts[counts > 0]
+    logs = np.log(np.where(counts > 0, counts, np.median(known)) + 0.05 * known.mean())
+    return (logs - np.average(logs, weights=counts)).astype(np.float32)
+
+
+def _row_places(histories: Histories) -> np.ndarray:
+    """Number each user's rows from 1 for the latest. Rows of one age share their middle place."""
+    starts = histories.rows.indptr
+    users = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+    # Complex numbers sort by user and then by age.
+    keys = users + 1j * (0 if histories.ages is None else histories.ages.data)
+    ordered = np.sort(keys)
+    return (ordered.searchsorted(keys) + ordered.searchsorted(keys, "right") + 1) / 2 - starts[
+        users
+    ]
+
+
+def _whole(vectors: np.ndarray) -> np.ndarray:
+    norms = np.linalg.norm(vectors, axis=1, keepdims=True)
+    return np.rint(vectors * (EXACT_NORM / np.maximum(norms, 1e-30)))
+
+
+def _with_values(matrix: csr_array, values: np.ndarray) -> csr_array:
+    return csr_array((values.astype(np.float32), matrix.indices, matrix.indptr), matrix.shape)
+
+
+def _at_norm_1(matrix: csr_array) -> csr_array:
+    owners = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
+    norms = np.sqrt(np.bincount(owners, np.square(matrix.data, dtype=np.float64)))
+    return _with_values(matrix, matrix.data / np.maximum(norms[owners], 1e-30))

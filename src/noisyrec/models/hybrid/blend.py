@@ -4,89 +4,52 @@ The blend is a conditional logit over each user's shortlist, fitted by Newton's 
 reads the users through one short sum, to which a private model adds noise.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
+from typing import TypeVar
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from noisyrec.data.matrix import from_pairs, lengths, pairs, positions, without
-from noisyrec.models.hybrid.tastes import by_rarity
+from noisyrec.data.matrix import from_pairs, pairs
 from noisyrec.parallel import spans
-from noisyrec.serving.hybrid import BLOCK_CELLS, Ranker, relative
+from noisyrec.privacy.budgets.budget import INTERACTION, USER, Budget
+from noisyrec.serving.histories import Histories
+from noisyrec.serving.hybrid import STEEPNESS, HybridRanker
 
-# Only Hybrid without DP has the last signal.
-SIGNALS = ("popularity", "mainstream", "content", "commonness", "together", "neighbours")
-# About how far each weight varies from data to data.
-SPREAD = np.array([0.7, 1.4, 2.0, 2.0, 0.9, 0.9])
-# The weights that a private model starts from, by what it has learnt from.
-BY_FEATURES = np.array([0.7, 0.45, 4.0, -2.8, 0.5])
-BY_BOTH = np.array([0.2, 0.3, 1.8, -1.3, 1.7])
-BY_ROWS = np.array([0.1, 0.25, 0, 0, 1.8])
-BY_COUNTS = np.array([1.0, 0, 0, 0, 0])
+# The sensitivity of a sum in which each user's part has a norm of at most 1, whatever their rows.
+PER_USER = {USER: 1.0, INTERACTION: 2.0}
+# About how far each signal's weight varies from data to data.
+SPREADS = {
+    "popularity": 0.5,
+    "mainstream": 0.7,
+    "together": 0.9,
+    "content": 1.2,
+    "commonness": 1.5,
+    "recent": 0.7,
+    "lately": 0.7,
+    "again": 1.5,
+    "often": 1.0,
+    "latest": 0.6,
+    "neighbours": 0.9,
+}
+# The same for the logarithm of a feature column's weight.
+COLUMN_SPREAD = 1.5
 # A user's best items, and random ones, which keep the blend from lifting what the best lack.
 SHORTLIST, DECOYS = 100, 50
-# So many users are enough for five weights, and fewer must do on a large catalogue.
-MOST_USERS, FEWEST_USERS, MOST_CELLS = 6_000, 1_500, 1e8
-
-
-def start_by_features(cover: float) -> np.ndarray:
-    """The co-occurrences weigh more as they `cover` more of the counts."""
-    return BY_FEATURES + min(cover / 0.6, 1) * (BY_BOTH - BY_FEATURES)
-
-
-def ranker_of(
-    counts: np.ndarray,
-    features: csr_array,
-    inputs: np.ndarray,
-    outputs: np.ndarray,
-    weights: np.ndarray,
-) -> Ranker:
-    """`counts` are above 0."""
-    popularity = np.log(counts) - np.average(np.log(counts), weights=counts)
-    features, no_items = by_rarity(features, counts), csr_array((1, len(counts)))
-    [commonness] = relative((features @ (counts @ features))[None], no_items)
-    return Ranker(
-        popularity.astype(np.float32),
-        features,
-        commonness.astype(np.float32),
-        inputs.astype(np.float32),
-        outputs.astype(np.float32),
-        weights.astype(np.float32),
-    )
-
-
-def named(weights: np.ndarray) -> dict[str, float]:
-    signals = zip(SIGNALS, weights, strict=False)
-    return {f"{signal}_weight": round(float(weight), 3) for signal, weight in signals}
-
-
-def users_asked(n_users: float, n_items: int) -> float:
-    return min(n_users, MOST_USERS, max(MOST_CELLS / max(n_items, 1), FEWEST_USERS))
-
-
-def hidden_rows(
-    rows: csr_array, random: np.random.Generator, n_users: float
-) -> tuple[np.ndarray, csr_array]:
-    """A sample of the users, and every fourth of their rows; one row of those with two or three.
-
-    Each user has their own draws, so one user's rows decide nothing about another's. The chance of
-    being asked follows from `n_users`, the public number of users.
-    """
-    asked = random.random(rows.shape[0]) * n_users < users_asked(n_users, rows.shape[1])
-    offsets, (users, items) = random.integers(12, size=rows.shape[0]), pairs(rows)
-    sizes = lengths(rows)[users]
-    turns = (positions(users) + offsets[users]) % np.minimum(sizes, 4)
-    hidden = asked[users] & (sizes > 1) & (turns == 0)
-    return np.flatnonzero(asked), from_pairs(users[hidden], items[hidden], rows.shape)
+BLOCK_CELLS = 1 << 20
+CLIP, DAMP = 0.5, 2
+Blended = TypeVar("Blended", bound=HybridRanker)
 
 
 @dataclass(frozen=True)
 class Shortlists:
-    """Of the users who have a hidden item on their list."""
+    """The shortlists of the users who have a hidden item on theirs."""
 
+    names: tuple[str, ...]
     # Users x items x signals.
     signals: np.ndarray
+    # Users x items x feature columns: each column's part of the cosine behind `content`.
+    cosines: np.ndarray
     # Users x items: 1 in all, shared among the user's hidden items.
     targets: np.ndarray
     # False where a user has too few items left to fill the list.
@@ -95,59 +58,100 @@ class Shortlists:
     @classmethod
     def of(
         cls,
-        ranker: Ranker,
-        rows: csr_array,
-        asked: np.ndarray,
-        hidden: csr_array,
+        ranker: HybridRanker,
+        histories: Histories,
+        hidden_events: np.ndarray,
         random: np.random.Generator,
     ) -> "Shortlists":
-        """Users without rows keep their place in a block, so that no other's rounding changes."""
-        shown, length = without(rows, hidden), min(SHORTLIST + DECOYS, rows.shape[1])
-        signals = np.zeros((len(asked), length, len(ranker.weights)))
-        hits, listed = np.zeros(signals.shape[:2]), np.zeros(signals.shape[:2], bool)
-        for block in spans(len(asked), max(1, BLOCK_CELLS // shown.shape[1])):
-            profiles = shown[asked[block]]
-            whole = ranker.signals(profiles)
+        """Make a list for each user who hides events, from their own rows and draws alone."""
+        (n_users, n_items), names = histories.shape, tuple(ranker.weights)
+        decoys = random.integers(n_items, size=DECOYS)
+        offsets, (owners, items, _) = random.integers(n_items, size=n_users), histories.events()
+        n_hidden = np.bincount(owners, hidden_events, n_users)
+        is_asked = (n_hidden > 0) & (n_hidden < np.bincount(owners, minlength=n_users))
+        asked = np.flatnonzero(is_asked)
+        shown = histories[asked].where(~hidden_events[is_asked[owners]])
+        hidden = from_pairs(owners[hidden_events], items[hidden_events], histories.shape)[asked]
+        offsets = offsets[asked, None]
+        shape = len(asked), min(SHORTLIST + DECOYS, n_items)
+        signals = np.zeros((*shape, len(names)), np.float32)
+        cosines = np.zeros((*shape, len(ranker.column_weights)), np.float32)
+        hits, listed = np.zeros(shape, bool), np.zeros(shape, bool)
+        for who in spans(len(asked), max(1, BLOCK_CELLS // max(n_items, ranker.features.shape[1]))):
+            histories = shown[who]
+            users = np.arange(histories.shape[0])[:, None]
+            whole = ranker.signals(histories)
             scores = ranker.blend(whole)
-            users = np.arange(len(scores))[:, None]
-            scores[users, random.integers(rows.shape[1], size=(len(users), DECOYS))] = np.inf
-            scores[pairs(profiles)] = -np.inf
-            best = users, np.argpartition(scores, -length)[:, -length:]
-            signals[block] = np.dstack([np.broadcast_to(one, scores.shape)[best] for one in whole])
-            hits[block] = hidden[asked[block]].toarray()[best]
-            listed[block] = scores[best] > -np.inf
+            scores[users, (decoys + offsets[who]) % n_items] = np.inf
+            if not shown.repeats:
+                scores[pairs(histories.rows)] = -np.inf
+            best = users, np.argpartition(scores, -shape[1])[:, -shape[1] :]
+            for at, name in enumerate(names):
+                signals[who, :, at] = np.broadcast_to(whole[name], scores.shape)[best]
+            if "content" in names:
+                cosines[who] = _column_cosines(ranker, histories, best[1])
+            listed[who] = scores[best] > -np.inf
+            hits[who] = listed[who] & (hidden[who].toarray()[best] > 0)
         found = hits.any(axis=1)
-        targets = hits[found] / hits[found].sum(axis=1, keepdims=True)
-        return cls(signals[found], targets, listed[found])
+        targets = (hits[found] / hits[found].sum(axis=1, keepdims=True)).astype(np.float32)
+        return cls(names, signals[found], cosines[found], targets, listed[found])
 
-    def slopes(self, weights: np.ndarray) -> np.ndarray:
-        return self.parts(weights).sum(axis=0)
+    @property
+    def spreads(self) -> np.ndarray:
+        columns = [COLUMN_SPREAD] * self.cosines.shape[2]
+        return np.array([*map(SPREADS.__getitem__, self.names), *columns], np.float32)
 
-    def parts(self, weights: np.ndarray) -> np.ndarray:
-        """For each user, the log-likelihood's gradient and its curvature's upper triangle.
+    def parts(self, values: np.ndarray) -> np.ndarray:
+        """Return, for each user, the log-likelihood's gradient and its curvature's upper triangle.
 
-        Each user's part is scaled to a norm of at most 1. So a user moves the sum by at most 1,
-        and any change of their rows, which swaps one part for another, by at most 2.
+        `values` are the signals' weights, and then the logarithms of the feature columns'. Each
+        user's part is scaled to a norm of at most 1. So a user moves the sum by at most 1, and any
+        change of their rows, which swaps one part for another, by at most 2.
         """
-        scores = np.where(self.listed, self.signals @ weights, -np.inf)
+        weights, logs = np.split(values.astype(np.float32), [len(self.names)])
+        # How the scores change with each of the values.
+        slopes = np.concatenate([self.signals, STEEPNESS * np.exp(logs) * self.cosines], axis=2)
+        if "content" in self.names:
+            at, by_column = self.names.index("content"), slopes[..., len(weights) :]
+            inside = 1 + np.maximum(by_column.sum(axis=2), 0)
+            slopes[..., at] = np.log(inside)
+            by_column *= (weights[at] * (inside > 1) / inside)[..., None]
+        scores = np.where(self.listed, slopes[..., : len(weights)] @ weights, -np.inf)
         chances = np.exp(scores - scores.max(axis=1, keepdims=True))
         chances /= chances.sum(axis=1, keepdims=True)
-        centred = (self.signals - chances[:, None] @ self.signals) * SPREAD[: len(weights)]
+        centred = (slopes - chances[:, None] @ slopes) * self.spreads
         gradients = (self.targets[:, None] @ centred)[:, 0]
         curvatures = (centred.mT * chances[:, None]) @ centred
-        parts = np.hstack([gradients, curvatures[:, *np.triu_indices(len(weights))]])
-        return parts / np.maximum(np.linalg.norm(parts, axis=1, keepdims=True), 0.5)
+        parts = np.hstack([gradients, curvatures[:, *np.triu_indices(len(values))]], dtype=float)
+        return parts / np.maximum(np.linalg.norm(parts, axis=1, keepdims=True), CLIP)
 
 
-def fitted_weights(
-    slopes: Callable[[np.ndarray], np.ndarray], start: np.ndarray, steps: int, noise: float
-) -> np.ndarray:
-    """The more `noise` a cell of the `slopes` has, the nearer the weights stay to the `start`."""
-    weights, n = start.astype(np.float64), len(start)
+def _column_cosines(ranker: HybridRanker, histories: Histories, items: np.ndarray) -> np.ndarray:
+    """Return users x their `items` x feature columns: each column's part of the cosine."""
+    tastes, n_columns = ranker.tastes(ranker.profiles(histories)), len(ranker.column_weights)
+    features = ranker.rare_features[items.ravel()]
+    cells, which = pairs(features)
+    products = features.data * tastes.toarray()[cells // items.shape[1], which]
+    cells = cells * n_columns + ranker.feature_columns[which]
+    return np.bincount(cells, products, items.size * n_columns).reshape(*items.shape, n_columns)
+
+
+def fitted(ranker: Blended, lists: Shortlists, budget: Budget, share: float, steps: int) -> Blended:
+    """Fit the ranker's weights with a `share` of the budget. Noise keeps them near their start."""
+    values = np.append([*ranker.weights.values()], np.log(ranker.column_weights))
+    sensitivity, n = PER_USER[budget.unit], len(values)
+    noise = sensitivity * budget.noise(share / steps)
     for _ in range(steps):
-        total, curvature = slopes(weights), np.zeros((n, n))
+        total = budget.rounded(lists.parts(values)).sum(axis=0)
+        total = budget.release(total, sensitivity=sensitivity, share=share / steps)
+        curvature = np.zeros((n, n))
         curvature[np.triu_indices(n)] = total[n:]
-        values, axes = np.linalg.eigh(curvature, "U")
-        damped = np.maximum(values, 0) + 2 * noise + 1
-        weights = weights + SPREAD[:n] * (axes @ (total[:n] @ axes / damped))
-    return weights.astype(np.float32)
+        sizes, axes = np.linalg.eigh(curvature, "U")
+        damped = np.maximum(sizes, 0) + DAMP * noise * math.sqrt(n / 5) + 1
+        values = values + lists.spreads * np.clip(axes @ (total[:n] @ axes / damped), -2, 2)
+    weights, logs = np.split(values, [len(lists.names)])
+    return replace(
+        ranker,
+        weights=dict(zip(lists.names, weights.round(4).tolist(), strict=True)),
+        column_weights=np.exp(np.clip(logs, -5, 5)).astype(np.float32),
+    )

@@ -10,7 +10,7 @@ EFFECT_VARIANCES = np.append(0, np.geomspace(1e-4, 3, 11))
 
 
 def likely_counts(released: np.ndarray, noise: float) -> np.ndarray:
-    """Each count's posterior mean, which is above 0 and keeps the order of the released ones.
+    """Return each count's posterior mean, which is above 0 and keeps the released ones' order.
 
     The prior is the distribution on a grid that makes the released counts most likely, found by EM
     (Kiefer and Wolfowitz 1956).
@@ -29,31 +29,29 @@ def likely_counts(released: np.ndarray, noise: float) -> np.ndarray:
     return noise * np.where(seen < CLEAR, means, at_clear + released / noise - CLEAR)
 
 
-def likely_means(
-    means: np.ndarray, variances: np.ndarray, kept: np.ndarray, traits: np.ndarray
-) -> np.ndarray:
-    """All items' posterior means, from the `kept` items' noisy ones and each item's `traits`.
+def likely_means(means: np.ndarray, variances: np.ndarray, traits: np.ndarray) -> np.ndarray:
+    """Return all items' posterior means, from their `traits` and the first items' noisy `means`.
 
     Each column is taken as `traits @ effects + own + noise`, all Gaussian, where an item's noise
     has its `variances`. The two other variances are those that make the column most likely. So a
     rare item follows the items that are like it, and traits that explain nothing are ignored.
     """
-    known, columns = traits[kept].astype(np.float64), np.arange(means.shape[1])
-    effects, trust = np.zeros((known.shape[1], len(columns))), np.zeros(means.shape)
-    best = np.full(len(columns), -np.inf)
-    for own in OWN_VARIANCES:
+    known, squares, n_columns = traits[: len(means)], means**2, means.shape[1]
+    effects, owns = np.zeros((known.shape[1], n_columns), means.dtype), np.zeros_like(means[0])
+    best = np.full(n_columns, -np.inf)
+    for own in OWN_VARIANCES.tolist():
         precisions = 1 / (variances + own)
-        values, axes = np.linalg.eigh((known.T * precisions) @ known)
+        weighted = known.T * precisions
+        values, axes = np.linalg.eigh((weighted @ known).astype(np.float64))
         ratios = np.outer(EFFECT_VARIANCES, np.maximum(values, 0))
         gains = EFFECT_VARIANCES[:, None] / (1 + ratios)
-        along = axes.T @ ((known.T * precisions) @ means)
+        along = axes.T @ (weighted @ means)
         # Twice the log-likelihood, for each variance of the effects and each column.
         fits = gains @ along**2 - np.log1p(ratios).sum(axis=1, keepdims=True)
-        fits += np.log(precisions).sum() - precisions @ means**2
+        fits += np.log(precisions).sum(dtype=np.float64) - precisions @ squares
         better = fits.max(axis=0) > best
-        best = np.maximum(best, fits.max(axis=0))
+        best, owns[better] = np.maximum(best, fits.max(axis=0)), own
         effects[:, better] = (axes @ (gains[fits.argmax(axis=0)].T * along))[:, better]
-        trust[:, better] = own * precisions[:, None]
     likely = traits @ effects
-    likely[kept] += trust * (means - likely[kept])
+    likely[: len(means)] += owns / (owns + variances[:, None]) * (means - likely[: len(means)])
     return likely
