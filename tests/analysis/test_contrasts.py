@@ -138,7 +138,7 @@ def test_a_mechanism_that_drops_half_the_rows_is_told_apart(tastes, capsys):
     assert rf"{{\bfseries\boldmath $-${-recall['difference']:.4f}}}$^*$" in latex
     assert all(name in latex for name in (r"News \& views", "Half", r"Ease\_R"))
     marked = pd.read_csv(study.folder / "tables" / "mechanisms.csv").set_index("mechanism")
-    assert marked["recall_holds"].to_dict() == dict(zip(pairs[0], [True, False], strict=False))
+    assert marked["recall_holds"].to_dict() == {"none": 0, pairs[0][1]: 0, pairs[0][0]: 1}
     assert (study.folder / "figures" / "mechanisms.pdf").exists()
     page = (study.folder / "report.html").read_text()
     assert "under Half, set against mine:keep(share=1), is lower at ε = 1 (-0." in page

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from noisyrec.analysis.metrics.lengths import UNCUT
 from noisyrec.analysis.results.group import ALL, BUCKETED, HIGH, LOW, Group
-from noisyrec.analysis.results.study import Study
+from noisyrec.analysis.results.study import Study, of
 from noisyrec.analysis.statistics.differences import Interval
 from noisyrec.data.groups import NA
 
@@ -87,6 +87,15 @@ def metric_label(study: Study, key: str) -> str:
     label = measure(key, study.display).label
     several = len(study.lengths) > 1 and "@" not in key and key not in UNCUT
     return _at_length(label, study.lengths[0]) if several or key in _NAMED_WITH_LENGTH else label
+
+
+def metric_style(study: Study, key: str) -> str:
+    """Return a metric's format. A user's own gets the decimals that give its mean four digits."""
+    plain = key.partition("@")[0]
+    if plain in MEASURES:
+        return MEASURES[plain].style
+    largest = of(study.summary, plain.removeprefix("delta_mean_"))["value"].abs().max()
+    return f".{max(0, 3 - math.floor(math.log10(largest))) if largest > 0 else 0}f"
 
 
 def _at_length(label: str, k: int | str) -> str:

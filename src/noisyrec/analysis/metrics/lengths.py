@@ -3,10 +3,18 @@
 The first length has the plain names. Each further one has its own, such as `recall@20`.
 """
 
+from collections.abc import Sequence
+
 import pandas as pd
 
 # The columns and metrics that no length changes, and that therefore stand only once.
 UNCUT = ("user", "popularity_group", "profile_popularity", "held_out", "mrr", "base_mrr", "mrr_1r")
+
+
+def at_each_length(metrics: Sequence[str], lengths: Sequence[int]) -> list[str]:
+    """Return each metric's name, followed by its names at the further lengths."""
+    endings = ["", *(f"@{k}" for k in lengths[1:])]
+    return [name + end for name in metrics for end in (endings[:1] if name in UNCUT else endings)]
 
 
 def with_length(first: pd.DataFrame, further: pd.DataFrame, k: int) -> pd.DataFrame:

@@ -164,9 +164,8 @@ class Study:
     def basis(self) -> str:
         """The words that tell a table's reader the length of the lists and the number of seeds."""
         seeds = len(self.config["seeds"])
-        return f"Top {self.config['k']}; " + (
-            "one seed." if seeds == 1 else f"mean of {seeds} seeds."
-        )
+        top = f"Top {self.config['k']}" + (", or as labelled" if self.lengths[1:] else "")
+        return f"{top}; " + ("one seed." if seeds == 1 else f"mean of {seeds} seeds.")
 
     @cached_property
     def caveat(self) -> str:

@@ -4,13 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 
+from noisyrec.analysis.metrics.lengths import at_each_length
 from noisyrec.analysis.results.cell import CELL, Cell
 from noisyrec.analysis.results.study import Study
 from noisyrec.report.choice import Choices
 from noisyrec.report.curves import by_model
-from noisyrec.report.labels import metric_label, verdict, with_ends
+from noisyrec.report.labels import metric_label, metric_style, verdict, with_ends
 from noisyrec.report.section import Exhibit, Section
-from noisyrec.report.table import ReportTable, measure_table, with_sizes
+from noisyrec.report.table import Heading, ReportTable, measure_table, with_sizes
 
 _BY_LENGTH = {
     "accuracy": ("Accuracy", ["recall", "ndcg", "map", "delta_mean_recall_pct"]),
@@ -38,25 +39,21 @@ def section(study: Study, choices: Choices) -> Section | None:
 
 def _table(study: Study, name: str, title: str, metrics: Sequence[str], *by: str) -> ReportTable:
     """Return a table with a column for each metric that was measured, at each length."""
-    measured = set(study.summary["metric"])
-    wanted = [key for key in _at_each_length(study, metrics) if key in measured]
-    note = study.basis if len(study.lengths) == 1 else study.basis.partition("; ")[2].capitalize()
+    measured, note = set(study.summary["metric"]), study.basis + study.caveat
+    wanted = [key for key in at_each_length(metrics, study.lengths) if key in measured]
     if any(key.startswith("delta") for key in wanted):
         note = f"A change is from the same model's plain list without DP. {note}"
-    table = measure_table(name, title, note + study.caveat, study.summary, wanted, [*CELL, *by])
-    columns = {
-        key: replace(heading, label=metric_label(study, key))
-        for key, heading in table.columns.items()
-    }
-    return replace(table, columns=columns)
+    table = measure_table(name, title, note, study.summary, wanted, [*CELL, *by])
+    return replace(table, columns=headings(study, wanted))
 
 
-def _at_each_length(study: Study, metrics: Sequence[str]) -> list[str]:
-    return [name + end for name in metrics for end in ["", *(f"@{k}" for k in study.lengths[1:])]]
+def headings(study: Study, metrics: Sequence[str]) -> dict[str, Heading]:
+    """Head each metric's column with its display name, and with its length of list."""
+    return {key: Heading(metric_label(study, key), metric_style(study, key)) for key in metrics}
 
 
 def _answer(study: Study, setting: Cell) -> Iterator[str]:
-    for name in _at_each_length(study, study.config.get("metrics", ())):
+    for name in at_each_length(study.config.get("metrics", ()), study.lengths):
         if (change := study.figure(setting, f"delta_mean_{name}")).known:
             before, after = (study.figure(one, name).value for one in (setting.baseline, setting))
             yield (

@@ -6,16 +6,18 @@ from dataclasses import replace
 import pandas as pd
 
 from noisyrec.analysis.metrics.accuracy import main_metric
-from noisyrec.analysis.results.cell import CELL
+from noisyrec.analysis.metrics.lengths import at_each_length
+from noisyrec.analysis.results.cell import CELL, Cell, cells_of
 from noisyrec.analysis.results.group import ALL, GAP, GROUP
 from noisyrec.analysis.results.study import BY_EPSILON, SPLIT, Study
 from noisyrec.analysis.statistics.contrasts import LEVEL
 from noisyrec.report.canvas import Drawing, looks
 from noisyrec.report.choice import Choices
 from noisyrec.report.curves import BANDS, against_epsilon
-from noisyrec.report.labels import epsilon_label, listed, measure, metric_label
+from noisyrec.report.labels import epsilon_label, listed, metric_label
+from noisyrec.report.questions.extra_metrics import headings
 from noisyrec.report.section import Section
-from noisyrec.report.table import ENDS, Heading, ReportTable, measure_table, with_sizes
+from noisyrec.report.table import ENDS, ReportTable, measure_table, with_sizes
 
 PAIRS_NAMED = 6
 _MODEL = [*SPLIT, "model"]
@@ -32,15 +34,15 @@ def section(study: Study, choices: Choices) -> Section | None:
     pairs = pairs.assign(holds=pairs["p_value"] < LEVEL)
     main = list(dict.fromkeys(rows["protocol"].map(main_metric)))
     accuracy = [*main, *filter({*rows["metric"]}.__contains__, ["recall_new", "ndcg"])]
-    metrics = [*accuracy, "mean_poplift", "mean_gap", *study.config.get("metrics", ())]
-    metrics += [f"{name}@{k}" for k in study.lengths[1:] for name in ("recall", "ndcg")]
+    metrics = at_each_length(accuracy, study.lengths)
+    metrics += ["mean_poplift", "mean_gap", *study.config.get("metrics", ())]
     of_all = pairs[pairs["group"] == ALL]
     return Section(
         "mechanisms",
         "How do the mechanisms compare?",
         f"Each two are compared with one model, at one ε. A difference holds {_TEST}."
         + study.caveat,
-        sentences=list(_sentences(study, of_all)),
+        sentences=[*_sentences(study, of_all), *_unsteady_choices(study, rows)],
         exhibits=[_overlay(study, rows, [*main, "mean_poplift"])],
         more=[
             _side_by_side(study, rows, of_all, metrics),
@@ -71,28 +73,31 @@ def _side_by_side(
     points = [*_MODEL, "epsilon"]
     rows = pairs[points].drop_duplicates().merge(rows)
     note = f"A star marks a difference from the first mechanism at that ε which holds {_TEST}. "
+    both = rows[_MODEL].drop_duplicates().merge(pd.concat([study.without_dp, rows]))
     table = measure_table(
-        "mechanisms", "The mechanisms side by side", note + _basis(study), rows, metrics, BY_EPSILON
+        "mechanisms", "The mechanisms side by side", note + _basis(study), both, metrics, BY_EPSILON
     )
     firsts = rows.drop_duplicates(points)[BY_EPSILON].rename(columns={"mechanism": "other"})
     tests = _wide(pairs.merge(firsts), metrics, BY_EPSILON, ["holds", "p_value"])
     data = table.data.merge(tests, how="left")
     marks = {name: data[name].eq(True) for name in tests if name.endswith("_holds")}
-    return replace(table, data=data.assign(**marks), columns=_headings(study, metrics))
+    return replace(table, data=data.assign(**marks), columns=headings(study, metrics))
 
 
 def _differences(
     study: Study, pairs: pd.DataFrame, metrics: Sequence[str], by: Sequence[str] = ()
 ) -> ReportTable:
     keys = [*BY_EPSILON, "other"]
+    data = _wide(pairs, metrics, [*keys, *by], ["difference", *ENDS, "holds", "p_value"])
     return ReportTable(
         "contrasts",
         "Differences between mechanisms",
         "Each is the mechanism's figure minus that of the one that it is set against. A star marks "
         f"a difference that holds {_TEST}; the intervals are not corrected. {_basis(study)}",
-        _wide(pairs, metrics, [*keys, *by], ["difference", *ENDS, "holds", "p_value"]),
+        data,
         [*keys, *by[:1]],
-        _headings(study, metrics),
+        headings(study, metrics),
+        shown={"other": [f"against {study.display(name)}" for name in data["other"]]},
     )
 
 
@@ -114,10 +119,6 @@ def _wide(
     return data
 
 
-def _headings(study: Study, metrics: Sequence[str]) -> dict[str, Heading]:
-    return {name: Heading(metric_label(study, name), measure(name).style) for name in metrics}
-
-
 def _basis(study: Study) -> str:
     untested = " A test takes two seeds or more." if len(study.config["seeds"]) == 1 else ""
     return study.basis + untested + study.caveat
@@ -137,6 +138,23 @@ def _sentences(study: Study, pairs: pd.DataFrame) -> Iterator[str]:
         )
     if more := cases[PAIRS_NAMED:]:
         yield f"The table of differences has {len(more)} more pairs."
+    if ((pairs["ci_low"] * pairs["ci_high"] > 0) & (pairs["p_value"] >= LEVEL)).any():
+        yield "Some of these would hold if each were tested alone. More seeds can settle them."
+
+
+def _unsteady_choices(study: Study, rows: pd.DataFrame) -> Iterator[str]:
+    """Name the models whose seeds chose different settings on validation rows."""
+    local = [
+        one for one in cells_of(rows[CELL].drop_duplicates()) if not study.guarantee(one).budget
+    ]
+    runs = study.table("runs").reindex(columns=[*CELL, "fold", "chosen"])
+    choices = runs.groupby([*CELL, "fold"])["chosen"].nunique()
+    unsteady = {Cell(*keys[:-1]) for keys in choices.index[choices > 1]}
+    for model in dict.fromkeys(one.model for one in local if one in unsteady):
+        yield (
+            f"{study.display(model)} chose different settings on different seeds, which widens "
+            "the intervals. `runs.csv` has its choices, and `hyperparameters` can fix them."
+        )
 
 
 def _findings(rows: pd.DataFrame) -> Iterator[str]:
