@@ -150,7 +150,7 @@ def releasable(model: type[Model]) -> bool:
 
     It needs a ranker. It also has to protect a whole user with sums of integers, or read nobody.
     """
-    if not issubclass(model, RankerModel) and model.__name__ != "PrivateHybrid":
+    if not issubclass(model, RankerModel):
         return False
     if model.units:
         return "user" in model.units and model.rounds_parts

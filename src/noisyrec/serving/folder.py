@@ -15,7 +15,7 @@ import pyarrow.parquet as pq
 from scipy.sparse import csr_array, issparse
 
 from .errors import UserError
-from .format1 import Format1Hybrid, upgraded
+from .format1 import upgraded
 from .ranker import Ranker
 
 FORMAT_VERSION = 2
@@ -55,8 +55,6 @@ def write_release(
     listed: np.ndarray | None = None,
 ) -> None:
     """Write the model beside its card, which is in `folder` already, and bind all by checksums."""
-    if not isinstance(ranker, Ranker):
-        ranker = Format1Hybrid(**vars(ranker))
     kind = type(ranker)
     described: dict[str, Any] = {
         "format_version": FORMAT_VERSION,
