@@ -13,7 +13,7 @@ from wsgiref.simple_server import WSGIRequestHandler, make_server
 import numpy as np
 import pandas as pd
 import pytest
-from released import by_genre, released, stored
+from released import MODELS, by_genre, released, stored
 from samples import examples
 from scipy.stats import ttest_rel
 
@@ -269,9 +269,9 @@ def test_the_docs_calls_and_web_service_work_as_written(shop):
             assert post(wrong)[0] == 400
 
 
-@pytest.mark.parametrize("model", ["Content", "EASE", "iALS", "Trending", "History"])
+@pytest.mark.parametrize("model", [*MODELS, "Trending", "History"])
 def test_the_docs_recipe_gives_the_packages_lists(shop, command, model):
-    if model not in ("History", "EASE"):
+    if model not in ("Hybrid", "History", "EASE"):
         text = Path("config.yaml").read_text()
         Path("config.yaml").write_text(text.replace("repeats: true", "repeats: false"))
     shop(f"--to old --model {model} --as-of 2023-04-01")
@@ -282,7 +282,11 @@ def test_the_docs_recipe_gives_the_packages_lists(shop, command, model):
     for name in ("old", "new"):
         recipe, package = names["Served"](name), noisyrec.load_release(name)
         for history in histories[: 5 if name == "new" else 3]:
-            assert recipe.recommend(history, 20) == package.recommend(history, 20)
+            scores = dict(package.recommend(history, 99, scores=True))
+            found = [scores[item] for item in recipe.recommend(history, 99)]
+            # Hybrid rounds its places, so that a list does not depend on the others of its batch.
+            rounding = 0.02 if model == "Hybrid" else 1e-6
+            assert found == pytest.approx(list(scores.values()), abs=rounding)
 
 
 def test_the_docs_plug_in_is_released_and_served_by_its_own_ranker(shop, command):
