@@ -90,7 +90,7 @@ def test_the_release_command_works_as_printed_and_follows_the_ledger():
     user = User(release={"planned": 2, "total_epsilon": 20})
     assert user.text.endswith("noisyrec release --to FOLDER --first --configfile study.yaml")
     for month in ("january", "february"):
-        user.follow("Train it for shipping")
+        user.follow("Release it")
         assert len(noisyrec.load_release(Path("FOLDER").rename(month)).recommend(["0"], k=3)) == 3
         user.run()
         assert "--first" not in user.text
@@ -186,5 +186,5 @@ def test_a_third_seed_is_asked_for_where_the_intervals_are_too_wide():
 def test_users_who_come_in_one_burst_are_sent_from_temporal_to_next_item():
     timed = {"columns": SOURCE["columns"] | {"time": "time"}}
     user = User(source=timed, protocols=["temporal"], temporal={"valid": 0.01, "test": 0.01})
-    user.follow("Each one's last row")
+    user.follow("each on their own last row")
     assert (user.decision.protocol, user.decision.verdict) == ("next-item", "ship")

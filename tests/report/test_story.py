@@ -236,6 +236,16 @@ def test_a_budget_is_not_spent_on_what_a_free_model_gives(invent):
     assert told(choice, tolerated_loss_pct=50).headline == "Ship History, which needs no noise."
 
 
+def test_a_free_model_that_is_the_best_of_all_is_not_compared_with_itself(invent):
+    choice = invent([Planted("History"), Planted(loss=20), Planted("EASE", USER, 1, loss=30)])
+    story = told(choice)
+    assert story.reason.endswith("No model does better on the validation rows, even without DP.")
+    cost = pick.topics(choice, story.decision.option)["Cost"]
+    assert re.fullmatch(
+        r"Recall is 0\.\d+; showing everyone the most popular items gives 0.1000.", cost
+    )
+
+
 def test_one_list_for_everyone_ships_only_if_it_clearly_beats_popularity(invent):
     trending = [Planted("Trending", USER, 4, loss=2), Planted("Trending", USER, 1, loss=66)]
     choice = invent([Planted("Trending"), *trending])

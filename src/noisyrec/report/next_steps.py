@@ -54,7 +54,7 @@ def next_steps(choice: Choice, decision: Decision, wishes: Wishes) -> list[Step]
 def _release(choice: Choice, pick: Option, wishes: Wishes) -> Step:
     """Return the pick's release, or else the nearest thing that `noisyrec release` can build."""
     if pick.releasable:
-        text = "Train it for shipping, since a study's own models are not for that."
+        text = "Release it, since a study's own models are not for shipping."
         if pick.setting.private and not pick.trusts_server:
             text += " A release is trained on one machine, which sees the true rows."
         return Step(text, (_release_command(choice),))
@@ -211,7 +211,7 @@ def _narrower_intervals(choice: Choice) -> Iterator[Step]:
         yield Step(text, ((SET, f"{key}: {{test_users: null}}"), _RUN))
     elif protocol == "temporal" and sizes["users"] >= 2 * sizes["test_users"]:
         lines = (SET, "protocols: [next-item]"), _RUN
-        yield Step(f"{text} Each one's last row can do that.", lines)
+        yield Step("Test more users, each on their own last row.", lines)
     if len(seeds := choice.study.config["seeds"]) == 2 and sizes["test_users"] >= MIN_TEST_USERS:
         lines = (SET, f"seeds: {[*seeds, seeds[-1] + 1]}"), _RUN
         yield Step("Add a third seed, since two give very wide intervals.", lines)

@@ -63,10 +63,16 @@ def _attacks(study: Study, setting: Cell) -> Iterator[str]:
 
 def _cost(choice: Choice, option: Option) -> Iterator[str]:
     study, setting, best = choice.study, option.setting, choice.reference
+
+    def recalls(metric: str) -> str:
+        both = dict.fromkeys([setting, best])
+        return " against ".join(f"{study.figure(one, metric).value:.4f}" for one in both)
+
     whose = str(study.shown(best))
     if len(study.models) > 1:
         whose = f"{study.display(best.model)}, the best model without DP"
-    yield f"On the test rows it {fares(option.loss_pct, f'of the recall of {whose}')}."
+    if setting != best:
+        yield f"On the test rows it {fares(option.loss_pct, f'of the recall of {whose}')}."
     if setting.private and setting.baseline != best:
         cause = "DP" if setting == setting.plain else "DP and re-ranking"
         change = option.model_loss_pct.value
@@ -75,14 +81,12 @@ def _cost(choice: Choice, option: Option) -> Iterator[str]:
             f"{abs(change):.1f}% even without DP. With {cause}, it then "
             f"{fares(option.dp_loss_pct, 'of its own')}."
         )
-    own, most = (study.figure(one, "recall").value for one in (setting, best))
     yield (
-        f"Recall is {own:.4f} against {most:.4f}; showing everyone the most popular items gives "
+        f"Recall is {recalls('recall')}; showing everyone the most popular items gives "
         f"{study.popularity_recall(setting.place):.4f}."
     )
-    new, best_new = (study.figure(one, "recall_new") for one in (setting, best))
-    if new.known:
-        yield f"Recall of items new to a user is {new.value:.4f} against {best_new.value:.4f}."
+    if study.figure(setting, "recall_new").known:
+        yield f"Recall of items new to a user is {recalls('recall_new')}."
     if (free := choice.judge.best_free) and option.user_epsilon:
         recall = study.figure(free, "recall").value
         yield f"{study.display(free.model)}, which costs no privacy, has a recall of {recall:.4f}."

@@ -67,6 +67,8 @@ def verdict(choice: Choice, decision: Decision, wishes: Wishes) -> tuple[str, st
     low, high, on_test = doubted_between(option)
     loss = option.valid_loss_pct._replace(value=option.needed_tolerance)
     measured = f"On the validation rows it {fares(loss, 'of the recall')}."
+    if option.setting == choice.reference:
+        measured = "No model does better on the validation rows, even without DP."
     doubt = " That lies within the noise of your tolerance." * (low <= tolerated < high)
     if decision.verdict != SHIP:
         reason = f"Each one that protects enough loses too much. The nearest is {name}."
