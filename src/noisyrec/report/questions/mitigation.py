@@ -55,6 +55,7 @@ def section(study: Study, choices: Choices) -> Section | None:
         answer,
         sentences=sentences,
         exhibits=exhibits,
+        finding="Mitigation",
     )
 
 

@@ -80,13 +80,12 @@ def _failures(study: Study) -> Iterator[str]:
         if refuted:
             yield (
                 f"On {name}, the audit finds more than the proof allows for {listed([*refuted])}. "
-                "That is a fault in the code or the proof, and the decision leaves them out."
+                "That is a fault in the code or the proof, so they count as unproven."
             )
         if endless:
             yield (
                 f"On {name}, no finite ε was found for {listed([*endless])}: the audit's best "
-                "attack never guessed wrong, so only the number of trials limits its figure. The "
-                "decision leaves them out."
+                "attack never guessed wrong, so only the number of trials limits its figure."
             )
 
 
