@@ -10,6 +10,7 @@ from samples import SHOP, examples, matrix, two_tastes
 from scipy.stats import ks_2samp
 
 from noisyrec.config.lookup import model_named
+from noisyrec.data.items.features import FeatureColumn
 from noisyrec.errors import UserError
 from noisyrec.models.building import build
 from noisyrec.privacy.budgets.budget import ROUNDING
@@ -68,7 +69,8 @@ def test_our_models_pass_the_replay_check(name):
 
     def train(rows, valid, budget):
         model = model_named(name).private.abilities
-        return build(model, rows, np.random.default_rng(0), {}, budget=budget, features=features)
+        public = {"features": features, "feature_columns": [FeatureColumn("tags", "tags", 0, 2)]}
+        return build(model, rows, np.random.default_rng(0), {}, budget=budget, **public)
 
     assert 1 < replay_check(train, rows, rows, 4, 1e-5, "user", 0, budget) <= 4
 

@@ -101,8 +101,7 @@ class Recipe:
             if sure_items(data.histories.rows, budget, self.charge.catalogue_delta) < MIN_CATALOGUE:
                 raise self._too_few_items()
         trial = self.train(RehearsalBudget)
-        if hasattr(trial.model.ranker, "shared"):
-            require_storable(trial.model.ranker, len(trial.public.table))
+        require_storable(trial.model.ranker, len(trial.public.table))
         if self.charge.rho and is_own(name):
             self._check_own_code(trial)
         return trial
