@@ -237,6 +237,8 @@ def test_a_comparison_says_when_a_release_is_outdated_or_has_seen_the_answers(sh
     assert "april is 4 days old" in said
     Path("config.yaml").write_text(with_repeats)
     assert "does not beat History" in command("compare ratings.csv --since 2023-04-01 march")
+    said = command("compare ratings.csv --since 2023-03-01 --until 2023-03-28 march")
+    assert "march is 13 days old on 2023-03-14" in said
     assert "seen the answers" in command("compare ratings.csv --since 2023-03-01 april")
     assert Path("ledger.json").read_bytes() == ledger
 
