@@ -33,6 +33,7 @@ def home(tmp_path):
 
 def test_the_guide_leads_from_a_csv_file_to_a_served_list(home, tmp_path):
     rows = orders().set_axis(["customer", "sku", "stars"], axis=1).assign(date="2024-03-01")
+    rows["sku"] = rows["sku"].replace("x0", "A-12")
     rows.to_csv(home.folder / "orders.csv", index=False)
     users = rows[["customer"]].drop_duplicates().assign(gender=[*"FM"] * 20, age=range(20, 60))
     users.to_csv(home.folder / "customers.csv", index=False)
