@@ -130,9 +130,6 @@ class Budget:
             "max_tpr": self._max_tpr(whole),
         }
 
-    def account(self) -> dict[str, Any]:
-        return self.spending_record()
-
     def release(self, total: np.ndarray, *, sensitivity: float, share: float) -> np.ndarray:
         """Add noise to every cell of a sum, and pay for it.
 

@@ -1,3 +1,0 @@
-from noisyrec.privacy.guarantees.central import Distributed
-
-__all__ = ["Distributed"]

@@ -1,3 +1,0 @@
-from noisyrec.privacy.guarantees.kinds import OwnRows
-
-__all__ = ["OwnRows"]
