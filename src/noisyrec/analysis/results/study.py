@@ -58,7 +58,8 @@ class Study:
 
     def shown(self, setting: Cell) -> Cell:
         """Return the setting under its display names. It is for printing, and looks nothing up."""
-        return setting._replace(**{key: self.display(getattr(setting, key)) for key in NAMED})
+        names: dict[str, Any] = {key: self.display(getattr(setting, key)) for key in NAMED}
+        return setting._replace(**names)
 
     @cached_property
     def summary(self) -> pd.DataFrame:
