@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 import yaml
 from exports import command, init, read, refusal, strictly, written, written_source
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from noisyrec.data.sources import with_guesses
@@ -18,7 +18,7 @@ from noisyrec.release import source as release_source
 
 pytestmark = pytest.mark.usefixtures("folder")
 USERS = [f"u{n}" for n in range(12)]
-EXAMPLES = 15
+EXAMPLES = 10
 CATALOGUE = pd.DataFrame({"sku": range(5001, 5031), "brand": ["x", "y"] * 15})
 
 
@@ -160,6 +160,8 @@ def test_one_users_lines_change_no_other_users_rows(name):
 
     @settings(max_examples=EXAMPLES, suppress_health_check=list(HealthCheck))
     @given(ADDED)
+    @example([(2, "1", '"open'), (6, "1", 'shut"')])
+    @example([(0, '"open', "1"), (4, 'shut"', "1")])
     def check(added):
         body = list(others)
         for place, *cells in added:

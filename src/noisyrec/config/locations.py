@@ -160,7 +160,7 @@ def _built_in(
         films = DataFile(path.with_suffix(".item"), tabs | {"films": True})
         has_films = known.films and films.path.is_file()
         return (
-            DataFile(path, tabs | of_rows),
+            DataFile(path, tabs | of_rows | {"quotes": False}),
             [file for file in users if file.path.is_file()],
             films if has_films else None,
         )

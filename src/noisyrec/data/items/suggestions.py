@@ -44,6 +44,8 @@ _SHOP_TYPES = r"(simple|variable|variation|grouped|external)\b"
 _PROSE_NAME = re.compile("(?i)title|descri|body|summary|synopsis|overview|abstract|^name$")
 _TAGS_NAME = re.compile("(?i)tag|genre|categories|keyword")
 SAMPLED_CELLS = 2_000
+# A catalogue may have hundreds of attributes that few items have.
+LEAST_FILLED = 0.05
 # The rank correlation with the items' numbers of rows from which a feature gets a warning.
 CLOSE, ENOUGH_ITEMS = 0.7, 20
 
@@ -69,7 +71,8 @@ def describes_an_item(name: str) -> bool:
 
 def suggest(table: pd.DataFrame) -> dict[str, str]:
     """Give the kind of each column that describes an item, and could tell which are alike."""
-    kinds = {name: kind_of(table[name]) for name in table if describes_an_item(str(name))}
+    filled = table.columns[(table != "").mean() >= LEAST_FILLED]
+    kinds = {name: kind_of(table[name]) for name in filled if describes_an_item(str(name))}
     return {name: kind for name, kind in kinds.items() if kind}
 
 

@@ -133,7 +133,7 @@ class JsonTable(Table):
     def __init__(self, path: Path, scratch: Path, layout: Layout) -> None:
         self._path, self._scratch, self.layout, self._is_mended = path, scratch, layout, False
         # The first rows must not decide which of the others' keys a release sees.
-        limit = 2**62 if layout.strict or "features" in layout.given else SAMPLE_ROWS
+        limit = 2**62 if layout.strict else SAMPLE_ROWS
 
         def distinct_shapes(rows: duckdb.DuckDBPyRelation) -> list[Any]:
             numbered = rows.limit(limit).project("json_structure(#1), row_number() OVER ()")

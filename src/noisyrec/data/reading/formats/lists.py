@@ -13,6 +13,7 @@ from noisyrec.data.reading.formats.dialect import (
     HEADER_WITHIN_LINES,
     Dialect,
     Recogniser,
+    StrayQuote,
     find_dialect,
     records,
 )
@@ -48,6 +49,8 @@ def open_lists(
     with target.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file:
         writer = csv.writer(file)
         for line, whole in lines(HEADER_WITHIN_LINES if start_only else None):
+            if re.search("[\r\n]", "".join(whole)):
+                raise StrayQuote.on(line, ", which swallows the lines after it")
             fields = _split(whole, form)
             at = len(start) - 1
             if start[at] == "length" and fields[at:] and not _is_length(fields, at):

@@ -76,11 +76,12 @@ class TextTable(Table):
     def _parsers_agree(self) -> bool:
         """Say whether DuckDB splits these lines as the csv module does, which takes over from it.
 
-        They differ around quotes and runs of spaces. One user's line can make DuckDB give up, so a
-        release uses it only where the file has neither.
+        They differ around quotes, runs of spaces and skipped lines. One user's line can make DuckDB
+        give up, so a release uses it only where none of those is in play.
         """
         separator, quotes, strict = self.dialect.separator, self.dialect.quotes, self.layout.strict
-        if quotes == "backslash" or (strict and separator in (" ", "::")):
+        is_unchecked = self.dialect.skip and not self.dialect.header_line
+        if quotes == "backslash" or (strict and (separator in (" ", "::") or is_unchecked)):
             return False
         return not (quotes and self._contains(b'"' if strict else b'  "'))
 
