@@ -236,7 +236,7 @@ def _describe_items(
     draft.add(item_columns.spelling(draft.files.items[0], ids, draft.warnings))
     read = read_item_file(draft.files.items[0], None)
     draft.add(read.guesses)
-    if (kinds := draft.source.features) is None:
+    if (kinds := draft.settings.get("features")) is None:
         kinds = item_columns.chosen_features(draft.files.items[0], read, added)
     draft.add({"features": dict(added) | kinds})
     [file] = draft.files.items
