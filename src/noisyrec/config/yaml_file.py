@@ -149,7 +149,7 @@ class _Values(SafeConstructor):
             raise _Refused(node, message) from None
 
     def _number(self, node: ScalarNode) -> float:
-        whole = node.tag.endswith("int")
+        whole = node.tag == "tag:yaml.org,2002:int"
         plain = self.construct_yaml_int(node) if whole else self.construct_yaml_float(node)
         number = _Whole(plain) if whole else _Real(plain)
         number.text = node.value
