@@ -99,6 +99,7 @@ def test_a_search_goes_on_after_a_stop_attacks_only_its_find_and_stays_in_the_st
     again = inprocess.run(**study, report={"tolerated_loss_pct": math.ceil(step["valid_loss_pct"])})
     assert 0.1 < again.table("decision")["epsilon"].item() <= step["epsilon"]
     assert "The smallest ε" not in closing_text(again.folder)
+    assert "its model was not attacked" in closing_text(again.folder)
 
 
 @pytest.mark.usefixtures("_orders")

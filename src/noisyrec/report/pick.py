@@ -50,6 +50,8 @@ def _attacks(study: Study, setting: Cell) -> Iterator[str]:
     if not setting.private:  # It has no run with DP to set against one without.
         return
     found, before = overall(study, setting), overall(study, setting.baseline)
+    if any(one.sees != "rows" for one in before) and all(one.sees == "rows" for one in found):
+        yield "A search only passed this ε, so its model was not attacked. Add it to the epsilons."
     for sees, telling in _TELLING.items():
         attackers = [one for one in found if one.sees == sees and one in before]
         order = [*telling, *(one.attack for one in attackers)]
