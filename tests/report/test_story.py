@@ -18,7 +18,9 @@ from noisyrec.config.release import Allowance
 from noisyrec.report import page, pick
 from noisyrec.report.choice import Choices
 from noisyrec.report.next_steps import SET
+from noisyrec.report.questions import accuracy
 from noisyrec.report.story import rung_figures, tell
+from noisyrec.report.terminal import plain_lines
 
 USER = "central-user"
 # A mechanism, its epsilon, and so many times the users.
@@ -244,6 +246,16 @@ def test_a_free_model_that_is_the_best_of_all_is_not_compared_with_itself(invent
     assert re.fullmatch(
         r"Recall is 0\.\d+; showing everyone the most popular items gives 0.1000.", cost
     )
+
+
+@pytest.mark.parametrize("free_loss", [5, 50])
+def test_a_study_without_a_proof_ends_with_its_findings_beside_a_free_model(invent, free_loss):
+    cells = [Planted(), Planted("EASE", "one-bit", 1, loss=20), Planted("History", loss=free_loss)]
+    choices = Choices(study := invent(cells).study)
+    lines = plain_lines(study, choices, [accuracy.section(study, choices)])
+    assert ("Ship History" in lines[0]) == (free_loss == 5)
+    assert "Ship none" not in " ".join(lines)
+    assert re.search(r"one-bit changes EASE's recall by -(19|20)\.\d% at ε = 1.$", lines[-1])
 
 
 def test_one_list_for_everyone_ships_only_if_it_clearly_beats_popularity(invent):

@@ -113,10 +113,12 @@ class Choices(dict[Place, Choice]):
         places = dict.fromkeys(setting.place for setting in study.shippable)
         super().__init__({place: Choice(study, place) for place in places})
         decisions = [choice.decide(choice.wishes) for choice in self.values()]
-        # Without a proven mechanism there is nothing to choose, and the report gives findings.
-        self.decides = any(one.verdict == SHIP for one in decisions) or any(
+        # Without a proven mechanism the report gives findings. It then has a decision too only if
+        # a model that needs no noise can be shipped.
+        self.has_proof = any(
             one.private and given.proven for one, given in study.guarantees.items()
         )
+        self.decides = self.has_proof or any(one.verdict == SHIP for one in decisions)
         self.noisiest = [setting for choice in self.values() for setting in choice.noisiest]
         named = [setting for choice in self.values() for setting in choice.named]
         # The settings that the questions can be answered for, and those that the report opens with.

@@ -106,7 +106,7 @@ def render(study: Study, choices: Choices, own: Sequence[Section], sections: lis
         warnings=list(dict.fromkeys(data.warnings(study))),
         notices=[*_notices(study), *provenance.warnings(study)],
         nothing_to_ship=studied.nothing_to_ship(study),
-        findings=[] if choices.decides or not choices else list(findings(study, choices, own)),
+        findings=[] if choices.has_proof or not choices else list(findings(study, choices, own)),
         forecast_anchor=outlook.ANCHOR,
         sections=sections,
     )

@@ -12,15 +12,16 @@ from noisyrec.report.story import rung_figures, tell
 
 
 def plain_lines(study: Study, choices: Choices, sections: Sequence[Section]) -> list[str]:
-    """Return each dataset's decision, or the findings of a study that has nothing to decide."""
-    if choices.decides:
-        lines = [line for choice in choices.values() for line in ["", *_decision(choice)]][1:]
-    else:
-        lines = [studied.nothing_to_ship(study)]
+    """Return each dataset's decision, and the findings of a study with no proven mechanism."""
+    lines: list[str] = []
+    for choice in choices.values() if choices.decides else ():
+        lines += ["", *_decision(choice)]
+    if not choices.has_proof:
+        lines += ["", studied.nothing_to_ship(study)]
         for heading, topics in findings(study, choices, sections):
             lines += ["", heading, *(f"  {topic}: {text}" for topic, text in topics.items())]
     # A user's name for a dataset or a group may hold line breaks, or a terminal's control codes.
-    return ["".join(one if one.isprintable() else " " for one in line) for line in lines]
+    return ["".join(one if one.isprintable() else " " for one in line) for line in lines[1:]]
 
 
 def findings(

@@ -61,7 +61,7 @@ def section(study: Study, choices: Choices) -> Section:
         "What accuracy is lost?",
         "Here each model is compared with itself without DP." + _SMALLER * smaller,
         partial(_answer, study),
-        sentences=[] if choices.decides else [*leaders(study), *_courses(study)],
+        sentences=[] if choices.has_proof else [*leaders(study), *_courses(study)],
         exhibits=[
             by_model(study, "recall", f"{title}.", rows, shown),
             measure_table(

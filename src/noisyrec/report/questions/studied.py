@@ -68,11 +68,11 @@ def data_line(study: Study) -> str:
 
 
 def nothing_to_ship(study: Study) -> str:
-    """Say why a study gives its findings, and no decision."""
+    """Say why a study ends with its findings."""
     if study.private.empty:
         return "This study has no differential privacy."
     return (
-        "No mechanism here has a proven guarantee, so the study picks no setting. These are its "
+        "No mechanism here has a proven guarantee, so none can be shipped. These are the "
         "findings at each mechanism's smallest ε, for the model that does best there."
     )
 
