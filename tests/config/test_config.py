@@ -186,7 +186,7 @@ def test_cheap_models_get_five_seeds_and_the_mask_is_the_true_one(folder):
 def test_every_key_is_documented():
     page = "".join(
         (ROOT / "docs" / name).read_text(encoding="utf-8")
-        for name in ("configuration.md", "own-data.md")
+        for name in ("configuration.md", "own-data.md", "items.md", "running.md")
     )
     schema = Config.model_json_schema()
     keys = [key for part in (schema, *schema["$defs"].values()) for key in part["properties"]]
