@@ -106,7 +106,9 @@ def _of_decision(config: Config, dataset: str, protocol: str) -> Request:
             f"still holds. {_BY_HAND}"
         )
     decisions = load(plan.folder).decision.query("dataset == @dataset")
-    row = next(iter(decisions[decisions["protocol"] == protocol].to_dict("records")), {})
+    row: Mapping[Any, Any] = next(
+        iter(decisions[decisions["protocol"] == protocol].to_dict("records")), {}
+    )
     if row.get("verdict") != SHIP:
         raise UserError(
             f"the study's verdict on {dataset} is to ship none of its settings: see "
