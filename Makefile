@@ -7,7 +7,7 @@ ARGS ?=
 ML_1M ?= $(firstword $(wildcard results/_downloads/ml-1m.zip ../shared/data/ml-1m))
 BIN := .venv/bin
 
-.PHONY: run setup test lint bench bench-recbole bench-lenskit bench-limits bench-scaling \
+.PHONY: run setup test quick lint bench bench-recbole bench-lenskit bench-limits bench-scaling \
 	bench-central bench-attacks bench-first-study bench-by_time bench-hybrid bench-release \
 	bench-search bench-serving
 
@@ -27,6 +27,9 @@ setup: .venv/installed
 
 test: setup .venv/lenskit
 	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder $(ARGS)
+
+quick: setup .venv/lenskit
+	$(BIN)/pytest --numprocesses auto -m "not slow" $(ARGS)
 
 lint: setup
 	$(BIN)/ruff check .
