@@ -146,6 +146,18 @@ def test_it_says_roughly_how_long_the_study_takes(size, time):
     assert f"It takes roughly {time} on 2 cores" in "\n".join(study.notes())
 
 
+@pytest.mark.parametrize(("rows", "models"), [(900_000, 4), (3_000_000, 2)])
+def test_a_large_study_by_time_is_lean_and_plans_without_a_notice(rows, models):
+    ROWS.assign(date=START + 86_400 * 5 * STEP, item=STEP % 6).to_csv("shop.csv", index=False)
+    init("shop.csv")
+    study = StudyProposal(DataSize(90_000, 46_000, rows), 8, "temporal")
+    config = {key: written()[key] for key in ("datasets", "sources")}
+    config |= yaml.safe_load("\n".join(study.config_lines()))
+    assert (len(config["models"]), config["temporal"]) == (models, {"test_users": 5_000})
+    assert ("leaves out EASE" in "\n".join(study.notes())) == (models == 2)
+    assert not inprocess.plan(**config).notices
+
+
 def test_it_asks_about_the_catalogue_and_plans_twelve_releases():
     ROWS.to_csv("shop.csv", index=False)
     ROWS[["item"]].drop_duplicates().to_csv("items.csv", index=False)

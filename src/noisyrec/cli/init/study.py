@@ -75,6 +75,11 @@ class StudyProposal:
         return list(range(5 if self.size.rows <= CHEAP_ROWS else 3))
 
     @property
+    def is_lean(self) -> bool:
+        """Say whether to keep only what the decision needs: `temporal` trains each model twice."""
+        return self.protocol == "temporal" and self.size.rows > CHEAP_ROWS
+
+    @property
     def samples_users(self) -> bool:
         return self.size.users > 2 * TEST_USERS and not self.ready_made
 
@@ -99,6 +104,8 @@ class StudyProposal:
     def cpu_seconds(self) -> float:
         """Estimate the time, as fitted to three studies on an Ice Lake Xeon."""
         size, seeds = self.size, len(self.seeds)
+        if self.is_lean:
+            return 50 + 2e-4 * size.rows  # From one study only.
         tested = TEST_USERS if self.samples_users else size.users
         run = 1.5 + 1.7e-7 * tested * size.items + 5e-6 * size.rows
         ease = 1.7e-10 * (self.ease_items or size.items) ** 3
@@ -112,19 +119,25 @@ class StudyProposal:
             key = PROTOCOLS[self.protocol].key
             yield f"{key}: {{test_users: {TEST_USERS}}}  # all other users only train"
         # Hybrid knows all items, so a capped EASE does not weaken the reference.
-        yield f"models: [Hybrid, EASE, iALS, Pop-B{', Content' if self.has_features else ''}]"
+        models = "Hybrid, Pop-B" if self.is_lean else "Hybrid, EASE, iALS, Pop-B"
+        yield f"models: [{models}{', Content' if self.has_features else ''}]"
         yield "mechanisms:"
-        yield "  # Central DP: a trusted server adds the noise. The second line is a forecast."
+        yield "  # Central DP: a trusted server adds the noise."
         yield "  - central-user: {models: [Hybrid]}"
-        yield f"  - central-user: {{models: [Hybrid], more_users: 10, epsilons: [{each}, 1]}}"
-        yield "  - central-interaction: {models: [Hybrid], epsilons: [1]}"
+        if not self.is_lean:
+            forecast = f"models: [Hybrid], more_users: 10, epsilons: [{each}, 1]"
+            yield f"  - central-user: {{{forecast}}}  # a forecast"
+            yield "  - central-interaction: {models: [Hybrid], epsilons: [1]}"
         yield "  # Distributed and local DP: the users' devices add it."
-        yield f"  - distributed-user: {{models: [Hybrid], epsilons: [{each}, 1]}}"
+        distributed = [each] if self.is_lean else [each, 1]
+        yield f"  - distributed-user: {{models: [Hybrid], epsilons: {distributed}}}"
         local = f"models: [EASE-device], epsilons: [{self.local_epsilon}]"
         yield f"  - randomized-response: {{{local}}}"
-        yield f"epsilons: [{TOTAL_EPSILON}, {each}, 1]  # smaller is more private; no DP is added"
+        epsilons = [each, 1] if self.is_lean else [TOTAL_EPSILON, each, 1]
+        yield f"epsilons: {epsilons}  # smaller is more private; no DP is always added"
         yield f"seeds: {self.seeds}"
-        yield f"attacks: [{'attribute, ' if self.has_attributes else ''}interaction, relink]"
+        attacks = {"attribute": self.has_attributes, "interaction": self.protocol == "holdout"}
+        yield f"attacks: [{', '.join([*filter(attacks.get, attacks), 'relink'])}]"
         limits = f"tolerated_loss_pct: 10, max_epsilon: {TOTAL_EPSILON}"
         yield f"report: {{{limits}, trust_server: true}}"
         yield "release:"
@@ -137,7 +150,8 @@ class StudyProposal:
             yield "  # public_catalogue:  # true or false: is the items file public?"
         if limit := self.ease_items:
             yield "hyperparameters:"
-            yield from (f"  {name}: {{max_items: {limit}}}" for name in ("EASE", "EASE-device"))
+            for name in ["EASE-device"] if self.is_lean else ["EASE", "EASE-device"]:
+                yield f"  {name}: {{max_items: {limit}}}"
 
     def notes(self) -> Iterator[str]:
         """Say what the study holds, what was left out, and what a release will need."""
@@ -150,7 +164,12 @@ class StudyProposal:
                 f"  Randomized response runs at epsilon {self.local_epsilon}. At {LOCAL_EPSILON}, "
                 f"{cost.reason}."
             )
-        if limit := self.ease_items:
+        if self.is_lean:
+            yield (
+                "  Each model is trained twice. To save time, it leaves out EASE, iALS, the "
+                f"forecast, central-interaction and epsilon {TOTAL_EPSILON}."
+            )
+        elif limit := self.ease_items:
             yield (
                 f"  EASE learns only the {limit:,} most frequent of {size.items:,} items. Hybrid "
                 "and iALS know them all."
