@@ -159,7 +159,7 @@ def test_the_decision_is_released_only_while_it_holds_for_a_whole_user(release):
     configure(models=["EASE"], **distributed)  # The answer does not outdate the study.
     said = release("--to out --first")
     assert "central by nature" in said
-    assert "In the study, this model lost" in said
+    assert re.search("In the study, this model (lost|gained) [0-9]", said)
     assert [card("out")[key] for key in ("model", "epsilon")] == ["EASE", 4]
     assert "study of the same users" in Path("out/card.html").read_text()
 

@@ -180,14 +180,15 @@ def _summary(config: Config, request: Request, card: dict[str, Any]) -> Iterator
         yield "A release from a file is central by nature: this machine has read the true rows."
     if card["catalogue_delta"]:
         yield (
-            "Without a public catalogue, a quarter of ε's budget goes to choosing the catalogue, "
+            "Without a public catalogue, a quarter of the budget goes to choosing the catalogue, "
             "which lacks the rarer items. So expect less recall than a study shows."
         )
     if option:
+        loss = option.loss_pct.value
         yield (
-            f"In the study, this model lost {option.loss_pct.value:z.1f}% of the recall of "
-            f"{option.reference} without DP. That figure comes from true rows, so it is not in "
-            "the folder."
+            f"In the study, this model {'gained' if loss < 0 else 'lost'} {abs(loss):.1f}% of the "
+            f"recall of {option.reference} without DP. That figure comes from true rows, so it is "
+            "not in the folder."
         )
     allowance = Allowance.of(config.model_dump())
     total = math.inf if card["total_epsilon"] is None else card["total_epsilon"]
