@@ -195,6 +195,15 @@ def test_the_configs_filter_of_items_applies_to_a_newer_catalogue(shop, command)
     assert "p70" not in noisyrec.load_release("new").items
 
 
+def test_a_built_in_datasets_own_file_is_read_by_its_layout(command):
+    by_genre(card={"dataset": "ml-100k", "filters": {"threshold": 4}})
+    Path("u.data").write_text("1\t101\t5\t881250949\n1\t107\t2\t881250950\n")
+    assert "--configfile names it" in command("recommend m u.data --to l.parquet")
+    Path("config.yaml").write_text("{datasets: [ml-100k], models: [Content], epsilons: []}")
+    command("recommend m u.data --to l.parquet -k 2")
+    assert lists_in("l.parquet") == {"1": ["113", "119"]}
+
+
 def test_a_comparison_worked_by_hand(command):
     before = "a,x a,y b,x b,z c,x c,y d,w".split()
     later = "a,x a,z b,y b,w c,v c,w e,x".split()

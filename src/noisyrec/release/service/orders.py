@@ -51,8 +51,9 @@ def config_for(configfile: Path | None, dataset: str | None, key: str, path: Pat
     # A built-in dataset's layout holds only for its publisher's own file.
     if dataset in DATASETS and key == "path" and path.name != DATASETS[dataset].rows.filename:
         return None
-    changes = {"train": None, "valid": None, "test": None} if key == "path" else {}
-    source = config.sources.get(dataset, Source()).model_copy(update=changes | {key: path})
+    source = config.sources.get(dataset, Source())
+    parts = dict.fromkeys(["train", "valid", "test"]) if source.train and key == "path" else {}
+    source = source.model_copy(update=parts | {key: path})
     return config.model_copy(update={"datasets": [dataset], "sources": {dataset: source}})
 
 
@@ -71,11 +72,19 @@ class Orders:
         """Read by the config's layout, or else guess it as `init` does."""
         name = config.datasets[0] if config else "orders"
         source = config.sources[name] if config else Source(path=path)
-        if config is None:
-            [file] = data_files(name, source).rows.values()
-            source = Source(path=path, columns=Columns(**find_clock(file)))
-        timed = needs_times or bool(source.columns.time or source.columns.order)
-        data = load_rows(data_files(name, source).rows.values(), timed=timed)
+        try:
+            if config is None:
+                [file] = data_files(name, source).rows.values()
+                source = Source(path=path, columns=Columns(**find_clock(file)))
+            timed = needs_times or bool(source.columns.time or source.columns.order)
+            data = load_rows(data_files(name, source).rows.values(), timed=timed)
+        except UserError as error:
+            if config:
+                raise
+            raise UserError(
+                f"{error} No config was found for this file: `noisyrec init` writes one, and "
+                "--configfile names it."
+            ) from None
         if needs_times and data.times is None:
             raise UserError(f"{path} needs times. Name them as `columns: {{time: NAME}}`.")
         threshold = card.get("filters", {}).get("threshold", source.threshold or "none")
