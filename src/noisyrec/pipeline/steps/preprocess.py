@@ -53,8 +53,8 @@ def run(task: Task, spec: Preprocess) -> None:
         tested = chosen.rounds["test"]
         repeated = tested.histories.rows.multiply(resized(tested.targets, tested.histories.shape))
         account |= {"repeats": spec.repeats, "repeated_test_rows": repeated.nnz}
-        warnings += _of_later_rows(account)
         account["test_users"] = int(np.count_nonzero(lengths(tested.targets)))
+        warnings += _of_later_rows(account)
     warnings += lost_users_warning(account)
     warnings += _against_published(account, spec.published, spec.filters.merge_last)
     for warning in warnings:
@@ -87,7 +87,7 @@ def _of_later_rows(account: Mapping[str, Any]) -> Iterator[str]:
     if users := account["rows_of_new_users"] and account["unseen_test_users"]:
         yield (
             f"{users:,} users of the test period have no training rows, and are not measured. The "
-            f"figures are those of the {account['test_users']:,} users who came back."
+            f"figures are those of {account['test_users']:,} users who came back."
         )
     if rows := account.get("unseen_item_rows"):
         yield (
