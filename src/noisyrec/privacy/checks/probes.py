@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.sparse import csr_array, diags_array
 
-from noisyrec.data.matrix import lengths, pairs, positions
+from noisyrec.data.matrix import lengths, pairs, positions, without
 from noisyrec.serving.histories import Histories
 
 log = logging.getLogger(__name__)
@@ -19,20 +19,21 @@ def histories_of(rows: csr_array, real: Histories) -> Histories:
     A pair's events follow from the pair alone, so rows that differ in one user or pair still do.
     Invented ones are mostly recent and often repeated, since those tend to weigh the most.
     """
-    (users, items), width = pairs(rows), np.int64(rows.shape[1])
-    cells, (owners, had, ages) = users * width + items, real.events()
-    kept = np.isin(owners * width + had, cells)
-    new = cells[~np.isin(cells, owners * width + had)]
-    new = np.repeat(new, 1 + new % 3)
+    known = real.rows.multiply(rows != 0)
+    users, items, ages = real.events()
+    kept = np.repeat((real.rows + known).data > real.rows.data, real.counts.data.astype(int))
+    new_users, new_items = pairs(without(rows != 0, real.rows != 0))
+    cells = new_users * np.int64(rows.shape[1]) + new_items
+    new = np.repeat(np.arange(len(cells)), 1 + cells % 3)
     # Multiples of the golden ratio spread evenly between 0 and 1.
-    evenly = (3 * new + positions(new)) * 0.6180339887 % 1
+    evenly = (3 * cells[new] + positions(new)) * 0.6180339887 % 1
     # Halved, so that a model that takes its "now" from the latest row gives itself away.
-    invented = np.sort(ages)[(evenly**4 * len(ages)).astype(int)] / 2
-    every = np.append(owners[kept] * width + had[kept], new)
+    usual = np.sort(ages[:: 1 + len(ages) // 10_000]) / 2
     return Histories.of_events(
-        *np.divmod(every, width),
+        np.append(users[kept], new_users[new]),
+        np.append(items[kept], new_items[new]),
         rows.shape,
-        np.append(ages[kept], invented),
+        np.append(ages[kept], usual[(evenly**4 * len(usual)).astype(int)]),
         real.in_days,
         real.repeats,
     )
