@@ -29,7 +29,7 @@ def search(name, data):
 
 
 def forecast(name, data):
-    """Both studies test the same rows of the same users, who are part of the quarter."""
+    """Compare a forecast from a quarter of the users with all of them, on the same test rows."""
     source = source_of(name, data)
     whole = run(checked(name, source, models=["Content"], epsilons=[], holdout={"test_users": 9}))
     rows, random = whole.split()[["user", "item"]], np.random.default_rng(0)
@@ -60,7 +60,7 @@ def main():
     parser = options_parser(__doc__, None)
     parser.add_argument("case", choices=["search", "forecast"])
     options = parser.parse_args()
-    usual = {"search": ["ml-100k", "ml-1m"], "forecast": ["ml-1m", "amazon-beauty"]}
+    usual = {"search": ["ml-100k"], "forecast": ["ml-1m", "amazon-beauty"]}
     for name in options.datasets or usual[options.case]:
         with scratch():
             (search if options.case == "search" else forecast)(name, options.data)
