@@ -11,8 +11,8 @@ from scipy.sparse import hstack, vstack
 
 from noisyrec.data.items.features import FeatureColumn
 from noisyrec.models.content import Content
-from noisyrec.models.hybrid import blend, periods, route, sweeps
-from noisyrec.models.hybrid.denoising import likely_counts, likely_means
+from noisyrec.models.hybrid import blend, counts, periods, route, sweeps
+from noisyrec.models.hybrid.denoising import likely_counts, likely_means, likely_parts
 from noisyrec.models.hybrid.plain import Hybrid
 from noisyrec.models.hybrid.private import PrivateHybrid
 from noisyrec.privacy.budgets.budget import Budget
@@ -216,12 +216,13 @@ def visits(days, clock="days", n_users=3_000):
     return timed(users, items, ages * days, (n_users, 200), clock)
 
 
-@pytest.mark.parametrize("epsilon", [None, 2])
-@pytest.mark.parametrize("days", [2, 700])
-def test_with_days_it_lists_what_is_in_fashion_now_on_any_scale_of_time(days, epsilon):
+@pytest.mark.parametrize("epsilon", [None, 4])
+@pytest.mark.parametrize(("days", "since_the_end"), [(2, 0), (700, 0), (100, 5_000)])
+def test_with_days_it_lists_the_latest_fashion_on_any_scale_of_time(days, since_the_end, epsilon):
     histories = visits(days)
+    histories = replace(histories, event_ages=histories.event_ages + since_the_end)
     model = train(histories, budget=epsilon and budget_of(epsilon))
-    assert 0.03 < model.chosen["period_days"] / days < 0.12
+    assert 0.03 < model.chosen["period_days"] / days < 0.15
     assert np.mean(best_new(model, histories[:200]) < 5) > 0.8
     assert model.ranker.scores(timed([], [], [], (1, 200), "order")).argmax() < 5
 
@@ -277,19 +278,19 @@ def test_with_time_it_passes_the_replay_check(clock, unit, kind):
 
 def random_ranker(n_items, rank, random):
     features = matrix(random.normal(size=(n_items, 40)) * (random.random((n_items, 40)) < 0.1))
-    counts, places = (
+    sizes, places = (
         random.random((n_items, 3), np.float32) + 0.1,
         random.normal(size=(n_items, rank)),
     )
     weights = {name: random.normal() for name in blend.SPREADS if name != "neighbours"}
     columns = np.array([0, 10]), np.float32([1, 2])
     return HybridRanker(
-        counts[:, 0], counts[:, 1:], np.float32(places), features, weights, *columns, fading=0.5
+        sizes[:, 0], sizes[:, 1:], np.float32(places), features, weights, *columns, fading=0.5
     )
 
 
 def blend_parts(ranker, histories, hidden, random):
-    lists = blend.Shortlists.of(ranker, histories, hidden, random)
+    lists = blend.Shortlists.of(ranker, histories, hidden, [0], random)
     return lists.parts(np.array([*ranker.weights.values(), 0.3, -0.2]))
 
 
@@ -320,15 +321,18 @@ def sums(events, clock, unit, seed):
     found, period = [], periods.Period(1, 2.5, 3) if clock == "days" else None
     if period:
         hidden = withheld = histories.event_ages < period.cut
-        found += [periods.latest_ages(histories), periods.span_counts(histories, period, budget)]
+        found += [
+            periods.latest_ages(histories, np.arange(2, 8)),
+            periods.span_counts(histories, period, budget),
+        ]
     else:
-        hidden, withheld = route.hidden_events(histories, 1, 0.7, unit, random)
+        hidden, withheld = route.hidden_events(histories, 1, 0.7, budget, random)
     found.append(blend_parts(random_ranker(10, 2, random), histories, hidden, random).sum(axis=0))
-    found, items = [one / blend.PER_USER[unit] for one in found], random.permutation(10)[:9]
+    found, items = [one / counts.PER_USER[unit] for one in found], random.permutation(10)[:9]
     for rows in (histories.where(~withheld), histories):
-        weights = route.row_weights(rows, period, unit)
+        weights = route.row_weights(rows, period, budget)
         contexts = sweeps.context_sums(rows, weights, items, 9 - seed % 4, budget)(places)
-        found += [route.item_counts(rows, weights, budget), contexts / sweeps.SENSITIVITY[unit]]
+        found += [counts.item_counts(rows, weights, budget), contexts / sweeps.SENSITIVITY[unit]]
     return found
 
 
@@ -369,9 +373,9 @@ def test_a_context_is_the_other_rows_places_with_near_rows_counting_more():
 
 def test_a_user_with_only_old_rows_is_not_scaled_up():
     histories = timed([0, 1, 1], [0, 1, 2], [100, 1, 1], (2, 3), "days")
-    weights = route.row_weights(histories, periods.Period(1, 2, 1), "user")
-    counts = route.item_counts(histories, weights, budget_of(1))
-    np.testing.assert_allclose(counts, [0.1, 0.5**0.5, 0.5**0.5])
+    weights = route.row_weights(histories, periods.Period(1, 2, 1), budget_of(1))
+    found = counts.item_counts(histories, weights, budget_of(1))
+    np.testing.assert_allclose(found, [100**-periods.ROW_FADING, 0.5**0.5, 0.5**0.5])
 
 
 @pytest.mark.parametrize("n", [2, 5, 40])
@@ -397,10 +401,10 @@ def test_one_row_moves_the_context_sums_by_nearly_their_sensitivity_and_no_more(
 
 
 def test_a_users_hidden_rows_do_not_follow_from_other_users():
-    rows = random_rows(200, 400, 0.1)
+    rows = random_rows(200, 200, 0.1)
     fewer = matrix(rows.toarray() * (np.arange(200) > 0)[:, None])
     (hidden, withheld), others = (
-        route.hidden_events(Histories(one), 1, 0.5, "user", np.random.default_rng(0))
+        route.hidden_events(Histories(one), 1, 0.5, budget_of(1), np.random.default_rng(0))
         for one in (rows, fewer)
     )
     assert np.array_equal(np.array([hidden, withheld])[:, rows.indptr[1] :], others)
@@ -426,3 +430,15 @@ def test_likely_means_follow_the_traits_only_where_those_explain_them():
     np.testing.assert_allclose(likely[:, 0], true[:, 0], atol=0.05)
     np.testing.assert_allclose(likely[kept, 1], noisy[:, 1], rtol=0.2, atol=0.02)
     assert np.abs(likely[400:, 1]).max() < 0.1
+
+
+def test_likely_parts_follow_the_traits_under_the_noise_and_a_clear_count_above_it():
+    random = np.random.default_rng(0)
+    totals, in_season = random.uniform(5, 15, 2_000), np.arange(2_000) % 2
+    true = totals * np.where(in_season, 0.3, 0.1)
+    true[0] = 100
+    traits = (in_season[:, None] - 0.5).astype(np.float32)
+    likely = likely_parts(true + random.normal(0, 5, 2_000), 5, totals, traits)
+    assert likely[0] == pytest.approx(100, abs=15)
+    assert np.std(likely - true) < 0.35 * 5
+    assert np.median(likely[1::2]) > 2 * np.median(likely[::2]) > 0

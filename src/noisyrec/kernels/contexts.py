@@ -27,37 +27,39 @@ def add_contexts(
     before. With a `scale`, each part is rounded toward zero to a multiple of `1 / scale`.
     """
     rank = places.shape[1]
-    total, later, context = np.zeros((3, rank), np.float32)
-    earlier = np.zeros(
-        (np.max(starts[1:] - starts[:-1]) if nearness.any() else 0, rank), np.float32
-    )
+    total, later = np.zeros(rank, np.float32), np.zeros(rank, np.float32)
+    context = np.zeros(rank, np.float32)
+    longest = np.max(starts[1:] - starts[:-1]) if nearness.any() else 0
+    earlier = np.zeros((longest + 1, rank), np.float32)
     for user in range(len(starts) - 1):
         first, stop, near = starts[user], starts[user + 1], nearness[user]
+        if not weights[first:stop].any():
+            continue
         total[:], later[:] = 0, 0
         for at in range(first, stop):
+            item, step = items[at], np.uint64(at - first)
             for k in range(rank):
-                total[k] += places[items[at], k]
-            if near and at > first:
+                total[k] += places[item, k]
+            if near and at + 1 < stop:
+                link, following = links[at + 1], step + np.uint64(1)
                 for k in range(rank):
-                    before = earlier[at - first - 1, k] + places[items[at - 1], k]
-                    earlier[at - first, k] = links[at] * before
+                    context[k] = link * (earlier[step, k] + places[item, k])
+                for k in range(rank):
+                    earlier[following, k] = context[k]
         for at in range(stop - 1, first - 1, -1):
-            item = items[at]
-            for k in range(rank):
-                context[k] = total[k] - places[item, k]
+            item, link = items[at], links[at]
+            if weights[at]:
+                step, squares = np.uint64(at - first if near else 0), np.float32(0)
+                for k in range(rank):
+                    context[k] = total[k] - places[item, k] + near * (earlier[step, k] + later[k])
+                    squares += context[k] * context[k]
+                size = weights[at] / max(np.sqrt(squares), least_norms[user])
+                if scale:
+                    for k in range(rank):
+                        out[item, k] += np.trunc(size * scale * context[k]) / scale
+                else:
+                    for k in range(rank):
+                        out[item, k] += size * context[k]
             if near:
                 for k in range(rank):
-                    context[k] += near * (earlier[at - first, k] + later[k])
-                    later[k] = links[at] * (later[k] + places[item, k])
-            if not weights[at]:
-                continue
-            squares = np.float32(0)
-            for k in range(rank):
-                squares += context[k] * context[k]
-            size = weights[at] / max(np.sqrt(squares), least_norms[user])
-            if scale:
-                for k in range(rank):
-                    out[item, k] += np.trunc(size * scale * context[k]) / scale
-            else:
-                for k in range(rank):
-                    out[item, k] += size * context[k]
+                    later[k] = link * (later[k] + places[item, k])

@@ -21,8 +21,6 @@ MOST = 1e6
 STEEPNESS = 10
 # Products of whole-number vectors of this norm are exact in float32, in any order of summing.
 EXACT_NORM = 4_000
-# A row weighs its place from the history's end to the power of minus this.
-FADING_BY_ORDER, FADING_BY_DAYS = 1.0, 0.5
 
 
 @dataclass(frozen=True)
@@ -47,7 +45,7 @@ class HybridRanker(Ranker):
     # Per column of the items file: its first feature, and how much its features count.
     column_starts: np.ndarray
     column_weights: np.ndarray
-    # 0 for a model that was trained without time.
+    # A row weighs its place from the history's end to the power of minus this. 0 without time.
     fading: float
 
     def scores(self, histories: Histories) -> np.ndarray:

@@ -11,13 +11,12 @@ from typing import TypeVar
 import numpy as np
 
 from noisyrec.data.matrix import from_pairs, pairs
+from noisyrec.models.hybrid.counts import PER_USER
 from noisyrec.parallel import spans
-from noisyrec.privacy.budgets.budget import INTERACTION, USER, Budget
+from noisyrec.privacy.budgets.budget import Budget
 from noisyrec.serving.histories import Histories
 from noisyrec.serving.hybrid import STEEPNESS, HybridRanker
 
-# The sensitivity of a sum in which each user's part has a norm of at most 1, whatever their rows.
-PER_USER = {USER: 1.0, INTERACTION: 2.0}
 # About how far each signal's weight varies from data to data.
 SPREADS = {
     "popularity": 0.5,
@@ -33,11 +32,14 @@ SPREADS = {
     "neighbours": 0.9,
 }
 # The same for the logarithm of a feature column's weight.
-COLUMN_SPREAD = 1.5
+COLUMN_SPREAD = 0.8
 # A user's best items, and random ones, which keep the blend from lifting what the best lack.
 SHORTLIST, DECOYS = 100, 50
 BLOCK_CELLS = 1 << 20
-CLIP, DAMP = 0.5, 2
+# A user's part is divided by its norm, or by this if that is more.
+LEAST_NORM = 0.8
+# In deviations of the noise, for five weights. It is added to the curvature.
+DAMPING = 2.5
 Blended = TypeVar("Blended", bound=HybridRanker)
 
 
@@ -61,9 +63,13 @@ class Shortlists:
         ranker: HybridRanker,
         histories: Histories,
         hidden_events: np.ndarray,
+        left_out: np.ndarray,
         random: np.random.Generator,
     ) -> "Shortlists":
-        """Make a list for each user who hides events, from their own rows and draws alone."""
+        """Make a list for each user who hides events, from their own rows and draws alone.
+
+        No list holds the items that are `left_out`.
+        """
         (n_users, n_items), names = histories.shape, tuple(ranker.weights)
         decoys = random.integers(n_items, size=DECOYS)
         offsets, (owners, items, _) = random.integers(n_items, size=n_users), histories.events()
@@ -83,6 +89,7 @@ class Shortlists:
             whole = ranker.signals(histories)
             scores = ranker.blend(whole)
             scores[users, (decoys + offsets[who]) % n_items] = np.inf
+            scores[:, left_out] = -np.inf
             if not shown.repeats:
                 scores[pairs(histories.rows)] = -np.inf
             best = users, np.argpartition(scores, -shape[1])[:, -shape[1] :]
@@ -123,7 +130,7 @@ class Shortlists:
         gradients = (self.targets[:, None] @ centred)[:, 0]
         curvatures = (centred.mT * chances[:, None]) @ centred
         parts = np.hstack([gradients, curvatures[:, *np.triu_indices(len(values))]], dtype=float)
-        return parts / np.maximum(np.linalg.norm(parts, axis=1, keepdims=True), CLIP)
+        return parts / np.maximum(np.linalg.norm(parts, axis=1, keepdims=True), LEAST_NORM)
 
 
 def _column_cosines(ranker: HybridRanker, histories: Histories, items: np.ndarray) -> np.ndarray:
@@ -141,13 +148,14 @@ def fitted(ranker: Blended, lists: Shortlists, budget: Budget, share: float, ste
     values = np.append([*ranker.weights.values()], np.log(ranker.column_weights))
     sensitivity, n = PER_USER[budget.unit], len(values)
     noise = sensitivity * budget.noise(share / steps)
-    for _ in range(steps):
+    curvatures = np.zeros((n, n))
+    for step in range(1, steps + 1):
         total = budget.rounded(lists.parts(values)).sum(axis=0)
         total = budget.release(total, sensitivity=sensitivity, share=share / steps)
-        curvature = np.zeros((n, n))
-        curvature[np.triu_indices(n)] = total[n:]
-        sizes, axes = np.linalg.eigh(curvature, "U")
-        damped = np.maximum(sizes, 0) + DAMP * noise * math.sqrt(n / 5) + 1
+        # The curvature changes little from step to step, and its mean has less noise.
+        curvatures[np.triu_indices(n)] += total[n:]
+        sizes, axes = np.linalg.eigh(curvatures / step, "U")
+        damped = np.maximum(sizes, 0) + DAMPING * noise * math.sqrt(n / 5) + 1
         values = values + lists.spreads * np.clip(axes @ (total[:n] @ axes / damped), -2, 2)
     weights, logs = np.split(values, [len(lists.names)])
     return replace(

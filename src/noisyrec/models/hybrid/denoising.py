@@ -4,6 +4,8 @@ import numpy as np
 
 # A count of so many deviations is taken as it was released.
 CLEAR = 8
+# About how far an item's share of the latest rows is from its usual one, as a share of that.
+PART_SPREAD = 1.0
 # The variances that are tried: of what the features do not explain, and of a feature's effect.
 OWN_VARIANCES = np.geomspace(1e-5, 0.3, 12)
 EFFECT_VARIANCES = np.append(0, np.geomspace(1e-4, 3, 11))
@@ -55,3 +57,22 @@ def likely_means(means: np.ndarray, variances: np.ndarray, traits: np.ndarray) -
     likely = traits @ effects
     likely[: len(means)] += owns / (owns + variances[:, None]) * (means - likely[: len(means)])
     return likely
+
+
+def likely_parts(
+    released: np.ndarray, noise: float, counts: np.ndarray, traits: np.ndarray
+) -> np.ndarray:
+    """Return the likely counts of a part of the rows, such as the latest, which are above 0.
+
+    An item is expected to have its usual share of that part, more or less as the items with its
+    traits do. The further its released count is from that, beyond the noise, the more it counts.
+    """
+    usual = counts * max(counts @ released, noise * np.linalg.norm(counts)) / (counts @ counts)
+    variances = (noise / usual) ** 2 + PART_SPREAD**2
+    changes = np.minimum(released / usual - 1, 5 * np.sqrt(variances))
+    given = changes[:, None].astype(np.float32), variances.astype(np.float32)
+    expected = usual * np.maximum(1 + likely_means(*given, traits)[:, 0], 0.2)
+    surprise = released - expected
+    spread = (PART_SPREAD * expected) ** 2 + np.maximum(surprise**2 - (3 * noise) ** 2, 0)
+    likely = expected + surprise * spread / (spread + noise**2)
+    return np.maximum(likely, 0.3 * np.minimum(expected, noise))

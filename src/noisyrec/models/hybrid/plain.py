@@ -22,7 +22,9 @@ from noisyrec.values import Width
 
 # The route's rules divide by the noise, so they are told of a very faint one.
 FAINT_EPSILON = 20_000
-NEIGHBOURS, POWER, RARE = 300, 2, 0.25
+# A user's most similar so many others vote, each with the square of that similarity.
+NEIGHBOURS = 300
+# With their signal, the blend starts from other weights.
 START = {"popularity": -0.2, "together": 1.0, "neighbours": 1.0}
 
 
@@ -90,7 +92,7 @@ class _WithNeighbours(HybridRanker):
                 values = alike.data[start:stop]
                 values[values.argpartition(-NEIGHBOURS)[:-NEIGHBOURS]] = 0
         alike.eliminate_zeros()
-        alike.data **= POWER
+        alike.data **= 2
         votes = (alike @ self.others).toarray()
         return super().signals(histories) | {"neighbours": log_relative(votes, profiles)}
 
@@ -98,4 +100,4 @@ class _WithNeighbours(HybridRanker):
     def _users_by_item(self) -> csr_array:
         """Items x users. A rare item says more about two users who share it."""
         by_item = self.others.T.tocsr()
-        return (diags_array((lengths(by_item) + 1) ** -RARE) @ by_item).astype(np.float32)
+        return (diags_array((lengths(by_item) + 1) ** -0.25) @ by_item).astype(np.float32)

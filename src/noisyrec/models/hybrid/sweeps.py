@@ -9,33 +9,33 @@ import math
 from collections.abc import Callable
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from noisyrec.data.matrix import lengths, pairs
+from noisyrec.models.hybrid.counts import within_norm_1
 from noisyrec.models.hybrid.denoising import likely_means
-from noisyrec.models.hybrid.traits import centred, main_traits, typical_norm
+from noisyrec.models.hybrid.traits import centred, typical_norm
 from noisyrec.privacy.budgets.budget import INTERACTION, USER, Budget
 from noisyrec.serving.histories import Histories
 
 SENSITIVITY = {USER: 1.0, INTERACTION: 1.5}
 # The m-th item is kept in the release if its count is MARGIN m^MARGIN_GROWTH times the noise.
-MARGIN, MARGIN_GROWTH = 0.5, 0.25
-FEWEST_ITEMS, LEAST_RANK, RANK_FACTOR = 20, 4, 1.0
+MARGIN, MARGIN_GROWTH = 0.2, 0.4
+FEWEST_ITEMS, LEAST_RANK, RANK_FACTOR = 20, 4, 0.8
 # The sweeps' sums are remembered in so many directions for each unit of rank.
 MEMORY = 1.3
-# Where counts have a norm of many more deviations of the noise, earlier sweeps weigh only half.
-CLEAR_SIGNAL, FORGET = 20_000, 0.5
+# Where the counts' norm is many more deviations of the noise, earlier sweeps weigh only half.
+CLEAR_SIGNAL = 20_000
 # A place is cut to this many typical norms, so that no rare item sets a user's direction.
 RADIUS = 1.3
 # The energy for each kept item at which a direction counts half: between sweeps, and at the end.
 SWEEP_FLOOR, FINAL_FLOOR = 0.06, 0.5
 # As a share of the largest energy, it is added to the final floor.
-RIDGE = 0.008
+RIDGE = 0.025
 # A direction that counts less is dropped.
 LEAST_SHARE = 0.01
-LEVEL = 1.0
-# Two rows of a user are 1 / e as close with each so many rows between them.
-NEAR_ROWS, NEARNESS = 2.0, 2.0
+# Two rows of a user are 1 / e as close with each NEAR_ROWS moments between them. Of n rows, a
+# wholly close one counts 1 + NEARNESS sqrt(n) times.
+NEAR_ROWS, NEARNESS = 2.0, 4.0
 
 
 class Sweeps:
@@ -47,7 +47,7 @@ class Sweeps:
     def __init__(
         self,
         counts: np.ndarray,
-        features: csr_array,
+        traits: np.ndarray,
         budget: Budget,
         share: float,
         n_sweeps: int,
@@ -64,12 +64,12 @@ class Sweeps:
         self.n_kept = min(max(int(frequent), FEWEST_ITEMS), len(self._items))
         signal = np.linalg.norm(self._counts) / noise
         self._rank = min(max(int(RANK_FACTOR * math.sqrt(signal)), LEAST_RANK), max_rank)
-        self._memory = float(1 - FORGET * signal / (signal + CLEAR_SIGNAL))
+        self._memory = float(1 - 0.5 * signal / (signal + CLEAR_SIGNAL))
         self._sizes = self._counts[: self.n_kept]
         if budget.unit == USER:
             # A user's weight is spread over the kept items only.
             self._sizes = self._sizes * math.sqrt(counts.sum() / self._sizes.sum())
-        self._traits = main_traits(features[self._items], self._counts)
+        self._traits = centred(traits[self._items], self._counts)
         self._means = np.zeros((self.n_kept, 0), np.float32)
         # For each item, how its users differ from all users, in deviations of the noise.
         self._lifts = np.zeros((len(self._items), 0), np.float32)
@@ -106,23 +106,30 @@ class Sweeps:
         own, floor = counts[self._items], FINAL_FLOOR * self.n_kept
         top = self._lifts[:50]
         level = max(np.linalg.norm(top) / math.sqrt(len(top)), math.sqrt(floor / (own @ own)))
-        lifts = np.column_stack([self._lifts, np.full(len(own), LEVEL * level, np.float32)])
-        found = whitened(lifts, own, floor, self._rank, RIDGE)
+        lifts = np.column_stack([self._lifts, np.full(len(own), level, np.float32)])
+        directions, energies = main_directions(lifts, own, self._rank)
+        # This is EASE's filter on the eigenvalues.
+        shares = energies / (energies + floor + RIDGE * energies.max())
+        found = (directions * np.sqrt(shares))[:, shares > LEAST_SHARE]
         places = np.zeros((len(counts), found.shape[1]), np.float32)
         places[self._items] = found
         return places
 
     def _next_places(self) -> np.ndarray:
-        """The first sweep starts from the traits, and from random places of the top items."""
+        """Return the places for a sweep. The first has the traits, and random ones of top items."""
         if self._lifts.size:
-            return whitened(self._lifts, self._counts, SWEEP_FLOOR * self.n_kept, self._rank)
+            directions, energies = main_directions(self._lifts, self._counts, self._rank)
+            clarity = energies / (SWEEP_FLOOR * self.n_kept)
+            # Weak directions are mostly noise. Strong ones are known well enough, and would use
+            # up the norm of each user's part.
+            return directions * np.sqrt(clarity / (1 + clarity) / np.sqrt(1 + clarity / 3))
         places = np.zeros((len(self._items), self._rank), np.float32)
         top = places[: 4 * self._rank]
         top[:] = np.random.default_rng(0).standard_normal(top.shape)
         places /= typical_norm(places, self._counts)
         traits = self._traits[:, : self._rank]
         variances = np.average(traits**2, axis=0, weights=self._counts)
-        evened = traits / np.sqrt(variances + 0.03 * variances.max(initial=0))
+        evened = traits / np.sqrt(variances + 0.03 * variances.max(initial=1e-12))
         places[:, : traits.shape[1]] += evened / typical_norm(evened, self._counts)
         return places
 
@@ -142,14 +149,15 @@ def context_sums(
     rows, n_users = histories.rows, histories.shape[0]
     users, numbers = pairs(rows)[0], np.full(rows.shape[1], len(items))
     numbers[items] = np.arange(len(items))
-    numbers = numbers[rows.indices]
+    numbers = numbers[rows.indices].astype(np.uint32)
     weights = np.where(numbers < n_kept, weights, 0.0)
     links, nearness = np.zeros(rows.nnz, np.float32), np.zeros(n_users, np.float32)
     least_norms = np.sqrt(lengths(rows))
     if budget.unit == USER:
         weights, least_norms = within_norm_1(users, weights), np.full(n_users, 1e-3)
     if budget.unit == USER and histories.ages is not None:
-        order = np.lexsort((histories.ages.data, users))
+        # Complex numbers sort by user and then by age, and far quicker than with `lexsort`.
+        order = np.argsort(users + 1j * histories.ages.data, kind="stable")
         numbers, weights, ages = numbers[order], weights[order], histories.ages.data[order]
         # Rows of one age are wholly close, so their order among themselves does not count.
         links[1:] = np.where(np.diff(ages) == 0, 1, math.exp(-1 / NEAR_ROWS))
@@ -166,18 +174,12 @@ def context_sums(
     return sums
 
 
-def within_norm_1(users: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Scale each user's weights down to a norm of 1, but never up: old rows should count little."""
-    return weights / np.sqrt(np.maximum(np.bincount(users, weights**2), 1))[users]
+def main_directions(
+    lifts: np.ndarray, counts: np.ndarray, rank: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Return the main directions of the `lifts`, each at the same strength, and their energies.
 
-
-def whitened(
-    lifts: np.ndarray, counts: np.ndarray, floor: float, rank: int, ridge: float = 0
-) -> np.ndarray:
-    """Return the main directions of the `lifts`, each at the same strength unless it is weak.
-
-    A direction counts half if its energy, the sum of squares of `counts * lifts`, is `floor` plus
-    `ridge` times the largest. This is EASE's filter on the eigenvalues.
+    A direction's energy is the sum of the squares of `counts * lifts` along it.
     """
     weighted = lifts * (counts[:, None] ** 0.75).astype(np.float32)
     values, axes = np.linalg.eigh(weighted.T @ weighted)
@@ -185,7 +187,4 @@ def whitened(
     main = main[values[main] >= 1e-6 * values.max()]
     turned = lifts @ axes[:, main]
     energies = (counts**2).astype(np.float32) @ turned**2
-    shares = energies / (energies + floor + ridge * energies.max())
-    if ridge:
-        turned, shares, main = (one[..., shares > LEAST_SHARE] for one in (turned, shares, main))
-    return np.ascontiguousarray(turned * np.sqrt(shares / np.maximum(values[main], 1e-30)))
+    return turned / np.sqrt(np.maximum(values[main], 1e-30)), energies

@@ -1,0 +1,44 @@
+"""Hybrid's item counts, and the bound on a user's weights that all its sums share."""
+
+import numpy as np
+
+from noisyrec.data.matrix import pairs
+from noisyrec.models.hybrid.denoising import likely_counts
+from noisyrec.models.kept_items import count_share
+from noisyrec.privacy.budgets.budget import INTERACTION, USER, Budget
+from noisyrec.serving.histories import Histories
+
+# The sensitivity of a sum in which each user's part has a norm of at most 1, whatever their rows.
+PER_USER = {USER: 1.0, INTERACTION: 2.0}
+# Counts whose norm is this many deviations of the noise take half of the share that is offered.
+COUNTS_SIGNAL = 70
+
+
+def within_norm_1(users: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Scale each user's weights down to a norm of 1, but never up: old rows should count little."""
+    return weights / np.sqrt(np.maximum(np.bincount(users, weights**2), 1))[users]
+
+
+def item_counts(histories: Histories, weights: np.ndarray, budget: Budget) -> np.ndarray:
+    """Add up the rows' weights by item. For the user unit, a user's are cut to a norm of 1."""
+    users, items = pairs(histories.rows)
+    parts = within_norm_1(users, weights) if budget.unit == USER else weights
+    return np.bincount(items, budget.rounded(parts), histories.shape[1]).astype(np.float64)
+
+
+def release_counts(
+    histories: Histories, weights: np.ndarray, budget: Budget, offered: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Release the counts twice, and return the mean of both releases and the likely counts.
+
+    The weaker the first release's signal, the less sweeps could find, and the more of the
+    `offered` share the second release takes.
+    """
+    total = item_counts(histories, weights, budget)
+    first = offered * count_share(budget.users(histories.rows), budget)
+    released = budget.release(total, sensitivity=1, share=first)
+    signal = np.linalg.norm(likely_counts(released, budget.noise(first))) / budget.noise()
+    second = max(offered * min(COUNTS_SIGNAL / (COUNTS_SIGNAL + signal), 0.9) - first, 0.001)
+    released = first * released + second * budget.release(total, sensitivity=1, share=second)
+    released /= first + second
+    return released, likely_counts(released, budget.noise(first + second))
