@@ -1,4 +1,4 @@
-"""Content and Hybrid: their Recall@10, and their cost on a large catalogue.
+"""Content and Hybrid: their Recall@10 as the noise falls, and their cost on a large catalogue.
 
 `scale` generates its data, and gives CPU seconds on one thread.
 """
@@ -23,19 +23,42 @@ from real_data import (
 from shapes import Shape, generate
 from threadpoolctl import threadpool_limits
 
-from noisyrec.data.items.features import encode
+from noisyrec.data.items.features import FeatureColumn, encode
 from noisyrec.data.matrix import from_pairs, pairs
 from noisyrec.models.hybrid.plain import Hybrid
 from noisyrec.models.hybrid.private import PrivateHybrid
 from noisyrec.privacy.budgets.budget import Budget
 
 EPSILONS = [10, 4, 1, 0.25]
+# The catalogues of `noise`, with their features.
+CATALOGUES = {
+    "online-retail": {"title": "text"},
+    "steam": {"title": "text"},
+    "amazon-scientific": {"title": "text"},
+    "book-crossing": {"title": "text", "author": "category", "publisher": "category"},
+    "yelp": {"title": "text", "categories": "tags"},
+}
+
+
+def falling_noise(name, data):
+    """Three budgets, the largest with a hundredth of its noise, and no noise at all."""
+    files = {"path": "interactions.csv.gz", "items": "items.csv.gz"}
+    source = {key: str(data / name / file) for key, file in files.items()}
+    source |= {"features": CATALOGUES[name], "threshold": "none"}
+    study = {"models": ["Hybrid"], "seeds": [0, 1], "holdout": {"test_users": 2_500}}
+    faint = {"mechanisms": [{"central-user": {"more_users": 100}}], "epsilons": [10]}
+    tables = [
+        recalls(run(checked(name, source, **study | settings)), ["all", "U_low"]).loc["Hybrid"]
+        for settings in ({"epsilons": [1, 4, 10]}, faint)
+    ]
+    table = pd.concat([tables[0].loc[[1, 4, 10]], tables[1].rename({10: "faint", np.inf: "none"})])
+    print(name, table.T.round(4), sep="\n", flush=True)
 
 
 def recall(name, data):
     models = {"models": ["Hybrid", "Content", "Pop-B"], "epsilons": EPSILONS}
     results = run(checked(name, source_of(name, data), **models))
-    print(name, recalls(results, ["all", "U_low", "U_high"]).round(4), sep="\n")
+    print(name, recalls(results, ["all", "U_low", "U_high"]).round(4), sep="\n", flush=True)
 
 
 def useless_features(name, data):
@@ -77,9 +100,12 @@ def scale(n_items, is_private):
     features, encoding = timed(lambda: encode(table, {"text": "text"}))
     noise, own = np.random.default_rng(0).spawn(2)
     budget = {"budget": Budget(4, 1e-5, "user", noise)} if is_private else {}
+    columns = [FeatureColumn("text", "text", 0, features.shape[1])]
+    items = {"features": features, "feature_columns": columns}
     kind = PrivateHybrid if is_private else Hybrid
-    model, training = timed(lambda: kind(rows, own, features=features, **budget))
+    model, training = timed(lambda: kind(rows, own, **items, **budget))
     scorer = model.for_profiles(rows)
+    scorer.scores(np.arange(1))  # The first call builds the ranker's indexes.
     _, scoring = timed(lambda: [scorer.scores(np.array([user])) for user in range(50)])
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
     print(
@@ -91,7 +117,10 @@ def scale(n_items, is_private):
 
 def main():
     parser = options_parser(__doc__, DATASETS)
-    parser.add_argument("case", choices=["recall", "useless", "scale"])
+    parser.add_argument("--catalogues", nargs="+", choices=CATALOGUES, default=list(CATALOGUES))
+    parser.add_argument(
+        "case", nargs="?", choices=["noise", "recall", "useless", "scale"], default="noise"
+    )
     options = parser.parse_args()
     if options.case == "scale":
         for is_private in (True, False):
@@ -100,9 +129,14 @@ def main():
                 with ProcessPoolExecutor(1, get_context("spawn")) as process:
                     process.submit(scale, n_items, is_private).result()
         return
-    for name in options.datasets if options.case == "recall" else ["ml-1m"]:
+    measure, names = {
+        "noise": (falling_noise, options.catalogues),
+        "recall": (recall, options.datasets),
+        "useless": (useless_features, ["ml-1m"]),
+    }[options.case]
+    for name in names:
         with scratch():
-            (recall if options.case == "recall" else useless_features)(name, options.data)
+            measure(name, options.data)
 
 
 if __name__ == "__main__":
