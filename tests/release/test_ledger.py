@@ -258,14 +258,8 @@ def test_a_mount_point_is_refused_before_the_charge(release, monkeypatch):
 
 
 @pytest.mark.parametrize("model", ["iALS", "EASE"])
-def test_a_model_that_keeps_no_item_is_foretold_and_still_comes_out(release, model):
-    arguments = f"--to out --first --model {model} --epsilon 0.01"
-    assert "in a trial, too few items stand out" in release(f"{arguments} --dry-run")
-    assert "Released" in release(arguments)
-    assert len(noisyrec.load_release("out").recommend(["sku-01"], k=5)) == 5
-
-
-def test_too_few_items_for_a_private_catalogue_are_refused_before_the_charge(release):
+def test_a_model_that_would_keep_no_item_is_refused_before_the_charge(release, model):
+    assert "would keep no item" in release(f"--to out --first --model {model} --epsilon 0.01")
     configure(UNLISTED)
-    assert "too few items have enough users" in release(f"--to out --first {EASE} 0.5")
+    assert "too few items" in release(f"--to out --first --model {model} --epsilon 0.5")
     assert nothing_came_out()

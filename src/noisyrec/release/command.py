@@ -58,7 +58,7 @@ def release(
     require_fitting_delta(ledger, new, recipe.data.histories.shape[0])
     _say("Trying the training once, at no cost.")
     with threadpool_limits(1), ExitStack() as room:
-        room.enter_context(room_kept(target, _rehearsed_size(recipe)))
+        room.enter_context(room_kept(target, recipe.rehearse()))
         describe = partial(
             card_of, limit=ledger.limit, data=recipe.data, by_study=bool(request.option)
         )
@@ -100,14 +100,6 @@ def recipe_for(config: Config, request: Request, new: Entry, as_of: datetime | N
     is_private = model_named(model).private
     settings = resolve.private_hyperparameters if is_private else resolve.hyperparameters
     return Recipe(trained_class(model), settings(config, dataset, model), data, new)
-
-
-def _rehearsed_size(recipe: Recipe) -> int:
-    """Rehearse, say what the model is likely to lack, and return the bytes to keep free."""
-    trial = recipe.rehearse()
-    for notice in trial.model.notices:
-        print(f"Warning: in a trial, {notice} Ctrl-C stops the release at no cost.", flush=True)
-    return 2 * trial.size  # Other noise can give a larger model.
 
 
 class _NotWritten(UserError):

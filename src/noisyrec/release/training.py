@@ -42,11 +42,6 @@ class TrainedRelease:
     # With noise.
     users: int | None
 
-    @property
-    def size(self) -> int:
-        """About how many bytes its folder takes."""
-        return len(pickle.dumps([self.model.ranker, self.public.table], protocol=5))
-
 
 @dataclass(frozen=True)
 class Recipe:
@@ -83,10 +78,10 @@ class Recipe:
         public, budget = data.described(ids), self._budget(kind, left, users, progress)
         return TrainedRelease(self._fit(public, data.histories_over(ids), budget), public, users)
 
-    def rehearse(self) -> TrainedRelease:
-        """Train once with quick noise, to meet any failure before the charge.
+    def rehearse(self) -> int:
+        """Train once with noise that is thrown away, to meet any failure before the charge.
 
-        Nothing pays for the model that it returns, so that must never be written.
+        Nothing of that model leaves this process. It returns the bytes to keep free on the disk.
         """
         name, data = self.charge.model, self.data
         if needs_ages(self.model) and data.histories.ages is None:
@@ -101,10 +96,17 @@ class Recipe:
             if sure_items(data.histories.rows, budget, self.charge.catalogue_delta) < MIN_CATALOGUE:
                 raise self._too_few_items()
         trial = self.train(RehearsalBudget)
+        if self.model.personalised and not trial.model.personalised:
+            raise UserError(
+                f"at ε = {self.charge.epsilon:g}, {name} would keep no item of this data, and give "
+                "everyone the same list. Nothing was spent. Give a larger --epsilon, or release "
+                "Hybrid with the `features` of an items file."
+            )
         require_storable(trial.model.ranker, len(trial.public.table))
         if self.charge.rho and is_own(name):
             self._check_own_code(trial)
-        return trial
+        # Other noise can give a larger model.
+        return 2 * len(pickle.dumps([trial.model.ranker, trial.public.table], protocol=5))
 
     def _check_own_code(self, trial: TrainedRelease) -> None:
         """Run the replay check on a plug-in, whose sensitivities nobody here has proven."""
