@@ -150,3 +150,12 @@ def test_format_1_is_checked_as_far_as_it_allows():
     assert "card of another model" in refusal("iALS")
     Path("Hybrid/card.json").unlink()
     assert len(noisyrec.load_release("Hybrid").recommend([])) == 10
+
+
+def test_format_2_gives_its_stored_lists_and_scores():
+    """A change to a ranker's rule or constants needs a new class, beside the one that is stored."""
+    stored(2)
+    for model, lists in json.loads(Path("lists.json").read_bytes()).items():
+        found = noisyrec.load_release(model).recommend(HISTORIES, 5, scores=True)
+        for served, expected in zip(found, lists, strict=True):
+            assert dict(served) == pytest.approx(dict(expected), abs=1e-3), model

@@ -27,7 +27,7 @@ def test_it_serves_the_same_lists_with_only_its_three_libraries(folder, address)
     needed = Distribution.at(*Path("site").glob("*.dist-info")).requires
     assert [one.partition(">")[0] for one in needed] == ["numpy", "pyarrow", "scipy"]
 
-    stored(1)
+    stored(2)
     asked = f"recommend({HISTORIES}, 5, exclude=['sku-06'], scores=True)"
     code = (
         "import json, sys; sys.path.append('site'); sys.modules['noisyrec'] = None\n"
