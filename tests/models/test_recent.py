@@ -6,6 +6,7 @@ import inprocess
 import numpy as np
 import pandas as pd
 import pytest
+from samples import matrix
 
 from noisyrec.models.recent import History, PrivateTrending, Trending
 from noisyrec.privacy.budgets.budget import Budget
@@ -65,6 +66,13 @@ def test_trending_keeps_a_longer_memory_where_fashion_lasts():
 def test_trending_passes_the_replay_check(unit, in_days):
     assert 0.1 < audited(PrivateTrending, unit, in_days) <= 1
     trending(histories(n_users=50, in_days=in_days), 1)
+
+
+def test_made_up_rows_keep_their_real_events_and_may_have_another_user():
+    real = Histories.of_events([0, 0, 0], np.array([0, 0, 1]), (1, 2), [5.0, 3.0, 4.0], True)
+    users, items, ages = histories_of(matrix([[1, 0], [0, 1]]), real).events()
+    assert (items[users == 0].tolist(), ages[users == 0].tolist()) == ([0, 0], [3, 5])
+    assert set(items[users == 1]) == {1}
 
 
 def audited(model, unit="user", in_days=True):

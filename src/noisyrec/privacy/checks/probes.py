@@ -7,7 +7,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.sparse import csr_array, diags_array
 
-from noisyrec.data.matrix import lengths, pairs, positions, without
+from noisyrec.data.matrix import lengths, pairs, positions, resized, without
 from noisyrec.serving.histories import Histories
 
 log = logging.getLogger(__name__)
@@ -19,10 +19,11 @@ def histories_of(rows: csr_array, real: Histories) -> Histories:
     A pair's events follow from the pair alone, so rows that differ in one user or pair still do.
     Invented ones are mostly recent and often repeated, since those tend to weigh the most.
     """
-    known = real.rows.multiply(rows != 0)
+    # A check may add a user.
+    known = real.rows.multiply(resized(rows, real.shape) != 0)
     users, items, ages = real.events()
     kept = np.repeat((real.rows + known).data > real.rows.data, real.counts.data.astype(int))
-    new_users, new_items = pairs(without(rows != 0, real.rows != 0))
+    new_users, new_items = pairs(without(rows != 0, resized(real.rows, rows.shape) != 0))
     cells = new_users * np.int64(rows.shape[1]) + new_items
     new = np.repeat(np.arange(len(cells)), 1 + cells % 3)
     # Multiples of the golden ratio spread evenly between 0 and 1.
