@@ -11,6 +11,7 @@ dependencies:
       - duckdb==2.0.1
       - Jinja2==3.1.6
       - kmeans-pytorch==0.3
+      - MarkupSafe==3.0.4
       - matplotlib==3.11.2
       - numba==0.68.1
       - numpy==2.4.6
