@@ -53,6 +53,8 @@ class RecBoleLearner(EpochModel):
             raise UserError("the mechanism left no training rows, and RecBole needs some.")
         name, self.seed = self.name, int(random.integers(2**32))
         config = setup.configure(name, settings, device, self.seed)
+        # Importing RecBole's sequential models turns on this slow aid to debugging.
+        torch.autograd.set_detect_anomaly(False)
         init_seed(self.seed, reproducibility=True)
         dataset, sampler = self._dataset(config, rows), None
         if config["train_neg_sample_args"]["distribution"] != "none":
