@@ -4,8 +4,6 @@ import argparse
 import sys
 from importlib.metadata import version
 
-import yaml
-
 from noisyrec.cli import housekeeping, releasing, serving, studies
 from noisyrec.cli.init import flags
 from noisyrec.errors import UserError
@@ -29,5 +27,5 @@ def main() -> None:
         else:
             arguments = parser.parse_args()
             arguments.run(arguments)
-    except (UserError, OSError, yaml.YAMLError) as error:
+    except (UserError, OSError) as error:
         sys.exit(f"Error: {explain(error) or error}")

@@ -10,8 +10,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import yaml
-
+from noisyrec.config.yaml_file import parse_yaml
 from noisyrec.errors import UserError
 from noisyrec.loading import load
 
@@ -129,8 +128,8 @@ def with_flags(message: str) -> str:
 
     def explained(advice: re.Match[str]) -> str:
         try:
-            flags = list(_flags_for(advice[1], yaml.safe_load(advice[2])))
-        except yaml.YAMLError:
+            flags = list(_flags_for(advice[1], parse_yaml(advice[2], "advice")))
+        except UserError:
             flags = []
         return f"{advice[0]} ({shlex.join(flags)})" if flags else advice[0]
 

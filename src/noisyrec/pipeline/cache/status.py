@@ -53,9 +53,6 @@ class Progress:
             return "pending" if job.folder in self._pending else "done"
         return "started" if Path(job.log).exists() else "pending"
 
-    def is_complete(self) -> bool:
-        return not self._pending
-
     def failures(self) -> list[str]:
         return [failure_of(job) for job in self.jobs if self.state(job) == "failed"]
 
