@@ -162,7 +162,8 @@ def measurer(data, rows):
 
 def replay(run, settings, epochs):
     data = Split(Path(run.split).parent)
-    rows, entry = data.training_data(Path(run.training_data).parent), model_named(run.model)
+    rows = data.stage("valid").training_data(Path(run.training_data).parent)
+    entry = model_named(run.model)
     random = stream(TRAIN_STREAM, run.seed, run.epsilon)
     ours = build(entry.abilities, rows, random, settings, kernels=CpuKernels())
     name = TWINS[run.model].__name__

@@ -281,7 +281,7 @@ def test_shares_follow_the_timeline_and_reach_the_results(folder):
     assert pd.Timestamp(account["test_from"]) == spans["min"]["test"]
     assert account["test_rows"] / len(rows) == pytest.approx(0.1, abs=0.01)
     assert account["rows_read"] == len(split) + sum(account[cause] for cause in CAUSES)
-    assert 0 < found.value("recall") < 1
+    assert 0 < found.value("recall", model="Trending") < 1
 
 
 @pytest.mark.parametrize(

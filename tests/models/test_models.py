@@ -104,8 +104,12 @@ def test_one_huge_profile_makes_no_users_by_items_tensor(model):
     assert size < largest.cells < size * size / 7
 
 
-def test_every_general_recommender_of_recbole_is_run_or_refused():
-    modules = (recbole.package_folder() / "model" / "general_recommender").glob("[a-z]*.py")
+def test_every_general_and_sequential_model_of_recbole_is_run_or_refused():
+    folders = [
+        recbole.package_folder() / "model" / f"{kind}_recommender"
+        for kind in ("general", "sequential")
+    ]
+    modules = [module for folder in folders for module in folder.glob("[a-z]*.py")]
     listed = [name.lower() for name in (*recbole.RUNNABLE, *recbole.REFUSED)]
     assert sorted(listed) == sorted(module.stem for module in modules)
 

@@ -165,8 +165,16 @@ def failing_noise(monkeypatch, failure):
     monkeypatch.setattr(SecureBudget, "_with_noise", lambda *_: failure())
 
 
+@pytest.fixture
+def ctrl_c():
+    """Tests that run in a shell's background would ignore it."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
 @pytest.mark.parametrize("earlier", [0, 1])
-def test_ctrl_c_takes_the_charge_back(release, monkeypatch, earlier):
+def test_ctrl_c_takes_the_charge_back(ctrl_c, release, monkeypatch, earlier):
     def interrupt():
         assert len(entries()) == earlier + 1
         signal.raise_signal(signal.SIGINT)
@@ -179,7 +187,7 @@ def test_ctrl_c_takes_the_charge_back(release, monkeypatch, earlier):
     assert Path("ledger.json").read_bytes() == before if earlier else nothing_came_out()
 
 
-def test_ctrl_c_does_not_discard_a_trained_model(release, monkeypatch):
+def test_ctrl_c_does_not_discard_a_trained_model(ctrl_c, release, monkeypatch):
     def write_card(*arguments, write=steps.write_card):
         signal.raise_signal(signal.SIGINT)
         write(*arguments)

@@ -115,6 +115,7 @@ def test_exhibits_and_provenance(space):
         assert {file.suffix for file in folder.glob(f"figures/figure{number}_*")} == {
             ".png",
             ".pdf",
+            ".svg",
         }
     record = json.loads((folder / "provenance.json").read_text())
     assert record["format_version"] == 1
@@ -154,7 +155,7 @@ def test_the_default_study_is_the_documented_grid_and_a_config_replaces_it(folde
 
 
 @pytest.mark.slow
-@pytest.mark.gpu
+@pytest.mark.gpu(real=True)
 def test_the_gpu_profile_trains_on_the_card(tmp_path):
     space = Workspace(tmp_path)
     space.run(
