@@ -65,7 +65,7 @@ def _noise_key(given: Training) -> int:
     for numbers in (rows.indptr, rows.indices):
         key.update(numbers.astype(np.int64))
     if histories := given.inputs.get("histories"):
-        key.update(np.concatenate([histories.event_starts, histories.event_ages]))
+        key.update(np.append(histories.event_starts, histories.event_ages).tobytes())
     if "items" in given.inputs:
         key.update(given.inputs["items"].to_json().encode())
         key.update(given.inputs["features"].indptr.astype(np.int64))

@@ -9,7 +9,7 @@ import pandas as pd
 from noisyrec.data.items.public_items import PublicItems
 from noisyrec.data.splits.split import Split, Stage
 from noisyrec.models.building import model_class, reads_items, scorer_for
-from noisyrec.models.contract import Model
+from noisyrec.models.contract import Model, RankerModel
 from noisyrec.models.scores import Scorer
 from noisyrec.pipeline.specs.models import Recommend
 from noisyrec.serving.histories import Histories
@@ -43,6 +43,8 @@ def scorer_at(stage: Stage, trained: Any, data: Split, spec: Recommend) -> Score
     # Under `next-item`, the validation row has joined the profile since the training.
     has_grown = data.by_time and stage.name == "test" and not data.has_cuts
     if not (data.is_new.any() or (has_grown and model.scores_new_users)):
-        return trained
+        # A ranker's own scorer is quicker than its model: it takes threads, and needs no copies.
+        by_ranker = getattr(type(trained), "scores", None) is RankerModel.scores
+        return trained.for_profiles(trained.rows) if by_ranker else trained
     perturbed = spec.training_data if spec.perturbed else None
     return scorer_for(trained, model, stored_histories(model, stage, perturbed))
