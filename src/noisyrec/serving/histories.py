@@ -57,7 +57,8 @@ class Histories:
         """
         users, cells = np.asarray(users, np.int64), np.asarray(users, np.int64) * shape[1] + items
         if ages is None:
-            return cls(_rows_of(np.unique(cells), shape), repeats=repeats)
+            cells = np.sort(cells)  # `np.unique` would hash them, which is far slower.
+            return cls(_rows_of(cells[_changes(cells)], shape), repeats=repeats)
         order = np.argsort(cells, kind="stable")
         users, cells, ages = users[order], cells[order], np.asarray(ages)[order]
         # Only the repeated pairs need the slow sort by two keys.
