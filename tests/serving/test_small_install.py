@@ -37,4 +37,8 @@ def test_it_serves_the_same_lists_with_only_its_three_libraries(folder, address)
     found = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True).stdout
     releases = map(noisyrec.load_release, MODELS)
     expected = [one.recommend(HISTORIES, 5, exclude=["sku-06"], scores=True) for one in releases]
-    assert found.decode().strip() == json.dumps(expected)
+    # Another process's BLAS may round a score's last digits in another way.
+    assert json.loads(found) == [
+        [[[item, pytest.approx(score, abs=1e-5)] for item, score in one] for one in lists]
+        for lists in expected
+    ]

@@ -44,10 +44,8 @@ def matched_columns(
             usual = None
         places = [at for at, name in enumerate(names) if name and names.count(name) == 1]
         places = [at for at in places if "item_key" not in named or names[at] == usual]
-        cells = table.read(places)
-        keys = {
-            names[at]: pd.Index(cells[at].texts.to_pandas()).drop("", "ignore") for at in places
-        }
+        read = table.read(places)
+        keys = {names[at]: pd.Index(read[at].texts.to_pandas()).drop("", "ignore") for at in places}
         if not (match := best_match(items, keys, usual)):
             id_column("item", names, file.layout["columns"])
     assert match

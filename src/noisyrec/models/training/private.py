@@ -63,10 +63,10 @@ def _noise_key(given: Training) -> int:
     settings = [privacy.label, delta, home, model.__name__, given.hyperparameters, rows.shape]
     key = hashlib.sha256(json.dumps(settings, sort_keys=True).encode())
     for numbers in (rows.indptr, rows.indices):
-        key.update(numbers.astype(np.int64))
+        key.update(numbers.astype(np.int64).data)
     if histories := given.inputs.get("histories"):
         key.update(np.append(histories.event_starts, histories.event_ages).tobytes())
     if "items" in given.inputs:
         key.update(given.inputs["items"].to_json().encode())
-        key.update(given.inputs["features"].indptr.astype(np.int64))
+        key.update(given.inputs["features"].indptr.astype(np.int64).data)
     return int.from_bytes(key.digest())
