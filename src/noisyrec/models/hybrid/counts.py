@@ -11,7 +11,7 @@ from noisyrec.serving.histories import Histories
 # The sensitivity of a sum in which each user's part has a norm of at most 1, whatever their rows.
 PER_USER = {USER: 1.0, INTERACTION: 2.0}
 # Counts whose norm is this many deviations of the noise take half of the share that is offered.
-COUNTS_SIGNAL = 70
+COUNTS_SIGNAL = {USER: 70, INTERACTION: 200}
 
 
 def within_norm_1(users: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -38,7 +38,8 @@ def release_counts(
     first = offered * count_share(budget.users(histories.rows), budget)
     released = budget.release(total, sensitivity=1, share=first)
     signal = np.linalg.norm(likely_counts(released, budget.noise(first))) / budget.noise()
-    second = max(offered * min(COUNTS_SIGNAL / (COUNTS_SIGNAL + signal), 0.9) - first, 0.001)
+    both = offered * min(1 / (1 + signal / COUNTS_SIGNAL[budget.unit]), 0.9)
+    second = max(both - first, 0.001)
     released = first * released + second * budget.release(total, sensitivity=1, share=second)
     released /= first + second
     return released, likely_counts(released, budget.noise(first + second))

@@ -25,8 +25,9 @@ FEWEST_ITEMS, LEAST_RANK, RANK_FACTOR = 20, 4, 0.8
 MEMORY = 1.3
 # Where the counts' norm is many more deviations of the noise, earlier sweeps weigh only half.
 CLEAR_SIGNAL = 20_000
-# A place is cut to this many typical norms, so that no rare item sets a user's direction.
-RADIUS = 1.3
+# A place is cut to this many typical norms, so that no rare item sets a user's direction. An
+# interaction's part is not scaled up to the sensitivity, so there most places need a norm of 1.
+RADIUS = {USER: 1.3, INTERACTION: 0.6}
 # The energy for each kept item at which a direction counts half: between sweeps, and at the end.
 SWEEP_FLOOR, FINAL_FLOOR = 0.06, 0.5
 # As a share of the largest energy, it is added to the final floor.
@@ -81,7 +82,7 @@ class Sweeps:
         for _ in range(times):
             places = centred(self._next_places(), self._counts)
             norms = np.linalg.norm(places, axis=1, keepdims=True)
-            places /= np.maximum(norms, RADIUS * typical_norm(places, self._counts))
+            places /= np.maximum(norms, RADIUS[budget.unit] * typical_norm(places, self._counts))
             self._take_in(
                 budget.release(
                     sums(places), sensitivity=SENSITIVITY[budget.unit], share=self._share
