@@ -102,10 +102,10 @@ def paragraphs(study: Study) -> Iterator[str]:
         )
         yield (
             "The smaller ε (epsilon) is, the more private. A setting is named by its nominal ε, "
-            "which only sets the noise. A proven ε is an upper bound on what leaks, and δ the "
-            "small chance that it fails. An audited ε is what an attack on the code shows to leak "
-            "at least. Settings are compared by their proven ε for a whole user, with all of "
-            "their interactions."
+            "which only sets the noise. A proven ε is an upper bound on what leaks, and δ a "
+            "small allowance on the chance of each outcome. An audited ε is what an attack on the "
+            "code shows to leak at least. Settings are compared by their proven ε for a whole "
+            "user, with all of their interactions."
         )
     splits = study.table("datasets")
     for row in splits[splits["test_users"] < TESTED_SHARE * splits["users"]].itertuples():
