@@ -22,7 +22,7 @@ STUDIES = {
     "retail": (RETAIL, TEMPORAL),
     "globo": (
         {"path": "globo/interactions.csv.gz"},
-        TEMPORAL | {"temporal": {"valid": 0.03, "test": 0.03}},
+        TEMPORAL | {"temporal": {"valid": 0.03, "test": 0.03, "test_users": 3_000}},
     ),
     "beauty": (BEAUTY | IN_ORDER, NEXT_ITEM),
     "games": ({"path": "amazon-games/interactions.csv.gz"} | IN_ORDER, NEXT_ITEM),
