@@ -5,6 +5,7 @@ import inspect
 
 import pytest
 from released import stored
+from samples import examples
 
 import noisyrec
 
@@ -18,14 +19,14 @@ def run_examples(names):
         own = "\n\n".join(inspect.getdoc(one) or "" for one in (public, *filter(callable, members)))
         assert ">>>" in own, public
         texts.append(own)
-    examples = doctest.DocTestParser().get_doctest(
+    parsed = doctest.DocTestParser().get_doctest(
         "\n\n".join(texts),
         {"noisyrec": noisyrec, "__name__": __name__} | known,
         "examples",
         None,
         0,
     )
-    assert doctest.DocTestRunner(verbose=False).run(examples).failed == 0
+    assert doctest.DocTestRunner(verbose=False).run(parsed).failed == 0
 
 
 @pytest.mark.slow
@@ -33,6 +34,11 @@ def test_the_examples_that_run_a_study(folder, monkeypatch):
     (folder / "no-slurm.conf").touch()
     monkeypatch.setenv("SLURM_CONF", str(folder / "no-slurm.conf"))
     run_examples(OF_STUDIES)
+    [of_the_page], found = examples("python.md"), {}
+    exec(of_the_page, found)
+    assert found["verdict"] == "none"
+    assert len(found["recall"]) == 2
+    assert list(found["lists"]) == ["user", "item", "rank", "score"]
 
 
 @pytest.mark.parametrize("name", sorted(set(noisyrec.__all__) - set(OF_STUDIES)))
