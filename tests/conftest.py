@@ -21,11 +21,7 @@ LONGEST_FILES = (
 
 
 def pytest_collection_modifyitems(items):
-    """Put the long files first, so that no worker is left alone with one at the end."""
-    for item in items:
-        # That fixture's study is run by Snakemake.
-        if item.path.parent.name == "workflow" and "finished" in item.fixturenames:
-            item.add_marker(pytest.mark.slow)
+    """The long files first, so that no worker is left alone with one at the end."""
     places = {name: place for place, name in enumerate(LONGEST_FILES)}
     items.sort(key=lambda item: places.get(item.path.stem, len(places)))
     gc.freeze()  # Each full collection would walk all of torch's and pandas's objects again.
