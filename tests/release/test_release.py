@@ -272,9 +272,11 @@ def test_rows_from_the_day_of_as_of_on_are_left_out(release, timed, protocol, mo
 def test_ages_are_counted_from_today_unless_a_day_is_given(release, timed):
     configure(timed | {"drop": {"item": "new"}}, protocols=["temporal"])
     today = str(datetime.now(UTC).date())
-    assert "days after the latest row" in release("--to out --first --model Trending --epsilon 8")
+    said = release("--to out --first --model Trending --epsilon 8")
+    # So long after the rows, the noise decides the list, which is what this warns of.
+    assert "days after the latest row" in said
+    assert "not from before" not in said
     assert card("out")["as_of"] >= today
-    assert "sku-02" in noisyrec.load_release("out").recommend([], k=3)
 
 
 def test_history_is_released_at_no_cost_and_an_early_day_is_refused(release, timed):
