@@ -117,13 +117,8 @@ class Recipe:
             # The number of users is private here, so the check's other rows get one more.
             if not valid.nnz:
                 rows.resize((rows.shape[0] + 1, rows.shape[1]))
-            if histories.ages is None:
-                return self._fit(trial.public, Histories(rows), budget, seed=0)
-            users, items, ages = histories.events()
-            real = Histories.of_events(
-                users, items, rows.shape, ages, histories.in_days, histories.repeats
-            )
-            return self._fit(trial.public, histories_of(rows, real), budget, seed=0)
+            timed = Histories(rows) if histories.ages is None else histories_of(rows, histories)
+            return self._fit(trial.public, timed, budget, seed=0)
 
         def new_budget(*_: Any) -> Budget:
             return RehearsalBudget(epsilon, delta, users=trial.users)
