@@ -1,6 +1,6 @@
 """A dataset as it was read, before any pair is merged or filtered."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -59,3 +59,8 @@ class Interactions:
     guesses: dict[str, Any] = field(default_factory=dict)
     # The keys of those on which the files of a ready-made split differ.
     disputed: list[str] = field(default_factory=list)
+
+    def where(self, kept: np.ndarray) -> "Interactions":
+        """Keep the marked rows, with their times and their order."""
+        times, order = (None if one is None else one[kept] for one in (self.times, self.order))
+        return replace(self, rows=self.rows.where(kept), times=times, order=order)

@@ -1,7 +1,7 @@
 """What a release reads: each user's rows, by rules that look at no other user, and the items."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
@@ -119,8 +119,7 @@ def _before(data: Interactions, as_of: datetime, notes: list[str], in_days: bool
             "will see nothing as recent, and may do worse than in the study. To count from the "
             "day of the export, stop with Ctrl-C, which costs nothing, and give it as --as-of."
         )
-    order = None if data.order is None else data.order[past]
-    return replace(data, rows=data.rows.where(past), times=data.times[past], order=order)
+    return data.where(past)
 
 
 def _unlisted(data: Interactions, items: pd.DataFrame, is_public: bool) -> list[str]:

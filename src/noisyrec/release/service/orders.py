@@ -118,9 +118,7 @@ class Orders:
                 f"{self.path} has no row {period}. Its rows are from {first:%Y-%m-%d} to "
                 f"{last:%Y-%m-%d}."
             )
-        order = None if data.order is None else data.order[kept]
-        rows = data.rows.where(kept)
-        return replace(self, data=replace(data, rows=rows, times=data.times[kept], order=order))
+        return replace(self, data=data.where(kept))
 
     def are_positives(self) -> np.ndarray:
         """Mark the rows whose pair of user and item reaches the threshold."""
