@@ -32,14 +32,15 @@ def count_share(n_users: float, budget: Budget) -> float:
     return min(max(170 / power(n_users, budget), 0.02), 0.3)
 
 
-def weighted(rows: csr_array, weights: np.ndarray) -> csr_array:
-    """Return the rows with each user's weight as their values."""
-    return with_values(rows, np.repeat(weights, lengths(rows)))
-
-
 def unit_rows(rows: csr_array) -> csr_array:
     """Scale each user's rows to a Euclidean norm of 1."""
-    return weighted(rows, 1 / np.sqrt(np.maximum(lengths(rows), 1)))
+    sizes = lengths(rows)
+    return with_values(rows, np.repeat(1 / np.sqrt(np.maximum(sizes, 1)), sizes))
+
+
+def within_norm_1(users: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Scale each user's weights down to a norm of 1, but never up: old rows should count little."""
+    return weights / np.sqrt(np.maximum(np.bincount(users, weights**2), 1))[users]
 
 
 class KeptItemsModel(Model):

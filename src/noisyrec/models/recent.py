@@ -8,6 +8,7 @@ from scipy.sparse import csr_array
 
 from noisyrec.data.matrix import pairs
 from noisyrec.models.contract import RankerModel
+from noisyrec.models.kept_items import within_norm_1
 from noisyrec.privacy.budgets.budget import INTERACTION, USER, Budget
 from noisyrec.serving.histories import Histories
 from noisyrec.serving.recent import HistoryRanker, TrendingRanker, TrendingScorer
@@ -61,12 +62,8 @@ class Trending(RankerModel):
         end, cut = sums.latest_period() if sums.histories.in_days else (1.0, 2.0)
         half_lives = (cut - end) * np.array(HALF_LIVES)
         share = FOR_TRIAL / len(half_lives)
-        lists = [
-            np.argsort(-sums.counts(cut, half_life, share, older_only=True), kind="stable")[
-                :TRIAL_LIST
-            ]
-            for half_life in half_lives
-        ]
+        trials = (sums.counts(cut, half_life, share, older_only=True) for half_life in half_lives)
+        lists = [np.argsort(-counts, kind="stable")[:TRIAL_LIST] for counts in trials]
         # Among equals, the longest half-life has the most rows behind it.
         half_life = half_lives[::-1][sums.hits(lists, cut)[::-1].argmax()] / SHORTER
         rest = 1 - FOR_AGES * sums.histories.in_days - FOR_TRIAL - FOR_HITS
@@ -92,7 +89,10 @@ class PrivateTrending(Trending):
 
 
 class _Sums:
-    """All that `Trending` reads of the rows. A row's age is that of its latest event."""
+    """The sums over users that `Trending` is fitted from. With a budget, each is released.
+
+    A row's age is that of its latest event.
+    """
 
     def __init__(self, histories: Histories, budget: Budget | None) -> None:
         assert histories.ages is not None
@@ -100,7 +100,7 @@ class _Sums:
         self._ages, (self._users, self._items) = histories.ages.data, pairs(histories.rows)
 
     def latest_period(self) -> tuple[float, float]:
-        """Return the age at which the data ends, and that which only the latest rows are below."""
+        """Return the ages at which the data ends, and at which its latest 5% of rows begin."""
         bins = np.minimum(DAY_EDGES.searchsorted(self._ages), len(DAY_EDGES) - 1)
         younger = np.cumsum(self._total(np.ones(len(bins)), bins, len(DAY_EDGES), FOR_AGES))
         # Noise alone adds up to a random walk, which should not pass for rows.
@@ -139,10 +139,8 @@ class _Sums:
     ) -> np.ndarray:
         """Add up the rows' weights by cell, with each user's part cut to a norm of at most 1."""
         parts = csr_array((weights, (self._users[rows], cells)), (self.histories.shape[0], size))
-        owners = pairs(parts)[0]
-        # Never scaled up: a user with only old rows should count for little.
-        parts.data /= np.sqrt(np.maximum(np.bincount(owners, parts.data**2), 1))[owners]
+        bounded = within_norm_1(pairs(parts)[0], parts.data)
         if self._budget is None:
-            return np.bincount(parts.indices, parts.data, size)
-        total = np.bincount(parts.indices, self._budget.rounded(parts.data), size)
+            return np.bincount(parts.indices, bounded, size)
+        total = np.bincount(parts.indices, self._budget.rounded(bounded), size)
         return self._budget.release(total, sensitivity=self._sensitivity, share=share)
