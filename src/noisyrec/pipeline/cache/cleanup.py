@@ -5,7 +5,7 @@ from pathlib import Path
 
 from noisyrec.pipeline.cache import locking
 from noisyrec.pipeline.cache.status import last_started, read_record
-from noisyrec.pipeline.plan.job import CACHE, FROZEN_PLANS, RESULTS
+from noisyrec.pipeline.plan.job import CACHE, PLANS, RESULTS
 
 
 def clean(dry_run: bool) -> dict[Path, int]:
@@ -25,5 +25,5 @@ def clean(dry_run: bool) -> dict[Path, int]:
         if not dry_run:
             for folder in unused:
                 shutil.rmtree(folder)
-            shutil.rmtree(FROZEN_PLANS, ignore_errors=True)
+            shutil.rmtree(PLANS, ignore_errors=True)
     return unused

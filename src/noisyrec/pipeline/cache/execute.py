@@ -29,7 +29,7 @@ log = logging.getLogger(PACKAGE)
 def main(plan: str, job_log: str, threads: str) -> None:
     """Run the job of the stored `plan` in whose folder `job_log` lies. Every rule ends up here."""
     gc.disable()
-    job = Plan.thaw(Path(plan)).job(Path(job_log).parent.name)
+    job = Plan.thaw(Path(plan)).job(str(Path(job_log).parent))
     if not backup_links.restore(job):
         execute(job, int(threads))
 

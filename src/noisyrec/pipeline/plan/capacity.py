@@ -1,4 +1,4 @@
-"""What a job's model or mechanism says that it needs, and refusing one that would not fit."""
+"""Ask a job's model or mechanism what it needs, and refuse a job that would not fit."""
 
 import json
 import os
@@ -10,8 +10,8 @@ from noisyrec.cost import Cost, DataSize
 from noisyrec.errors import UserError
 from noisyrec.loading import load
 from noisyrec.pipeline.plan.job import Job
-from noisyrec.pipeline.specs.models import Train
-from noisyrec.pipeline.specs.privacy import Audit, Perturb
+from noisyrec.pipeline.specs.models import Recommend, Replay, Train, TrainedModel
+from noisyrec.pipeline.specs.privacy import Attack, Audit, Perturb
 
 
 def size_of(split: str) -> DataSize | None:
@@ -31,16 +31,19 @@ def settings_of(training: Train) -> Mapping[str, Any]:
 
 
 def stated_cost(job: Job, size: DataSize) -> Cost:
+    """Return what the job's model or mechanism says that one use of it takes."""
     # By name: a step without a model or a mechanism is spared the imports.
     model_class = "noisyrec.models.building:model_class"
     match job.spec:
         case Train() as training:
             return load(model_class)(training.model).cost(size, settings_of(training))
+        case Replay(model=model, hyperparameters=settings):
+            return load(model_class)(model).cost(size, settings)
+        case Recommend(model=TrainedModel(spec=used)) | Attack(target=TrainedModel(spec=used)):
+            return load(model_class)(used.model).scoring_cost(size, settings_of(used))
         case Perturb(mechanism=mechanism) | Audit(mechanism=mechanism) if mechanism:
             traits = load("noisyrec.privacy.mechanisms.mechanism:Traits").of(load(mechanism.code))
             return traits.cost(size, mechanism.privacy.epsilon)
-    if job.scores:
-        return load(model_class)(job.scores.model).scoring_cost(size, settings_of(job.scores))
     return Cost()
 
 

@@ -1,6 +1,6 @@
-"""Expanding a config into jobs: dataset x protocol x model x mechanism x epsilon x seed."""
+"""Expand a config into jobs: dataset x protocol x model x mechanism x epsilon x seed."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import product
 from typing import Any
 
@@ -15,21 +15,13 @@ from noisyrec.models.building import reads_items
 from noisyrec.models.contract import releasable
 from noisyrec.pipeline.plan.attack_jobs import attacks_on
 from noisyrec.pipeline.plan.capacity import require_room
-from noisyrec.pipeline.plan.job import REPORT_FILES, STAMP, Job
+from noisyrec.pipeline.plan.job import REPORT_FILES, STAMP
 from noisyrec.pipeline.plan.model_jobs import ModelJobs
 from noisyrec.pipeline.plan.plan import Plan, Planner
-from noisyrec.pipeline.plan.split_jobs import PrivacyJobs, SplitJobs
+from noisyrec.pipeline.plan.split_jobs import SplitJobs
 from noisyrec.pipeline.plan.suitability import idle_settings, suitable
-from noisyrec.pipeline.specs.results import (
-    Aggregate,
-    AttackRecord,
-    AuditRecord,
-    ModelRecord,
-    PrivacyRecord,
-    Report,
-    RunRecord,
-    SplitRecord,
-)
+from noisyrec.pipeline.specs.base import Folder
+from noisyrec.pipeline.specs.results import Aggregate, PrivacyRecord, Report, SplitRecord
 from noisyrec.privacy.guarantees.kinds import OwnRows
 from noisyrec.privacy.guarantees.setting import Privacy
 from noisyrec.privacy.mechanisms.masking import mask_notice
@@ -46,94 +38,83 @@ STUDY_FILES = [
 ]
 
 
-@dataclass
-class _Records:
-    splits: list[SplitRecord] = field(default_factory=list)
-    models: list[ModelRecord] = field(default_factory=list)
-    audits: list[AuditRecord] = field(default_factory=list)
-    privacy: list[PrivacyRecord] = field(default_factory=list)
-    attacks: list[AttackRecord] = field(default_factory=list)
-    runs: list[RunRecord] = field(default_factory=list)
-    searches: list[Search] = field(default_factory=list)
-
-
 def plan_study(config: Config) -> Plan:
     """Return every job of the study that a config describes."""
-    planner, records = Planner(config.study), _Records()
+    planner = Planner(config.study)
+    plan = planner.plan
+    records = Aggregate(config=_resolved(config), notices=plan.notice_records)
     for dataset, protocol in product(config.datasets, config.protocols):
         _add_split(SplitJobs(planner, config, dataset, protocol), records)
     if not records.runs:
-        raise UserError(f"no model can run. {' '.join(planner.plan.notices)}")
+        raise UserError(f"no model can run. {' '.join(plan.notices)}")
     for notice in idle_settings(config):
-        planner.plan.notice(Notice(notice))
+        plan.notice(Notice(notice))
     if len(config.seeds) == 2 and records.privacy:
         text = "Two seeds give intervals about 2.5 times as wide as three. Add a third to `seeds`."
-        planner.plan.notice(Notice(text))
-    for job in planner.plan.jobs():
+        plan.notice(Notice(text))
+    for job in plan.jobs():
         with naming(job.label):
             require_room(job)
-    _add_results(planner, config, records)
-    return planner.plan
+    records.steps.extend(sorted(job.folder for job in plan.jobs() if job.rule != "download"))
+    tables = [str(plan.folder / name) for name in [*STUDY_FILES, STAMP]]
+    gathered = planner.add(records, [config.study], outputs=tables)
+    twins = {name: model_named(name).abilities.same_as or name for name in all_models(config)}
+    report = Report(results=str(plan.folder), aggregate=gathered, published_as=twins)
+    planner.add(report, [config.study], outputs=[str(plan.folder / name) for name in REPORT_FILES])
+    return plan
 
 
-def _add_split(data: SplitJobs, records: _Records) -> None:
+def _add_split(data: SplitJobs, records: Aggregate) -> None:
     config, wanted = data.config, privacy_settings(data.config)
     if not (settings := suitable(data, wanted)):
         return
+    entries = [model_named(name) for name in settings]
+    models = [entry.abilities for entry in entries]
     # A decision compares all models on validation rows.
-    models = [model_named(name).abilities for name in settings]
     with_dp = any(privacies[1:] for privacies in settings.values())
     decides = with_dp or not all(model.reads_other_users for model in models)
     # The models' splits differ at most in their validation rows, so any of them describes the data.
     validates = decides or all(model.validates for model in models)
     splits = [data.split(fold, validates) for fold in data.folds]
-    rows = PrivacyJobs(data, data.attributes(splits[0]))
-    trained = [model_named(name).private or model_named(name) for name in settings]
-    features = (
-        data.features
-        if any(map(reads_items, [*models, *(one.abilities for one in trained)]))
-        else None
-    )
+    data.add_attributes(splits[0])
+    private = [entry.private.abilities for entry in entries if entry.private]
     records.splits.append(
         SplitRecord(
             dataset=data.dataset,
             protocol=data.protocol,
-            folds=[job.folder for job in splits],
-            attributes=rows.attributes.folder if rows.attributes else None,
-            features=features.folder if features else None,
+            folds=splits,
+            attributes=data.attributes,
+            features=data.features if any(map(reads_items, models + private)) else None,
         )
     )
     for name, configured in settings.items():
-        privacies, steps = _with_searched(data, name, configured, records.searches)
-        jobs = ModelJobs(rows, name, decides)
-        records.runs += jobs.runs(privacies)
-        records.models.append(jobs.record())
-        records.attacks += attacks_on(
-            jobs, [one for one in privacies if not (one.is_forecast or one in steps)]
-        )
-        records.privacy += [
-            _privacy(jobs, privacy, splits[0], privacy in steps) for privacy in privacies[1:]
-        ]
-        if jobs.reads_own_rows_only:
-            records.privacy.append(_privacy(jobs, Privacy(), splits[0]))
-        elif not jobs.model.reads_other_users:
-            data.notice(f"{name} has no guarantee: tuning or stopping it reads other users' rows.")
+        _add_model(ModelJobs(data, name, decides), configured, splits[0], records)
     for privacy in wanted:
         if not privacy.perturbs_rows or not any(privacy in own for own in settings.values()):
             continue
-        expected = rows.traits(privacy).fake_share(privacy.epsilon)
+        expected = data.traits(privacy).fake_share(privacy.epsilon)
         if notice := mask_notice(config.mask, privacy.label, expected):
             data.notice(notice, privacy.label)
         if config.audit.trials:
-            records.audits.append(
-                AuditRecord(
-                    dataset=data.dataset,
-                    protocol=data.protocol,
-                    mechanism=privacy.label,
-                    epsilon=privacy.epsilon,
-                    folder=rows.audit(splits[0], privacy).folder,
-                )
-            )
+            keys = data.dataset, data.protocol, privacy.label, privacy.epsilon
+            records.audits.append((keys, data.audit(splits[0], privacy)))
+
+
+def _add_model(
+    jobs: ModelJobs, configured: list[Privacy], split: Folder, records: Aggregate
+) -> None:
+    privacies, steps = _with_searched(jobs.data, jobs.name, configured, records.searches)
+    records.runs.extend(jobs.runs(privacies))
+    records.models.append(jobs.record())
+    attacked = [one for one in privacies if not (one.is_forecast or one in steps)]
+    records.attacks.extend(attacks_on(jobs, attacked))
+    records.privacy.extend(_privacy(jobs, one, split, one in steps) for one in privacies[1:])
+    if jobs.reads_own_rows_only:
+        records.privacy.append(_privacy(jobs, Privacy(), split, search_step=False))
+    elif not jobs.model.reads_other_users:
+        jobs.data.notice(
+            f"{jobs.name} has no guarantee: tuning or stopping it reads other users' rows."
+        )
 
 
 def _with_searched(
@@ -154,14 +135,12 @@ def _with_searched(
     return privacies, {one for one, found in added.items() if not (found or one in configured)}
 
 
-def _privacy(
-    jobs: ModelJobs, privacy: Privacy, split: Job, search_step: bool = False
-) -> PrivacyRecord:
+def _privacy(jobs: ModelJobs, privacy: Privacy, split: Folder, search_step: bool) -> PrivacyRecord:
     is_local, check = privacy.perturbs_rows, None
     if jobs.config.audit.trials:
-        check = jobs.rows.audit(split, privacy) if is_local else jobs.replay(privacy)
+        check = jobs.data.audit(split, privacy) if is_local else jobs.replay(privacy)
     if is_local:
-        proven = jobs.rows.traits(privacy).proven and not is_own(privacy.mechanism)
+        proven = jobs.data.traits(privacy).proven and not is_own(privacy.mechanism)
     else:
         proven = not is_own(jobs.name)
     return PrivacyRecord(
@@ -169,37 +148,15 @@ def _privacy(
         trust=(privacy.guarantee or OwnRows).trust,
         unit=privacy.unit or "user",
         proven=proven,
-        check=check.folder if check else None,
+        check=check,
         search_step=search_step,
         releasable_model=releasable((jobs.entry.private or jobs.entry).abilities),
     )
 
 
-def _add_results(planner: Planner, config: Config, records: _Records) -> None:
-    plan = planner.plan
-    steps = [job for job in plan.jobs() if job.rule != "download"]
-    aggregate = Aggregate(
-        config=_resolved(config),
-        notices=plan.notice_records,
-        steps=sorted(job.folder for job in steps),
-        **vars(records),
-    )
-    gathered = planner.add(
-        aggregate,
-        [config.study],
-        needs=steps,
-        outputs=[str(plan.folder / name) for name in [*STUDY_FILES, STAMP]],
-    )
-    twins = {name: model_named(name).abilities.same_as or name for name in all_models(config)}
-    planner.add(
-        Report(results=str(plan.folder), aggregate=gathered.folder, published_as=twins),
-        [config.study],
-        needs=[gathered],
-        outputs=[str(plan.folder / name) for name in REPORT_FILES],
-    )
-
-
 def _resolved(config: Config) -> dict[str, Any]:
+    """Return the config as the results store it, with all that it leaves to defaults."""
+
     def of_dataset(name: str) -> dict[str, Any]:
         by_protocol = {
             protocol: resolve.filters(config, name, protocol)

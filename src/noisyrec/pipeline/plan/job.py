@@ -14,7 +14,7 @@ from noisyrec.pipeline.specs.models import Train
 
 RESULTS = Path("results")
 CACHE = RESULTS / "_cache"
-FROZEN_PLANS = CACHE / "plans"
+PLANS = CACHE / "plans"
 LOG, ERROR, RECIPE, CHECKPOINT = "log.txt", "error.txt", "recipe.json", "checkpoint.pt"
 BENCHMARK = "benchmark.tsv"
 DECISION = "decision.txt"
@@ -71,8 +71,6 @@ class Job(JobFiles):
     spec: Spec
     code: Sequence[SourceFile]
     limit: MemoryLimit | None = None
-    # The training whose model it scores, which says what that costs.
-    scores: Train | None = None
 
     @property
     def uses_gpu(self) -> bool:

@@ -3,7 +3,7 @@
 import hashlib
 import pickle
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -12,17 +12,8 @@ from noisyrec.analysis.results.notice import Notice
 from noisyrec.errors import UserError
 from noisyrec.files import atomic
 from noisyrec.pipeline.cache.source_files import Sources
-from noisyrec.pipeline.plan.job import (
-    CACHE,
-    FROZEN_PLANS,
-    RECIPE,
-    RESULTS,
-    Job,
-    MemoryLimit,
-    digest,
-)
-from noisyrec.pipeline.specs.base import Spec
-from noisyrec.pipeline.specs.models import Train
+from noisyrec.pipeline.plan.job import CACHE, PLANS, RECIPE, RESULTS, Job, MemoryLimit, digest
+from noisyrec.pipeline.specs.base import Code, Folder, Spec, texts_in
 
 
 @dataclass
@@ -51,8 +42,8 @@ class Plan:
     def jobs(self, rule: str | None = None) -> list[Job]:
         return [job for job in self.by_name.values() if rule in (None, job.rule)]
 
-    def job(self, name: str) -> Job:
-        if name not in self.by_name:
+    def job(self, name_or_folder: str) -> Job:
+        if (name := name_or_folder.rpartition("/")[2]) not in self.by_name:
             raise UserError(
                 f"{name} is not part of this study: the config, the data or the code "
                 "changed after the job was planned. Run again."
@@ -62,7 +53,7 @@ class Plan:
     def freeze(self) -> Path:
         """Store the plan, so that this run's jobs follow it whatever is edited while they wait."""
         content = pickle.dumps(self, protocol=5)
-        path = FROZEN_PLANS / f"{hashlib.sha256(content).hexdigest()[:16]}.pickle"
+        path = PLANS / f"{hashlib.sha256(content).hexdigest()[:16]}.pickle"
         with atomic(path) as partial:
             partial.write_bytes(content)
         return path.absolute()
@@ -88,42 +79,36 @@ class Planner:
         spec: Spec,
         words: Sequence[str],
         *,
-        needs: Iterable[Job | None] = (),
-        downloads: Iterable[Path] = (),
-        code: Iterable[str] = (),
+        code: Iterable[Code | None] = (),
         limit: MemoryLimit | None = None,
-        scores: Train | None = None,
         outputs: Sequence[str] = (),
-    ) -> Job:
-        """Plan the job that `spec` describes, and return it.
+    ) -> Folder:
+        """Plan the job that `spec` describes, and return its folder.
 
-        `words` make its name, and `code` lists each `module:attribute` that its step loads. A job
-        that writes outside the cache gives its `outputs`.
+        `words` make its name, and `code` lists all that its step loads by name. A job that writes
+        outside the cache gives its `outputs`.
         """
-        modules = (
-            f"noisyrec.pipeline.steps.{spec.step}",
-            *(name.partition(":")[0] for name in code),
-        )
-        own_digest, rule = digest([spec, self._code_digest(*modules)]), spec.step
-        readable = "_".join(re.sub(r"[^A-Za-z0-9.=-]+", "-", word)[:28] for word in words).lstrip(
-            "."
-        )
-        name = f"{readable}-{own_digest}"
+        rule, loaded = spec.step, [name.partition(":")[0] for name in code if name]
+        modules = f"noisyrec.pipeline.steps.{rule}", *loaded
+        readable = "_".join(re.sub(r"[^A-Za-z0-9.=-]+", "-", word)[:28] for word in words)
+        name = f"{readable.lstrip('.')}-{digest([spec, self._code_digest(*modules)])}"
+        folder = f"{CACHE}/{rule}/{name}"
         if name not in self.plan.by_name:
-            folder, inputs = f"{CACHE}/{rule}/{name}", [*map(str, downloads)]
-            for job in filter(None, needs):
-                inputs += job.outputs if spec.reads_model else job.kept_outputs
-            written = outputs or [f"{folder}/{one}" for one in spec.outputs]
             recipe = [] if rule == "download" else [f"{folder}/{RECIPE}"]
             self.plan.by_name[name] = Job(
                 rule,
-                f"{rule} {' '.join(words)}",
+                " ".join([rule, *words]),
                 folder,
-                [*dict.fromkeys(inputs)],
-                [*written, *recipe],
+                list(self._inputs(spec)),
+                [*(outputs or (f"{folder}/{one}" for one in spec.outputs)), *recipe],
                 spec,
                 self._sources.of(*modules),
                 limit,
-                scores,
             )
-        return self.plan.by_name[name]
+        return folder
+
+    def _inputs(self, spec: Spec) -> Iterator[str]:
+        """Yield the outputs of each job whose folder the spec holds."""
+        for text in dict.fromkeys(texts_in(spec)):
+            if (job := self.plan.by_name.get(text.rpartition("/")[2])) and job.folder == text:
+                yield from job.outputs if spec.reads_model else job.kept_outputs

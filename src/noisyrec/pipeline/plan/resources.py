@@ -1,4 +1,4 @@
-"""What a job asks a cluster for, from the size of its data and its model.
+"""Estimate what a job asks a cluster for, from the size of its data and its model.
 
 The constants leave a margin over what benchmarks/scaling.py measures on one core.
 """
@@ -10,13 +10,12 @@ from pathlib import Path
 
 from noisyrec.cost import DataSize
 from noisyrec.data.reading.formats.archives import files_of
-from noisyrec.loading import load
 from noisyrec.pipeline.plan.capacity import size_of, stated_cost
 from noisyrec.pipeline.plan.job import MODEL, Job
 from noisyrec.pipeline.plan.plan import Plan
 from noisyrec.pipeline.specs.base import Spec
-from noisyrec.pipeline.specs.models import Evaluate, Recommend, Replay, Rerank, Train
-from noisyrec.pipeline.specs.privacy import Attack, Audit, QueriedModel
+from noisyrec.pipeline.specs.models import Evaluate, Recommend, Replay, Rerank, Train, TrainedModel
+from noisyrec.pipeline.specs.privacy import Attack, Audit
 from noisyrec.pipeline.specs.reading import Attributes, Features, Preprocess
 from noisyrec.pipeline.specs.results import Aggregate
 
@@ -56,7 +55,7 @@ def demand(job: Job, attempt: int) -> Demand:
 
 def is_cheap(job: Job, plan: Plan) -> bool:
     """Say whether a job is short enough for a bundle, perhaps from a guess of the data's size."""
-    reading = plan.job(Path(_split_of(job.spec) or "").name).spec
+    reading = plan.job(_split_of(job.spec) or "").spec
     assert isinstance(reading, Preprocess)
     in_files = sum(_unpacked_megabytes(Path(file.path)) for file in reading.files) * 1e6 / 20
     if not (rows := reading.published.get("interactions", int(in_files))):
@@ -83,26 +82,21 @@ def _estimate(job: Job, guess: DataSize | None = None) -> tuple[float, float]:
     seconds = stated.seconds + (size.rows + listed) * 3e-6
     match spec:
         case Audit():
-            per_trial = (
-                3e-4 + 5e-7 * size.rows / max(size.users, 1) + stated.seconds / max(size.users, 1)
-            )
+            per_trial = 3e-4 + (5e-7 * size.rows + stated.seconds) / max(size.users, 1)
             return megabytes + 700, spec.trials * per_trial
         case Train(schedule=schedule) if schedule:
             epochs = min(schedule.epochs, TYPICAL_EPOCHS)
             return stated.megabytes + 1500 + size.rows * 4e-4, epochs * stated.seconds
         case Replay():
-            trained = load("noisyrec.models.building:model_class")(spec.model).cost(
-                size, spec.hyperparameters
-            )
-            return megabytes + 700 + trained.megabytes, seconds + REPLAYS * trained.seconds
+            return megabytes + 700, seconds + (REPLAYS - 1) * stated.seconds
         case Attack(target=target):
-            asks_model = isinstance(target, QueriedModel)
+            asks_model = isinstance(target, TrainedModel)
             megabytes += 700 + size.rows * 2e-4
             seconds += 60 + size.rows * 2e-5 + asks_model * size.users * size.items * 3e-7
         case Evaluate():
             seconds *= len(spec.folds)
         case Recommend():
-            model = Path(spec.training + MODEL)
+            model = Path(spec.model.folder + MODEL)
             megabytes += 700 + (3 * model.stat().st_size / 1e6 if model.exists() else 0)
             seconds += size.test_users * size.items * 1e-7
     return megabytes, seconds

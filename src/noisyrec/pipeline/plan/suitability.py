@@ -45,7 +45,7 @@ def suitable(data: SplitJobs, wanted: Mapping[Privacy, Sequence[str]]) -> dict[s
 
 def _against_mechanism(privacy: Privacy, data: SplitJobs) -> str | None:
     needs_groups = privacy.perturbs_rows and mechanism_named(privacy.mechanism).needs_groups
-    if needs_groups and not (data.files.users and data.source.groups != []):
+    if needs_groups and not data.has_groups:
         return f"on {data.dataset}: it needs user attributes, and that has none"
     return None
 

@@ -5,7 +5,7 @@ from dataclasses import field
 from typing import Any, Literal
 
 from noisyrec.models.training.schedule import Schedule
-from noisyrec.pipeline.specs.base import Folder, Spec, frozen
+from noisyrec.pipeline.specs.base import Code, Folder, Record, Spec
 from noisyrec.privacy.guarantees.setting import Privacy
 
 _LISTS = (
@@ -16,18 +16,15 @@ _LISTS = (
 )
 
 
-@frozen
 class Train(Spec):
-    step = "train"
     outputs = ("model.bin", "curve.parquet", "chosen.json", "released.json")
 
     split: Folder
     training_data: Folder
     # Only for a model that reads them.
     features: Folder | None
-    # Both as `module:attribute`.
-    model: str
-    trainer: str
+    model: Code
+    trainer: Code
     hyperparameters: Mapping[str, Any]
     privacy: Privacy
     seed: int
@@ -44,58 +41,51 @@ class Train(Spec):
     stand_ins: Mapping[str, Any] = field(default_factory=dict, compare=False)
 
 
-@frozen
+class TrainedModel(Record):
+    folder: Folder
+    # The folder's digest already stands for it.
+    spec: Train = field(compare=False)
+
+
 class Replay(Spec):
-    step = "replay"
     outputs = ("replay.json",)
 
     split: Folder
     features: Folder | None
-    model: str
+    model: Code
     hyperparameters: Mapping[str, Any]
     tuned: Folder | None
     privacy: Privacy
 
 
-@frozen
 class Tune(Spec):
-    step = "tune"
     outputs = ("choice.json", "candidates.parquet")
 
     candidates: Sequence[Mapping[str, Any]]
     trainings: Sequence[Folder]
 
 
-@frozen
 class Recommend(Spec):
-    step = "recommend"
     outputs = _LISTS
     reads_model = True
 
     split: Folder
     training_data: Folder
-    training: Folder
+    model: TrainedModel
     depth: int
     mask: Literal["perturbed", "original"]
     fakes_count_in_validation: bool
-    true_profiles: bool
-    # As `module:attribute`.
-    model: str
-    # A local mechanism made the `training_data`.
-    perturbed: bool
     decoys: int
     decoy_seed: int
 
 
-@frozen
 class Rerank(Spec):
-    step = "rerank"
     outputs = (*_LISTS, "changes.json")
 
     split: Folder
     training_data: Folder
     lists: Folder
-    reranker: str
+    reranker: Code
     weight: float
     k: int
     has_decoys: bool
@@ -104,8 +94,7 @@ class Rerank(Spec):
     released: Folder | None
 
 
-@frozen
-class Compared:
+class Compared(Record):
     """One fold's lists, and those of the plain run without DP."""
 
     split: Folder
@@ -113,13 +102,10 @@ class Compared:
     baseline: Folder | None
 
 
-@frozen
 class Evaluate(Spec):
-    step = "evaluate"
     outputs = ("per_user.parquet", "spread.parquet", "exposure.parquet", "validation_users.parquet")
 
     folds: Sequence[Compared]
-    k: int
-    further_lengths: Sequence[int]
-    # Beyond those of every study: each name, with its `module:function`.
-    metrics: Sequence[tuple[str, str]]
+    lengths: Sequence[int]
+    # Beyond those of every study: each one's name and code.
+    metrics: Sequence[tuple[str, Code]]

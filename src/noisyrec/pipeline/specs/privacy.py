@@ -1,26 +1,22 @@
 """The steps that run a mechanism, audit it, or attack what a run gives out."""
 
-from noisyrec.pipeline.specs.base import Folder, Spec, frozen
-from noisyrec.pipeline.specs.models import Recommend
+from noisyrec.pipeline.specs.base import Code, Folder, Record, Spec
+from noisyrec.pipeline.specs.models import TrainedModel
 from noisyrec.privacy.guarantees.setting import Privacy
 
 
-@frozen
-class GroupAttribute:
+class GroupAttribute(Record):
     attributes: Folder
     name: str
 
 
-@frozen
-class RowMechanism:
-    code: str
+class RowMechanism(Record):
+    code: Code
     privacy: Privacy
     groups: GroupAttribute | None = None
 
 
-@frozen
 class Perturb(Spec):
-    step = "perturb"
     outputs = ("training_data.parquet", "training_data.npz", "density.json")
 
     split: Folder
@@ -30,9 +26,7 @@ class Perturb(Spec):
     fold: int = 0
 
 
-@frozen
 class Audit(Spec):
-    step = "audit"
     outputs = ("audit.parquet",)
 
     split: Folder
@@ -40,29 +34,18 @@ class Audit(Spec):
     trials: int
 
 
-@frozen
-class TopK:
+class TopK(Record):
     lists: Folder
     k: int
 
 
-@frozen
-class QueriedModel:
-    # It scores the split's users as it does for these lists.
-    scoring: Recommend
-    scores_new_users: bool
-
-
-@frozen
 class Attack(Spec):
-    step = "attack"
     outputs = ("figures.parquet",)
     reads_model = True
 
     split: Folder
     attributes: Folder | None
     training_data: Folder
-    # As `module:function`.
-    code: str
+    code: Code
     # Without one, it sees the training data.
-    target: TopK | QueriedModel | None
+    target: TopK | TrainedModel | None

@@ -4,13 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import field
 from typing import Any
 
-from noisyrec.pipeline.specs.base import Folder, Spec, frozen
+from noisyrec.pipeline.specs.base import Code, Folder, Record, Spec
 
 
-@frozen
 class Download(Spec):
-    step = "download"
-
     url: str
     checksum: str | None
     path: str
@@ -18,27 +15,24 @@ class Download(Spec):
     names: Sequence[str]
 
 
-@frozen
-class InputFile:
+class InputFile(Record):
     """A data file. Its content is part of a job's recipe, and its place is not."""
 
     part: str
     checksum: str
     layout: Mapping[str, Any]
     path: str = field(compare=False)
+    download: Folder | None = field(default=None, compare=False)
 
 
-@frozen
-class Filters:
+class Filters(Record):
     threshold: str | float
     min_user_interactions: int
     min_item_interactions: int
     merge_last: bool = False
 
 
-@frozen
 class Preprocess(Spec):
-    step = "preprocess"
     outputs = (
         "split.parquet",
         "split.npz",
@@ -52,16 +46,14 @@ class Preprocess(Spec):
     filters: Filters
     published: Mapping[str, int]
     # Without one, the files are the parts.
-    protocol: str | None
+    protocol: Code | None
     by_time: bool
     repeats: bool
     protocol_settings: Mapping[str, Any]
     split_seed: int
 
 
-@frozen
 class Attributes(Spec):
-    step = "attributes"
     outputs = ("groups.parquet", "providers.parquet")
 
     split: Folder
@@ -70,9 +62,7 @@ class Attributes(Spec):
     bins: Mapping[str, Sequence[float]]
 
 
-@frozen
 class Features(Spec):
-    step = "features"
     outputs = ("items.parquet", "features.npz")
 
     files: Sequence[InputFile]

@@ -1,44 +1,33 @@
 """The steps that write a study's own folder. The records' keys are those of its tables."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import field
 from typing import Any
 
 from noisyrec.analysis.decision.searches import Search
 from noisyrec.analysis.results.cell import Cell
 from noisyrec.analysis.results.notice import Notice
-from noisyrec.pipeline.specs.base import Folder, Spec, frozen
+from noisyrec.pipeline.specs.base import Folder, Record, Spec
+from noisyrec.pipeline.specs.models import TrainedModel
 
 
-@frozen
-class OnSplit:
+class SplitRecord(Record):
     dataset: str
     protocol: str
-
-
-@frozen
-class SplitRecord(OnSplit):
     folds: Sequence[Folder]
     attributes: Folder | None
     features: Folder | None
 
 
-@frozen
-class ModelRecord(OnSplit):
-    model: str
+class ModelRecord(Record):
+    # That without DP.
+    cell: Cell
     hyperparameters: Mapping[str, Any]
     private_hyperparameters: Mapping[str, Any]
     tune: Folder | None
 
 
-@frozen
-class AuditRecord(OnSplit):
-    mechanism: str
-    epsilon: float
-    folder: Folder
-
-
-@frozen
-class PrivacyRecord:
+class PrivacyRecord(Record):
     cell: Cell
     # The name of its kind of guarantee.
     trust: str
@@ -53,51 +42,45 @@ class PrivacyRecord:
     releasable_model: bool
 
 
-@frozen
-class FoldRecord:
+class Fold(Record):
     split: Folder
     training_data: Folder
-    training: Folder
+    model: TrainedModel
     lists: Folder
 
 
-@frozen
-class RunRecord:
+class RunRecord(Record):
     cell: Cell
     seed: int
-    folds: Sequence[FoldRecord]
+    folds: Sequence[Fold]
     evaluation: Folder
 
 
-@frozen
-class AttackRecord:
+class AttackRecord(Record):
     cell: Cell
     attack: str
     sees: str
     seeds: Sequence[Folder]
 
 
-@frozen
 class Aggregate(Spec):
-    step = "aggregate"
+    """Its lists are filled while the study is planned."""
 
     config: Mapping[str, Any]
     notices: Sequence[Notice]
-    searches: Sequence[Search]
-    steps: Sequence[Folder]
-    splits: Sequence[SplitRecord]
-    models: Sequence[ModelRecord]
-    audits: Sequence[AuditRecord]
-    privacy: Sequence[PrivacyRecord]
-    attacks: Sequence[AttackRecord]
+    searches: list[Search] = field(default_factory=list)
+    steps: list[Folder] = field(default_factory=list)
+    splits: list[SplitRecord] = field(default_factory=list)
+    models: list[ModelRecord] = field(default_factory=list)
+    # By dataset, protocol, mechanism and epsilon.
+    audits: list[tuple[tuple[str, str, str, float], Folder]] = field(default_factory=list)
+    privacy: list[PrivacyRecord] = field(default_factory=list)
+    attacks: list[AttackRecord] = field(default_factory=list)
     # Each cell's seeds in a row.
-    runs: Sequence[RunRecord]
+    runs: list[RunRecord] = field(default_factory=list)
 
 
-@frozen
 class Report(Spec):
-    step = "report"
-
     results: str
     aggregate: Folder
     published_as: Mapping[str, str]

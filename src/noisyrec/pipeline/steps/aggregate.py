@@ -33,7 +33,7 @@ def run(task: Task, spec: Aggregate) -> None:
     tables = records.trainings(spec.runs) | {
         "datasets": records.datasets(spec.splits, spec.runs, spec.config["k"]),
         "demographics": records.demographics(spec.splits),
-        "audit": audit_table(spec.audits),
+        "audit": audit_table(spec),
     }
     tables["privacy"], of_privacy = privacy_table(spec, tables["datasets"])
     tables["attacks"], of_attacks = attacks_table(

@@ -20,9 +20,11 @@ from noisyrec.data.matrix import from_pairs, pairs
 from noisyrec.data.splits.split import Split
 from noisyrec.loading import load
 from noisyrec.models.building import model_class, scorer_for
+from noisyrec.models.contract import Model
 from noisyrec.models.scores import Scorer, load_scorers
 from noisyrec.parallel import limit_libraries
-from noisyrec.pipeline.specs.privacy import Attack, QueriedModel, TopK
+from noisyrec.pipeline.specs.models import TrainedModel
+from noisyrec.pipeline.specs.privacy import Attack, TopK
 from noisyrec.pipeline.steps.model_inputs import scorer_at
 from noisyrec.pipeline.steps.task import Task
 from noisyrec.serving.histories import Histories
@@ -54,12 +56,12 @@ def _seen(data: Split, spec: Attack) -> csr_array | Queries:
         case TopK(lists=folder, k=k):
             users, items, ranks, _ = read_lists(Path(folder), "test", data.index)
             return from_pairs(users[ranks <= k], items[ranks <= k], stage.index.shape)
-        case QueriedModel(scoring=scoring, scores_new_users=takes_profiles):
-            trained = load_scorers(Path(scoring.training))["test"]
-            scorer = scorer_at(stage, trained, data, scoring)
-            asked = _AskedWithoutTimes(
-                trained, scoring.model, data.by_time and not scoring.perturbed
-            )
+        case TrainedModel(folder=folder, spec=training):
+            trained, model = load_scorers(Path(folder))["test"], model_class(training.model)
+            scorer = scorer_at(stage, trained, data, training)
+            has_ages = data.by_time and not training.privacy.perturbs_rows
+            asked = _AskedWithoutTimes(trained, model, has_ages)
+            takes_profiles = model.scores_new_users or training.true_profiles
             return Queries(scorer, stage.index.shape[1], asked if takes_profiles else None)
     return data.last_training.training_data(Path(spec.training_data))
 
@@ -69,11 +71,11 @@ class _AskedWithoutTimes:
     """A trained model, to which all the rows of an attacker's profile are equally recent."""
 
     trained: Any
-    model: str
+    model: type[Model]
     has_ages: bool
 
     def for_profiles(self, profiles: csr_array) -> Scorer:
         histories = Histories(profiles)
         if self.has_ages:
             histories = Histories.of_events(*pairs(profiles), profiles.shape, np.ones(profiles.nnz))
-        return scorer_for(self.trained, model_class(self.model), histories)
+        return scorer_for(self.trained, self.model, histories)

@@ -25,8 +25,8 @@ def run(task: Task, spec: Evaluate) -> None:
     # All folds have the same users, items and rows.
     data = Split(Path(spec.folds[0].split))
     popularity = Popularity.of(data.all_rows).among(data.takes_part)
-    tables = _tables(spec, data, popularity, spec.k)
-    for k in spec.further_lengths:
+    tables = _tables(spec, data, popularity, spec.lengths[0])
+    for k in spec.lengths[1:]:
         for name, further in _tables(spec, data, popularity, k).items():
             tables[name] = with_length(tables[name], further, k)
     for name, table in tables.items():

@@ -11,7 +11,7 @@ from noisyrec.data.splits.split import Split, Stage
 from noisyrec.models.building import model_class, reads_items, scorer_for
 from noisyrec.models.contract import Model, RankerModel
 from noisyrec.models.scores import Scorer
-from noisyrec.pipeline.specs.models import Recommend
+from noisyrec.pipeline.specs.models import Train
 from noisyrec.serving.histories import Histories
 
 
@@ -24,18 +24,19 @@ def named_inputs(
     return {"epsilon": epsilon, **PublicItems.load(features).inputs(ids)}
 
 
-def stored_histories(model: type[Model], stage: Stage, perturbed: str | None) -> Histories:
+def stored_histories(stage: Stage, spec: Train) -> Histories:
     """Return users' rows as the server holds them.
 
-    A local mechanism does not protect times, so the rows that one has `perturbed` come without.
+    A local mechanism does not protect times, so the rows that one has perturbed come without.
     """
-    if perturbed:
-        return Histories(stage.training_data(Path(perturbed)), repeats=stage.histories.repeats)
+    true = stage.histories
+    if spec.privacy.perturbs_rows:
+        return Histories(stage.training_data(Path(spec.training_data)), repeats=true.repeats)
     # A model that takes ratings or counts is planned without DP only.
-    return replace(stage.histories, rows=stage.values()) if model.feedback else stage.histories
+    return replace(true, rows=stage.values()) if model_class(spec.model).feedback else true
 
 
-def scorer_at(stage: Stage, trained: Any, data: Split, spec: Recommend) -> Scorer:
+def scorer_at(stage: Stage, trained: Any, data: Split, spec: Train) -> Scorer:
     """Return a scorer of all the stage's users, which knows their latest rows if it can."""
     model = model_class(spec.model)
     if spec.true_profiles:
@@ -46,5 +47,4 @@ def scorer_at(stage: Stage, trained: Any, data: Split, spec: Recommend) -> Score
         # A ranker's own scorer is quicker than its model: it takes threads, and needs no copies.
         by_ranker = getattr(type(trained), "scores", None) is RankerModel.scores
         return trained.for_profiles(trained.rows) if by_ranker else trained
-    perturbed = spec.training_data if spec.perturbed else None
-    return scorer_for(trained, model, stored_histories(model, stage, perturbed))
+    return scorer_for(trained, model, stored_histories(stage, spec))

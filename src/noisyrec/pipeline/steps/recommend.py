@@ -16,13 +16,13 @@ from noisyrec.pipeline.steps.task import Task
 
 
 def run(task: Task, spec: Recommend) -> None:
-    data, trained = Split(Path(spec.split)), load_scorers(Path(spec.training))
+    data, trained = Split(Path(spec.split)), load_scorers(Path(spec.model.folder))
     for name in ("test", "valid"):
         stage, sampled = data.stage(name), None
         if spec.decoys and name == "test":
             rows = stage.cropped(data.all_rows[data.takes_part])
             sampled = SampledDecoys(rows, spec.decoys, spec.decoy_seed)
-        scorer, users = scorer_at(stage, trained[name], data, spec), stage.users
+        scorer, users = scorer_at(stage, trained[name], data, spec.model.spec), stage.users
         masked = stage.cropped(_masked(stage, data, spec))
         ranking = rank(scorer, users, masked, stage.targets, spec.depth, task.threads, sampled)
         write_ranking(task.out, name, data.index, ranking, users, stage.targets)

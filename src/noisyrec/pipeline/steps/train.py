@@ -58,8 +58,7 @@ def run(task: Task, spec: Train) -> None:
 
 def _training(task: Task, spec: Train, data: Split, stage: Stage) -> Training:
     model, epsilon = model_class(spec.model), spec.privacy.epsilon
-    perturbed = spec.training_data if spec.privacy.perturbs_rows else None
-    stored = stored_histories(model, stage, perturbed)
+    stored = stored_histories(stage, spec)
     profiles = stage.histories if spec.true_profiles else stored
     nothing = csr_array(stored.shape, dtype=np.float32)
     masked = nothing if data.repeats else from_pairs(*pairs(profiles.rows), stored.shape)

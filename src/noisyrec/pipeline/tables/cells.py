@@ -43,7 +43,7 @@ def cell_tables(
                 exposures = [read(run.evaluation, "exposure") for run in runs]
                 found["providers"] = exposure.by_provider(items["provider"], exposures)
             for name, table in found.items():
-                parts[name].append(keyed(table, cell, CELL))
+                parts[name].append(keyed(table, CELL, cell))
             if cell.private and cell.mechanism not in forecasts:
                 compared[cell] = figures
         parts["contrasts"] += contrasts.paired(compared)

@@ -12,7 +12,7 @@ from noisyrec.analysis.results.cell import CELL, Cell
 from noisyrec.analysis.results.notice import Notice
 from noisyrec.analysis.results.study import BY_EPSILON, SPLIT
 from noisyrec.analysis.statistics.attack_summary import COLUMNS, summarise
-from noisyrec.pipeline.specs.results import Aggregate, AttackRecord, AuditRecord, PrivacyRecord
+from noisyrec.pipeline.specs.results import Aggregate, AttackRecord, PrivacyRecord
 from noisyrec.pipeline.tables.stored import joined, keyed, read, read_json
 from noisyrec.privacy.guarantees import kinds
 from noisyrec.privacy.guarantees.guarantee import Evidence
@@ -26,7 +26,7 @@ def privacy_table(study: Aggregate, datasets: pd.DataFrame) -> tuple[pd.DataFram
     keys_of, sizes = attrgetter(*BY_EPSILON), datasets.set_index(SPLIT)
     folders: dict[Cell, set[str]] = defaultdict(set)
     for run in study.runs:
-        folders[run.cell.plain] |= {fold.training for fold in run.folds}
+        folders[run.cell.plain] |= {fold.model.folder for fold in run.folds}
     rows, notices = [], []
     for record in study.privacy:
         trainings = [read_json(folder, "released") for folder in sorted(folders[record.cell])]
@@ -52,10 +52,11 @@ def privacy_table(study: Aggregate, datasets: pd.DataFrame) -> tuple[pd.DataFram
     return table.astype(dict.fromkeys(FLAGS, bool)), notices
 
 
-def audit_table(audits: Sequence[AuditRecord]) -> pd.DataFrame:
+def audit_table(study: Aggregate) -> pd.DataFrame:
     columns = [*AUDITED, "profile", "profile_size", "analytic_epsilon", "audited_epsilon"]
     columns += ["worst_audited_epsilon", "worst_audit_limit", "no_finite_epsilon"]
-    return joined((keyed(read(one.folder, "audit"), one, AUDITED) for one in audits), columns)
+    tables = (keyed(read(folder, "audit"), AUDITED, keys) for keys, folder in study.audits)
+    return joined(tables, columns)
 
 
 def _checked(record: PrivacyRecord) -> dict[str, Any] | None:
@@ -75,9 +76,9 @@ def attacks_table(
     def over_seeds(*folders: str) -> pd.DataFrame:
         return summarise([read(folder, "figures") for folder in folders], min_group_size)
 
+    keys = [*CELL, "attack", "sees"]
     tables = [
-        keyed(over_seeds(*one.seeds), one.cell, CELL, attack=one.attack, sees=one.sees)
-        for one in records
+        keyed(over_seeds(*one.seeds), keys, [*one.cell, one.attack, one.sees]) for one in records
     ]
     notices = [
         Notice(
@@ -89,4 +90,4 @@ def attacks_table(
         for record, table in zip(records, tables, strict=True)
         if table.empty
     ]
-    return joined(tables, [*CELL, "attack", "sees", *COLUMNS]), notices
+    return joined(tables, [*keys, *COLUMNS]), notices

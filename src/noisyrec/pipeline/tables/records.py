@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from noisyrec.analysis.metrics.popularity import popularity_recall
-from noisyrec.analysis.results.cell import CELL, RUN, Cell
+from noisyrec.analysis.results.cell import RUN, Cell
 from noisyrec.analysis.results.notice import Notice
 from noisyrec.analysis.results.study import SPLIT
 from noisyrec.data.groups import NA
@@ -88,7 +88,7 @@ def demographics(splits: Sequence[SplitRecord]) -> pd.DataFrame:
                 sizes = sizes[(sizes > 0) | (sizes.index == NA)]
                 table = pd.DataFrame({"attribute": attribute, "value": sizes.index.astype("str")})
                 table = table.assign(users=sizes.to_numpy(), share=sizes.to_numpy() / len(values))
-                yield keyed(table, split, SPLIT)
+                yield keyed(table, SPLIT, [split.dataset, split.protocol])
 
     return joined(tables(), [*SPLIT, "attribute", "value", "users", "share"])
 
@@ -98,7 +98,7 @@ def trainings(runs: Sequence[RunRecord]) -> dict[str, pd.DataFrame]:
     described, curves = [], []
     for run in runs:
         for fold, steps in enumerate(run.folds):
-            curve = read(steps.training, "curve")
+            curve = read(steps.model.folder, "curve")
             best = curve[curve["kept"]].iloc[0]
             described.append(
                 run.cell._asdict()
@@ -109,14 +109,14 @@ def trainings(runs: Sequence[RunRecord]) -> dict[str, pd.DataFrame]:
                     "best_epoch": best["epoch"],
                 }
                 | {"valid_recall": best["valid_recall"]}
-                | {"chosen": json.dumps(read_json(steps.training, "chosen"))}
-                | {"personalised": read_json(steps.training, "released")["personalised"]}
+                | {"chosen": json.dumps(read_json(steps.model.folder, "chosen"))}
+                | {"personalised": read_json(steps.model.folder, "released")["personalised"]}
                 | {"split": f"{steps.split}/split.parquet"}
                 | {"training_data": f"{steps.training_data}/training_data.parquet"}
                 | {"recommendations": f"{steps.lists}/recommendations.parquet"}
             )
             if run.cell == run.cell.plain:
-                curves.append(keyed(curve, run.cell, CELL, seed=run.seed, fold=fold))
+                curves.append(keyed(curve, [*RUN, "fold"], [*run.cell, run.seed, fold]))
     return {"runs": pd.DataFrame(described), "learning_curves": joined(curves, RUN)}
 
 
@@ -136,19 +136,17 @@ def settings(study: Aggregate, runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
     rows, tried = [], []
     central = {one.cell.mechanism for one in study.privacy if KINDS[one.trust].budget}
     for model in study.models:
-        own = runs[(runs[MODEL] == [getattr(model, key) for key in MODEL]).all(axis=1)]
+        keys = (*model.cell.place, model.cell.model)
+        own = runs[(runs[MODEL] == list(keys)).all(axis=1)]
         values = _values(model.hyperparameters, own[~own["mechanism"].isin(central)])
         private = _values(model.private_hyperparameters, own[own["mechanism"].isin(central)])
         if model.tune:
             for name, value in read_json(model.tune, "choice").items():
                 values[name] = (str(value), "tuning")
                 private |= {name: values[name]} if name in private else {}
-            tried.append(keyed(read(model.tune, "candidates"), model, MODEL))
+            tried.append(keyed(read(model.tune, "candidates"), MODEL, keys))
         values |= {f"{name} (central DP)": entry for name, entry in private.items()}
-        rows += [
-            (*(getattr(model, key) for key in MODEL), name, *entry)
-            for name, entry in values.items()
-        ]
+        rows += [(*keys, name, *entry) for name, entry in values.items()]
     return {
         "hyperparameters": pd.DataFrame(
             rows, columns=[*MODEL, "hyperparameter", "value", "set_by"]

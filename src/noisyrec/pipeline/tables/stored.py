@@ -18,9 +18,9 @@ def read_json(folder: str, name: str) -> Any:
     return json.loads((Path(folder) / f"{name}.json").read_text())
 
 
-def keyed(table: pd.DataFrame, record: object, keys: Sequence[str], **more: Any) -> pd.DataFrame:
-    """Return `table` behind columns that hold the record's `keys`, and `more`."""
-    first = {key: getattr(record, key) for key in keys} | more
+def keyed(table: pd.DataFrame, keys: Sequence[str], values: Iterable[Any]) -> pd.DataFrame:
+    """Return `table` behind the columns `keys`, each of which holds one of the `values`."""
+    first = dict(zip(keys, values, strict=True))
     return pd.concat([pd.DataFrame(first, index=table.index), table], axis=1)
 
 

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from scipy.sparse import csr_array
 
 from noisyrec.analysis.metrics.per_user import jaccard_distance
-from noisyrec.analysis.results.cell import CELL, RUN, Cell, Place
+from noisyrec.analysis.results.cell import RUN, Cell, Place
 from noisyrec.analysis.results.lists import read_ranks, read_top
 from noisyrec.analysis.results.user_groups import user_groups
 from noisyrec.data.index import Index
@@ -57,7 +57,7 @@ class Users:
             groups = self.groups(run.cell, users).astype("str")
             groups = groups.rename(columns=lambda name: f"user_{name}" if name in taken else name)
             rows = pd.concat([users.pop("user"), groups, users], axis=1)
-            rows = keyed(rows, run.cell, CELL, seed=run.seed)
+            rows = keyed(rows, RUN, [*run.cell, run.seed])
             return pa.Table.from_pandas(rows, preserve_index=False).replace_schema_metadata()
 
         empty = pa.unify_schemas([table(run).schema for run in kinds.values()]).empty_table()
