@@ -4,35 +4,21 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from noisyrec.analysis.results.results import Results, load
-    from noisyrec.cli.running import run
-    from noisyrec.cli.searching import search
-    from noisyrec.cost import Cost
-    from noisyrec.errors import UserError
-    from noisyrec.models.contract import Model, RankerModel
-    from noisyrec.models.epochs import EpochModel
-    from noisyrec.privacy.mechanisms.mechanism import Traits
-    from noisyrec.serving.histories import Histories
-    from noisyrec.serving.ranker import FactorRanker, Ranker
-    from noisyrec.serving.release import Release, load_release
-
-__all__ = [
-    "Cost",
-    "EpochModel",
-    "FactorRanker",
-    "Histories",
-    "Model",
-    "Ranker",
-    "RankerModel",
-    "Release",
-    "Results",
-    "Traits",
-    "UserError",
-    "load",
-    "load_release",
-    "run",
-    "search",
-]
+    from noisyrec.analysis.results.results import Results as Results
+    from noisyrec.analysis.results.results import load as load
+    from noisyrec.cli.running import run as run
+    from noisyrec.cli.searching import search as search
+    from noisyrec.cost import Cost as Cost
+    from noisyrec.errors import UserError as UserError
+    from noisyrec.models.contract import Model as Model
+    from noisyrec.models.contract import RankerModel as RankerModel
+    from noisyrec.models.epochs import EpochModel as EpochModel
+    from noisyrec.privacy.mechanisms.mechanism import Traits as Traits
+    from noisyrec.serving.histories import Histories as Histories
+    from noisyrec.serving.ranker import FactorRanker as FactorRanker
+    from noisyrec.serving.ranker import Ranker as Ranker
+    from noisyrec.serving.release import Release as Release
+    from noisyrec.serving.release import load_release as load_release
 
 # Each is imported at its first use, which keeps `import noisyrec` quick.
 _MODULES = {
@@ -52,6 +38,7 @@ _MODULES = {
     "run": "cli.running",
     "search": "cli.searching",
 }
+__all__ = list(_MODULES)
 
 
 def __getattr__(name: str) -> Any:
