@@ -55,7 +55,7 @@ def check(folder, tmp_path):
         ("k: 2.5", "k: should be a valid integer"),
         ("k: []", "k: should not be empty."),
         ("k: [10, 0]", "k: should be greater than or equal to 1, not 0."),
-        ("k: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11]", "k: list at most 10 lengths, not 11."),
+        ("k: [1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11]", "k: should list at most 10, not 11."),
         ("lengths: [5]", "unknown key 'lengths'"),
         ("display_names: {ml100k: Films}", "unknown name 'ml100k'. Did you mean 'ml-100k'?"),
         ("display_names: {ENMF: ' '}", "display_names.ENMF: should not be empty."),
@@ -66,6 +66,7 @@ def check(folder, tmp_path):
         ("k: 1\nk: 2", "line 2: 'k' is given twice"),
         ("holdout: {valid: 0.5, test: 0.5}", "valid + test should be below 1"),
         ("study: ../up", "'../up' cannot name a folder"),
+        ("study: a <x> b", "study: Snakemake would take <x> in a folder's name"),
         ("study: _cache", "cannot name a folder"),
         (
             "hyperparameters: {ENMF: {embeding_size: 8}}",

@@ -40,17 +40,21 @@ def assert_refused(check, text, message):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (f"seeds: [0, {2**64}]", "seeds: should be at most 9,223,372,036,854,775,807, not 18,"),
-        (f"seeds: [{2**63}]", "seeds: should be at most"),
+        (f"seeds: [0, {2**64}]", f"seeds: should be less than or equal to {2**63 - 1}, not 18"),
+        (f"seeds: [{2**63}]", "seeds: should be less than"),
         (f"k: {2**64}", "k: should be at most 1e+18"),
         ("holdout: {test: 1e-12}", "holdout.test: 1e-12 holds out nothing"),
         ("item_folds: {valid: 1e-12}", "item_folds.valid: 1e-12 holds out nothing"),
-        (f"audit: {{trials: {10**12}}}", "audit.trials: should be at most 100,000,000, not"),
+        ("temporal: {test: 1e-12}", "temporal.test: 1e-12 holds out nothing"),
+        (
+            f"audit: {{trials: {10**12}}}",
+            "audit.trials: should be less than or equal to 100000000,",
+        ),
         ("epsilons: [1e-300]", "epsilons: should be 0 or at least 1e-15"),
         (f"study: {'研' * 90}", "study: the name takes 270 bytes"),
         (
             "user_folds: {folds: 3000000}",
-            "user_folds.folds: should be at most 1,000, not 3,000,000",
+            "user_folds.folds: should be less than or equal to 1000, not 3000000",
         ),
         (
             f"epsilons: {MANY}\nseeds: {MANY}",
@@ -69,7 +73,7 @@ def assert_refused(check, text, message):
         ),
         ("mechanisms: [one-bit: {epsilons: [1e-300]}]", "should be 0 or at least 1e-15"),
         (f"decoys: {MANY}", "decoys: should be a valid integer, not [1, 2, 3, 4, 5, 6, ...]."),
-        (f"k: {MANY}", "k: list at most 10 lengths, not 2000."),
+        (f"k: {MANY}", "k: should list at most 10, not 2000."),
         (f"tuning: {{ENMF: {{{GRID}}}}}", "tuning: the grids take 8,000,000,000 trainings"),
     ],
     ids=lambda text: text[:30],

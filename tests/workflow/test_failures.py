@@ -91,13 +91,6 @@ def test_a_bad_config_gets_one_message_and_starts_nothing(space):
     assert message.endswith("Did you mean 'study.yaml'?")
 
 
-def test_a_study_name_that_snakemake_would_take_for_a_variable_gets_one_line(space):
-    space.configure(study="a <x> b")
-    output = space.snakemake(succeeds=False)
-    assert output.splitlines()[-1].startswith("Error: study: Snakemake would take <x>")
-    assert "Traceback" not in output
-
-
 @pytest.mark.parametrize(
     ("command", "module"),
     [

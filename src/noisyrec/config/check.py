@@ -1,7 +1,7 @@
-"""The check that a config passes before any job starts."""
+"""Check a config as a whole, before any job is planned."""
 
+import math
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -9,14 +9,12 @@ from noisyrec import loading
 from noisyrec.attacks.names import ATTACKS
 from noisyrec.config import presets
 from noisyrec.config.datasets import DATASETS
-from noisyrec.config.limits import check_limits
 from noisyrec.config.locations import data_files
 from noisyrec.config.lookup import attack_named, is_own, metric_named, model_named
-from noisyrec.config.mechanisms import all_models, entries, privacy_settings
+from noisyrec.config.mechanisms import TRAINING_MECHANISMS, all_models, entries, privacy_settings
 from noisyrec.config.names import MECHANISMS, METRICS, MODELS, RERANKERS
 from noisyrec.config.protocols import PROTOCOLS
 from noisyrec.config.schema import Config, display_name
-from noisyrec.config.training_mechanisms import TRAINING_MECHANISMS
 from noisyrec.config.validate import validate
 from noisyrec.errors import UserError, naming, nearest, unknown
 from noisyrec.models.epochs import EpochModel
@@ -24,6 +22,8 @@ from noisyrec.models.recbole import settings as recbole
 
 # Three seeds give intervals a third wider than five do, and two give them 3.5 times as wide.
 SEEDS_OF_COSTLY_RUNS = [0, 1, 2]
+# The largest shipped study has 360.
+MAX_RUNS = 50_000
 
 
 def check_config(
@@ -45,10 +45,8 @@ def check_config(
             config = config.model_copy(update={"seeds": SEEDS_OF_COSTLY_RUNS})
         _check_hyperparameters(config)
         _check_tuning(config)
-        check_limits(config)
-        _check_display_names(
-            config, [one.label for one in privacy_settings(config) if one.guarantee]
-        )
+        _check_size(config)
+        _check_display_names(config)
         for dataset in config.datasets:
             data_files(dataset, config.source(dataset))
     return config
@@ -73,16 +71,14 @@ def _check_names(config: Config) -> None:
     _require("datasets", "dataset", config.datasets, _datasets(config))
     _require("protocols", "protocol", config.protocols, PROTOCOLS)
     _require("models", "model", all_models(config), _models(config))
-    mechanisms = [name for name, _, _ in entries(config)]
-    _require(
-        "mechanisms",
-        "mechanism",
-        filterfalse(is_own, mechanisms),
-        [*MECHANISMS, *TRAINING_MECHANISMS],
-    )
-    _require("metrics", "metric", filterfalse(is_own, config.metrics), METRICS)
-    _require("attacks", "attack", filterfalse(is_own, config.attacks), ATTACKS)
     _require("rerankers", "re-ranker", config.rerankers, RERANKERS)
+    mechanisms = [name for name, _, _ in entries(config)]
+    for kind, names, ours in (
+        ("mechanism", mechanisms, [*MECHANISMS, *TRAINING_MECHANISMS]),
+        ("metric", config.metrics, METRICS),
+        ("attack", config.attacks, ATTACKS),
+    ):
+        _require(f"{kind}s", kind, (name for name in names if not is_own(name)), ours)
     for model in all_models(config):
         model_named(model)
     for metric in config.metrics:
@@ -91,9 +87,10 @@ def _check_names(config: Config) -> None:
         attack_named(attack)
 
 
-def _check_display_names(config: Config, mechanisms: list[str]) -> None:
+def _check_display_names(config: Config) -> None:
     """Refuse a misspelt name, and two things of a kind that a table could not tell apart."""
     shown = config.display_names
+    mechanisms = [one.label for one in privacy_settings(config) if one.guarantee]
     known = [*_datasets(config), *MODELS, *MECHANISMS, *TRAINING_MECHANISMS, *mechanisms]
     known += [*RERANKERS, *METRICS, *ATTACKS]
     # A name that this study lacks is no mistake, since `--config` may have narrowed the study.
@@ -151,3 +148,36 @@ def _check_tuning(config: Config) -> None:
             for value in values:
                 schema = model_named(model).schema
                 validate(schema, {key: value}, ["tuning", model], key="hyperparameter")
+
+
+def _check_size(config: Config) -> None:
+    """Refuse a grid with too many runs, by multiplying, since listing them might never end."""
+    models = all_models(config)
+    pairs = len(models)  # Without DP.
+    for _, scope, parameters in entries(config):
+        points = math.prod(len(axis) for axis in parameters.values() if isinstance(axis, list))
+        epsilons = config.epsilons if scope.epsilons is None else scope.epsilons
+        # The points are listed even where there is no epsilon to run them at.
+        pairs += points * max(len(epsilons), points > 1) * len(scope.models or config.models)
+    protocols = [getattr(config, PROTOCOLS[name].key) for name in config.protocols]
+    axes = {
+        "datasets": len(config.datasets),
+        "folds": sum(getattr(settings, "folds", 1) for settings in protocols),
+        "pairs of a model and a privacy setting": pairs,
+        "seeds": len(config.seeds),
+        "lists with the re-ranked ones": 1 + sum(map(len, config.rerankers.values())),
+    }
+    if (runs := math.prod(axes.values())) > MAX_RUNS:
+        product = " x ".join(f"{size:,} {name}" for name, size in axes.items() if size > 1)
+        raise UserError(
+            f"the study has {runs:,} runs ({product}), and the limit is {MAX_RUNS:,}. "
+            "Split it into studies, which share their cache."
+        )
+    tuned = {model: grid for model, grid in config.tuning.items() if model in models}
+    grids = [presets.GRIDS[model] if grid == "default" else grid for model, grid in tuned.items()]
+    points = sum(math.prod(map(len, grid.values())) for grid in grids)
+    if (trainings := points * len(config.datasets) * len(config.protocols)) > MAX_RUNS:
+        raise UserError(
+            f"tuning: the grids take {trainings:,} trainings, and the limit is {MAX_RUNS:,}. "
+            "Try fewer values."
+        )

@@ -1,17 +1,17 @@
-"""From a name in a config to its checked code: ours from a table, a user's as `module:Name`."""
+"""Find and check the code behind a name: ours from a table, a user's as `module:Name`."""
 
 import inspect
 import traceback
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 from typing import Any
 
 from pydantic import create_model
 
 from noisyrec.attacks.names import ATTACKS, SEES, AttackEntry
 from noisyrec.config.names import MECHANISMS, METRICS, MODELS
-from noisyrec.config.signatures import schema_of
+from noisyrec.config.validate import schema_of
 from noisyrec.errors import UserError, unknown
 from noisyrec.loading import load, load_module, parameters_of
 from noisyrec.models.building import ITEM_INPUTS, TIME_INPUTS, asked_for, model_class
@@ -51,12 +51,6 @@ class MechanismEntry:
     needs_groups: bool
     # It has `**parameters`.
     takes_any: bool
-
-    def schema(self, given: Mapping[str, Any]) -> type[Settings]:
-        """Return a schema of the `given` parameters alone, so that other defaults go unchecked."""
-        untyped = partial(inspect.Parameter, kind=inspect.Parameter.KEYWORD_ONLY)
-        wanted = [self.parameters.get(name) or untyped(name) for name in given]
-        return schema_of(load(self.code), wanted)
 
 
 def model_named(name: str) -> ModelEntry:
@@ -172,9 +166,8 @@ def _checked_load(name: str) -> Any:
     except UserError:
         raise
     except Exception as error:
-        if isinstance(error, ModuleNotFoundError) and f"{module_name}.".startswith(
-            f"{error.name}."
-        ):
+        missing = error.name if isinstance(error, ModuleNotFoundError) else None
+        if missing and f"{module_name}.".startswith(f"{missing}."):
             raise UserError(
                 f"{name}: there is no module {module_name!r}. Put it in the working folder, "
                 "beside the config, or on PYTHONPATH."

@@ -1,29 +1,23 @@
 """The table of protocols, and their settings."""
 
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from noisyrec.values import Count, Settings, Share, Size
 
-
-class _Shares(Settings):
-    valid: Share = 0.2
-    test: Share = 0.2
-
-    @model_validator(mode="after")
-    def _leaves_training_rows(self) -> Self:
-        if self.valid + self.test >= 1:
-            raise ValueError("valid + test should be below 1, or nothing is left to train on")
-        return self
+MAX_FOLDS = 1_000
+# The rows to hold out are counted to 9 decimals, and then rounded up.
+MIN_SHARE = 1e-9
 
 
-class Holdout(_Shares):
-    test_users: Size | None = None
+def _holds_out_rows(share: float | str) -> float | str:
+    if isinstance(share, float) and share < MIN_SHARE:
+        raise ValueError(f"{share:g} holds out nothing. Set it to at least {MIN_SHARE:g}")
+    return share
 
 
 def _cut(value: Any) -> float | str:
@@ -37,14 +31,14 @@ def _cut(value: Any) -> float | str:
     raise ValueError(f"should be a share below 1, or a date such as 2024-03-31, not {value!r}")
 
 
-class Temporal(Settings):
-    """`valid` and `test` are each a share of the rows, or the time in UTC when a part starts."""
+HeldOut = Annotated[Share, AfterValidator(_holds_out_rows)]
+# A share of the rows, or the time in UTC at which a part starts.
+Cut = Annotated[float | str, BeforeValidator(_cut), AfterValidator(_holds_out_rows)]
 
-    valid: Annotated[float | str, BeforeValidator(_cut)] = 0.1
-    test: Annotated[float | str, BeforeValidator(_cut)] = 0.1
-    # A held-out row of an item that training lacks counts, as a miss.
-    new_items: bool = True
-    test_users: Size | None = None
+
+class _TwoParts(Settings):
+    valid: Any
+    test: Any
 
     @model_validator(mode="after")
     def _leaves_rows_for_each_part(self) -> Self:
@@ -56,20 +50,34 @@ class Temporal(Settings):
         return self
 
 
+class Holdout(_TwoParts):
+    valid: HeldOut = 0.2
+    test: HeldOut = 0.2
+    test_users: Size | None = None
+
+
+class Temporal(_TwoParts):
+    valid: Cut = 0.1
+    test: Cut = 0.1
+    # A held-out row of an item that training lacks counts, as a miss.
+    new_items: bool = True
+    test_users: Size | None = None
+
+
 class NextItem(Settings):
     test_users: Size | None = None
 
 
-class NewUsers(_Shares):
-    valid: Share = 0.1
-    test: Share = 0.1
-    held_out: Share = 0.2
+class NewUsers(_TwoParts):
+    valid: HeldOut = 0.1
+    test: HeldOut = 0.1
+    held_out: HeldOut = 0.2
 
 
 class ItemFolds(Settings):
-    folds: Size = 5
+    folds: Annotated[Size, Field(le=MAX_FOLDS)] = 5
     test_rows: Size = 5
-    valid: Share = 0.1
+    valid: HeldOut = 0.1
 
 
 class UserFolds(ItemFolds):
@@ -94,7 +102,7 @@ class Protocol:
     # The config's key for its settings.
     key: str
     # Whether it thresholds and prunes by default.
-    positives_only: bool = False
+    positives_only: bool = True
     # It is given the rows with their times, before any filter, and applies the filters itself.
     by_time: bool = False
     # Its test users have no training rows.
@@ -102,29 +110,18 @@ class Protocol:
 
 
 PROTOCOLS = {
-    "holdout": Protocol("noisyrec.data.splits.at_random:holdout", "holdout", positives_only=True),
-    "temporal": Protocol(
-        "noisyrec.data.splits.temporal:temporal", "temporal", positives_only=True, by_time=True
-    ),
-    "next-item": Protocol(
-        "noisyrec.data.splits.by_time:next_item", "next_item", positives_only=True, by_time=True
-    ),
+    "holdout": Protocol("noisyrec.data.splits.at_random:holdout", "holdout"),
+    "temporal": Protocol("noisyrec.data.splits.temporal:temporal", "temporal", by_time=True),
+    "next-item": Protocol("noisyrec.data.splits.by_time:next_item", "next_item", by_time=True),
     "new-users": Protocol(
-        "noisyrec.data.splits.at_random:new_users",
-        "new_users",
-        positives_only=True,
-        holds_out_users=True,
+        "noisyrec.data.splits.at_random:new_users", "new_users", holds_out_users=True
     ),
-    "user-folds": Protocol("noisyrec.data.splits.at_random:user_folds", "user_folds"),
-    "item-folds": Protocol("noisyrec.data.splits.at_random:item_folds", "item_folds"),
+    "user-folds": Protocol(
+        "noisyrec.data.splits.at_random:user_folds", "user_folds", positives_only=False
+    ),
+    "item-folds": Protocol(
+        "noisyrec.data.splits.at_random:item_folds", "item_folds", positives_only=False
+    ),
 }
 # Every study by time has these models, whether or not its config lists them.
 BASELINES = ("History", "Trending")
-
-
-def baselines(protocols: Iterable[str]) -> tuple[str, ...]:
-    return (
-        BASELINES
-        if any(name in PROTOCOLS and PROTOCOLS[name].by_time for name in protocols)
-        else ()
-    )

@@ -14,20 +14,21 @@ from pydantic import (
     model_validator,
 )
 
-from noisyrec.config.protocols import ProtocolSettings
+from noisyrec.config.protocols import PROTOCOLS, ProtocolSettings
 from noisyrec.config.release import ReleaseSettings
-from noisyrec.config.report import ReportSettings
 from noisyrec.config.source import Source
-from noisyrec.values import (
-    AnyReal,
-    Count,
-    Rate,
-    Real,
-    Seconds,
-    Settings,
-    Share,
-    Size,
-)
+from noisyrec.values import AnyReal, Count, Rate, Real, Seconds, Settings, Share, Size
+
+# Each adds a copy of every metric to the tables.
+MAX_LENGTHS = 10
+# About 8 hours for one audit.
+MAX_TRIALS = 10**8
+# Tables hold seeds as 64-bit integers.
+MAX_SEED = 2**63 - 1
+# Below it, the chance of a flip rounds to one half, and removing the noise divides by 0.
+MIN_EPSILON = 1e-15
+# What Linux allows a folder's name.
+MAX_NAME_BYTES = 255
 
 
 def _once_each(values: list[Any]) -> list[Any]:
@@ -43,6 +44,8 @@ def _ascending(values: list[Any]) -> list[Any]:
 
 
 def _from_weak_to_strong(epsilons: list[float]) -> list[float]:
+    if tiny := [epsilon for epsilon in epsilons if 0 < epsilon < MIN_EPSILON]:
+        raise ValueError(f"should be 0 or at least {MIN_EPSILON:g}, not {tiny[0]:g}")
     return sorted(set(epsilons) - {math.inf}, reverse=True)
 
 
@@ -51,6 +54,16 @@ def _folder_name(name: str) -> str:
         raise ValueError(
             f"{name!r} cannot name a folder in results/. Set `study:` to a name of up to 100 "
             "characters, without / \\ { or }, that does not start with . or _"
+        )
+    if (size := len(name.encode())) > MAX_NAME_BYTES:
+        raise ValueError(
+            f"the name takes {size} bytes in UTF-8, and a folder's may take {MAX_NAME_BYTES}. "
+            "Shorten it"
+        )
+    if found := re.search("<[a-z][a-z0-9_]*>", name):
+        raise ValueError(
+            f"Snakemake would take {found[0]} in a folder's name for a variable. "
+            "Set `study:` to a name without it"
         )
     return name
 
@@ -71,12 +84,12 @@ def _mechanism_entry(entry: Any) -> Any:
 NamedMechanism = Annotated[
     SkipValidation[str | dict[str, dict[str, Any]]], BeforeValidator(_mechanism_entry)
 ]
-Names = Annotated[list[str], Field(min_length=1), AfterValidator(_once_each)]
-Seeds = Annotated[list[Count], Field(min_length=1), AfterValidator(_ascending)]
+AnyNames = Annotated[list[str], AfterValidator(_once_each)]
+Names = Annotated[AnyNames, Field(min_length=1)]
+Seed = Annotated[Count, Field(le=MAX_SEED)]
+Seeds = Annotated[list[Seed], Field(min_length=1), AfterValidator(_ascending)]
 Epsilons = Annotated[list[Annotated[AnyReal, Field(ge=0)]], AfterValidator(_from_weak_to_strong)]
-Lengths = Annotated[
-    list[Size], Field(min_length=1), BeforeValidator(_as_list), AfterValidator(_once_each)
-]
+Sizes = Annotated[list[Size], BeforeValidator(_as_list), AfterValidator(_once_each)]
 DisplayName = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=80)]
 RerankerWeights = Annotated[list[Annotated[Real, Field(ge=0, le=1)]], AfterValidator(_ascending)]
 
@@ -103,7 +116,19 @@ class TrainingSettings(Settings):
 
 
 class AuditSettings(Settings):
-    trials: Count = 100_000
+    trials: Annotated[Count, Field(le=MAX_TRIALS)] = 100_000
+
+
+class ReportSettings(Settings):
+    """Says what the decision may ship, and how the report shows it."""
+
+    epsilon_axis: Literal["nominal", "audited"] = "nominal"
+    tolerated_loss_pct: Annotated[Real, Field(ge=0, le=100)] = 10
+    max_epsilon: Annotated[Real, Field(ge=0)] = 10
+    trust_server: bool = True
+    # Only this goal on popularity bias lets a re-ranker be picked.
+    max_popularity_gap: Annotated[Real, Field(ge=0)] | None = None
+    min_group_size: Count = 30
 
 
 class Config(ProtocolSettings):
@@ -118,13 +143,13 @@ class Config(ProtocolSettings):
     seeds: Seeds = Field(default=[0, 1, 2, 3, 4])
     split_seed: Count = 0
     # The lengths of the lists that are measured. A config calls them `k`, and may give just one.
-    lengths: Lengths = Field(default=[10], alias="k")
+    lengths: Sizes = Field(default=[10], alias="k", min_length=1, max_length=MAX_LENGTHS)
     mask: Literal["perturbed", "original"] = "original"
     decoys: Count = 0
-    metrics: Annotated[list[str], AfterValidator(_once_each)] = Field(default=[])
+    metrics: AnyNames = Field(default=[])
     rerankers: dict[str, RerankerWeights] = Field(default={})
     rerank_candidates: Size = 100
-    attacks: Annotated[list[str], AfterValidator(_once_each)] = Field(default=[])
+    attacks: AnyNames = Field(default=[])
     display_names: dict[str, DisplayName] = Field(default={})
     audit: AuditSettings = AuditSettings()
     report: ReportSettings = ReportSettings()
@@ -147,6 +172,11 @@ class Config(ProtocolSettings):
     def k(self) -> int:
         """The first length, which is that of `recall` and of the decision."""
         return self.lengths[0]
+
+    @property
+    def is_by_time(self) -> bool:
+        """Whether one of the study's protocols reads the rows' times."""
+        return any(one.by_time for name, one in PROTOCOLS.items() if name in self.protocols)
 
     def source(self, dataset: str) -> Source:
         return self.sources.get(dataset, Source())

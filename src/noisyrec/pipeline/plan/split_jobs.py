@@ -41,8 +41,9 @@ class SplitJobs:
         size = DataSize(*self._published.values()) if self._published else None
         self._limit = MemoryLimit(config.memory_gb, size)
         self.split, self._named = cache(self._split), cache(mechanism_named)
-        timed = any(PROTOCOLS[name].by_time for name in config.protocols)
-        for notice in idle_settings(self.source, self.files, timed, lambda: self.feedback):
+        for notice in idle_settings(
+            self.source, self.files, config.is_by_time, lambda: self.feedback
+        ):
             self.notice(f"{dataset}: {notice}")
 
     def notice(self, text: str, mechanism: str | None = None) -> None:

@@ -2,7 +2,6 @@
 
 import gc
 import os
-import re
 import sys
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
@@ -38,11 +37,6 @@ def prepare(values: Mapping[str, Any], files: Sequence[Path], dry_run: bool) -> 
     stop_when_caller_is_gone()
     caller = Caller.of_this_run()
     config = check_config(values, files, caller.folders if caller else ())
-    if found := re.search("<[a-z][a-z0-9_]*>", config.study):
-        raise UserError(
-            f"study: Snakemake would take {found[0]} in a folder's name for a variable. "
-            "Set `study:` to a name without it."
-        )
     plan = plan_study(config)
     plan.machine = config.model_dump(include={"device", "memory_gb"})
     for notice in plan.notices:
