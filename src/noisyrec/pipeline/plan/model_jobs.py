@@ -19,6 +19,9 @@ from noisyrec.pipeline.specs.results import Fold, ModelRecord, RunRecord
 from noisyrec.privacy.guarantees.setting import Privacy
 
 MIN_LIST_DEPTH = 100
+AT_ONCE = "noisyrec.models.training.at_once:train"
+BY_EPOCHS = "noisyrec.models.training.by_epochs:train"
+PRIVATELY = "noisyrec.models.training.private:train"
 
 
 class ModelJobs:
@@ -112,13 +115,13 @@ class ModelJobs:
         self, privacy: Privacy, seed: int, fold: int, candidate: dict[str, Any] | None = None
     ) -> specs.TrainedModel:
         data, entry, settings = self.data, self.entry, self._settings | (candidate or {})
-        tuned, trainer, schedule = None if candidate else self._tuned, "at_once", None
+        tuned, trainer, schedule = None if candidate else self._tuned, AT_ONCE, None
         if privacy.budget:
             assert entry.private
             entry, settings = entry.private, self._private_settings
-            tuned, trainer = self._shared_tune(), "private"
+            tuned, trainer = self._shared_tune(), PRIVATELY
         elif issubclass(self.model, EpochModel):
-            trainer = "by_epochs"
+            trainer = BY_EPOCHS
             schedule = Schedule(**self.config.training.model_dump(), device=self.config.device)
         split = data.split(fold, self._validates or bool(candidate))
         counts_fakes = data.traits(privacy).fakes_count_in_validation
@@ -127,7 +130,7 @@ class ModelJobs:
             training_data=data.perturb(split, privacy, seed, fold),
             features=data.features if reads_items(entry.abilities) else None,
             model=entry.code,
-            trainer=f"noisyrec.models.training.{trainer}:train",
+            trainer=trainer,
             hyperparameters=settings,
             privacy=privacy,
             seed=seed,
@@ -140,7 +143,7 @@ class ModelJobs:
             stand_ins=self._stand_ins,
         )
         words = [self.name, "candidate"] if candidate else self._words(privacy, seed)
-        code = [spec.trainer, spec.model, privacy.budget]
+        code = [trainer, spec.model, privacy.budget]
         folder = data.add(spec, *words, fold=None if candidate else fold, code=code)
         return specs.TrainedModel(folder=folder, spec=spec)
 
