@@ -95,7 +95,7 @@ def test_a_renamed_rule_can_be_forced(finished, tmp_path):
 
 def test_the_last_command_of_a_run_names_a_config_that_was_set_in_python(finished, tmp_path):
     space = finished.copy(tmp_path / "work")
-    study = space.config | {"mechanisms": ["central-user"]}
+    study = space.config | {"mechanisms": ["central-user"], "k": 10}
     (space.folder / "Snakefile").write_text(f"config.update({study})\ninclude: {OURS}\n")
     space.checkout = tmp_path
     output = space.call([BIN / "snakemake", "all", "-c2", "-s", "work/Snakefile", "-d", "work"])

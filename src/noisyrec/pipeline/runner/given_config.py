@@ -56,7 +56,8 @@ class GivenConfig:
         files, overrides = self.files, self.overrides
         if not self._is_in_files or files[0].parent.name.startswith(TEMPORARY):
             files, overrides = [RESULTS / config.study / "config.yaml"], []
-            YAML(pure=True).dump(config.model_dump(mode="json", exclude_unset=True), files[0])
+            values = config.model_dump(mode="json", exclude_unset=True, by_alias=True)
+            YAML(pure=True).dump(values, files[0])
         elif "study" not in self.values and files[0].stem != config.study:
             overrides = [*overrides, f"study={json.dumps(config.study)}"]
         given = {
