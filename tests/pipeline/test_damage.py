@@ -22,6 +22,8 @@ from noisyrec.pipeline.cache import locking
 from noisyrec.pipeline.cache.cleanup import clean
 from noisyrec.pipeline.cache.execute import run_job
 from noisyrec.pipeline.cache.freshness import Freshness
+from noisyrec.pipeline.cache.recipes import read_recipe
+from noisyrec.pipeline.plan.job import digest
 from noisyrec.pipeline.runner.launch import claim_folder
 
 STUDY = SHOP | {
@@ -133,10 +135,11 @@ def test_a_job_refuses_an_input_that_changed_in_mid_run(copy, unbroken):
 
 def test_an_empty_checkpoint_and_recipe_are_made_again(copy, unbroken):
     training = Path(unbroken.plan.jobs("train")[0].folder)
-    for name in ("checkpoint.pt", "recipe.json"):
-        (training / name).write_bytes(b"")
+    checkpoint = training / f"checkpoint-{digest(read_recipe(training)['needs'])}.pt"
+    for file in (checkpoint, training / "recipe.json"):
+        file.write_bytes(b"")
     assert run(**STUDY).table("summary").equals(unbroken.table("summary"))
-    assert not (training / "checkpoint.pt").exists()
+    assert not checkpoint.exists()
 
 
 def test_an_empty_provenance_stops_clean_until_a_run_has_mended_it(copy):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from inprocess import plan, run
-from samples import SHOP
+from samples import SHOP, orders
 
 import noisyrec
 from noisyrec.errors import UserError
@@ -162,6 +162,43 @@ def test_a_checkpoint_of_a_helper_that_was_edited_since_is_dropped(shop, caplog,
     lists = run("recommend", **TWO_EPOCHS).stored("recommend", "recommendations.parquet")
     assert lists["score"].mean() * sign > 0
     assert ("resuming" in caplog.text) != edited
+
+
+def test_an_edited_helper_drops_the_checkpoint_of_the_second_training_by_time_too(shop, caplog):
+    caplog.set_level("INFO")
+    orders().assign(time=lambda rows: 10**9 + rows.index * 37 % 1000 * 10**5).to_csv(
+        "orders.csv", index=False
+    )
+    helper = write_importer("from a path added in a function")
+    study = plan(**TWO_EPOCHS, protocols=["temporal"])
+    run("perturb", **TWO_EPOCHS, protocols=["temporal"])
+    job = study.jobs("train")[0]
+    Path("stop").touch()
+    with pytest.raises(InterruptedError):
+        run_job(job)
+    [first] = Path(job.folder).glob("checkpoint*")
+    shutil.copy(first, first.with_suffix(".again.pt"))
+    Path("stop").unlink()
+    edit_at_the_same_time_and_size(helper)
+    run("train", **TWO_EPOCHS, protocols=["temporal"])
+    assert "resuming" not in caplog.text
+
+
+def test_a_checkpoint_of_rows_that_a_forced_step_has_changed_since_is_dropped(shop, caplog):
+    caplog.set_level("INFO")
+    write_importer("at the top")
+    Path("noise.py").write_text("def f(rows, e, r): return rows[:, ::int(open('step').read())]")
+    Path("step").write_text("1")
+    jobs = run("perturb", **TWO_EPOCHS, mechanisms=["noise:f"], epsilons=[1]).plan.jobs
+    Path("stop").touch()
+    with pytest.raises(InterruptedError):
+        run_job(jobs("train")[1])
+    Path("stop").unlink()
+    Path("step").write_text("-1")
+    run_job(jobs("perturb")[1])
+    run_job(jobs("train")[1])
+    assert "resuming" not in caplog.text
+    assert not list(shop.glob("results/_cache/train/*/checkpoint*"))
 
 
 def test_a_copy_of_a_plug_in_runs_its_own_helper(shop):

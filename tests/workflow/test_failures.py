@@ -215,7 +215,7 @@ def test_killed_again_and_again_it_loses_nothing_and_ends_like_an_unbroken_run(s
     space.configure(**LONG)
     moments = [
         "preprocess/*/.partial-*",
-        "train/*/checkpoint.pt",
+        "train/*/checkpoint*",
         "recommend/*/log.txt",
         "report/*/.partial-*",
     ]
@@ -229,7 +229,7 @@ def test_killed_again_and_again_it_loses_nothing_and_ends_like_an_unbroken_run(s
             assert finished.setdefault(file, file.stat().st_mtime_ns) == file.stat().st_mtime_ns
     assert space.run(**LONG) == {"report": ["small"]}
     assert "resuming after epoch" in space.cached("train/*/log.txt")[0].read_text()
-    assert not space.cached("**/.partial-*") + space.cached("**/checkpoint.pt")
+    assert not space.cached("**/.partial-*") + space.cached("**/checkpoint*")
 
     unbroken = Workspace(tmp_path / "unbroken")
     unbroken.run_without_snakemake(**LONG)

@@ -18,7 +18,7 @@ from noisyrec.pipeline.cache import backup_links, imports, locking
 from noisyrec.pipeline.cache.recipes import checked_needs, version_of, write_recipe
 from noisyrec.pipeline.cache.source_files import PACKAGE
 from noisyrec.pipeline.plan.capacity import require_room
-from noisyrec.pipeline.plan.job import CHECKPOINT, ERROR, RECIPE, REPORT_FILES, STAMP, Job
+from noisyrec.pipeline.plan.job import ERROR, RECIPE, REPORT_FILES, STAMP, Job, digest
 from noisyrec.pipeline.plan.plan import Plan
 from noisyrec.pipeline.specs.results import Aggregate, Report
 from noisyrec.pipeline.steps.task import Task
@@ -93,7 +93,9 @@ def run_job(job: Job, threads: int = 1) -> None:
     staging = folder / f"{PARTIAL}{uuid4().hex}"
     staging.mkdir()
     try:
-        task, needs = Task(staging, folder / CHECKPOINT, threads), checked_needs(job)
+        needs = checked_needs(job)
+        # A step that was forced may have made other inputs than a checkpoint rests on.
+        task = Task(staging, folder / f"checkpoint-{digest(needs)}.pt", threads)
         with imports.watched(job) as imported:
             load(f"{PACKAGE}.pipeline.steps.{job.spec.step}:run")(task, job.spec)
             for file in job.code:
@@ -102,7 +104,7 @@ def run_job(job: Job, threads: int = 1) -> None:
             write_recipe(job, staging, needs, imported)
             with _uninterrupted():
                 _publish(job, staging)
-            task.checkpoint.unlink(missing_ok=True)
+            job.drop_checkpoints()
     finally:
         shutil.rmtree(staging, ignore_errors=True)
 

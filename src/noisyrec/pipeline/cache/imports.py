@@ -16,7 +16,7 @@ from noisyrec.files import atomic
 from noisyrec.loading import own_code_from_source, own_sources
 from noisyrec.pipeline.cache.code_hash import parse_code
 from noisyrec.pipeline.cache.source_files import PACKAGE
-from noisyrec.pipeline.plan.job import CHECKPOINT, Job
+from noisyrec.pipeline.plan.job import Job
 
 # Those of an unfinished attempt, on which its checkpoint rests.
 _SO_FAR = "imports.json"
@@ -55,7 +55,7 @@ def watched(job: Job) -> Iterator[Imports]:
     so_far = Path(job.folder, _SO_FAR)
     found = Imports(**json.loads(so_far.read_bytes())) if so_far.exists() else Imports()
     if not found.are_unchanged():
-        Path(job.folder, CHECKPOINT).unlink(missing_ok=True)
+        job.drop_checkpoints()
         so_far.unlink()
         found = Imports()
 

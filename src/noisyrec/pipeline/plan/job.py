@@ -15,7 +15,7 @@ from noisyrec.pipeline.specs.models import Train
 RESULTS = Path("results")
 CACHE = RESULTS / "_cache"
 PLANS = CACHE / "plans"
-LOG, ERROR, RECIPE, CHECKPOINT = "log.txt", "error.txt", "recipe.json", "checkpoint.pt"
+LOG, ERROR, RECIPE = "log.txt", "error.txt", "recipe.json"
 BENCHMARK = "benchmark.tsv"
 DECISION = "decision.txt"
 # Snakemake deletes it before the tables are gathered, so that a broken attempt shows.
@@ -56,6 +56,10 @@ class JobFiles:
 
     def is_done(self) -> bool:
         return all(map(os.path.exists, self.kept_outputs))
+
+    def drop_checkpoints(self) -> None:
+        for checkpoint in Path(self.folder).glob("checkpoint*"):
+            checkpoint.unlink()
 
 
 @dataclass(frozen=True)

@@ -42,7 +42,6 @@ def run(task: Task, spec: Train) -> None:
         given = _training(task, spec, data, data.stage("test"))
         checkpoint = task.checkpoint.with_suffix(".again.pt")
         last = trainer(replace(given, settled=first, checkpoint=checkpoint))
-        checkpoint.unlink(missing_ok=True)
     save_scorers({} if spec.candidate else {"valid": first.scorer, "test": last.scorer}, task.out)
     points = pd.DataFrame(first.curve)
     points.assign(kept=points["epoch"] == first.kept_epoch).to_parquet(task.out / "curve.parquet")
