@@ -5,6 +5,8 @@ import pytest
 from inprocess import run
 from samples import orders, pair_set
 
+from noisyrec.pipeline.tables.records import _why_unchanged
+
 MODELS = [
     "ENMF",
     "LightGCN",
@@ -64,3 +66,8 @@ def test_the_smallest_study_has_a_report(folder):
         "nan"
         not in (folder / found.folder / "report.html").read_text().partition("<img")[0].split()
     )
+
+
+def test_a_re_ranker_that_changes_nothing_names_all_the_candidates_that_it_had():
+    config = {"rerank_candidates": 100, "k": 10, "lengths": [10, 200]}
+    assert "no user's top 200" in _why_unchanged("xquad", 1, [{"changeable": False}], config)

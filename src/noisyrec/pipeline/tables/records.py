@@ -179,8 +179,9 @@ def _why_unchanged(
     start = f"{reranker} at weight {weight:g} changes no list, because"
     if any(run["changeable"] for run in runs):
         return f"{start} the model's scores outweigh it. Raise the weight."
+    candidates = max(config["rerank_candidates"], *config["lengths"])
     return (
-        f"{start} no user's top {max(config['rerank_candidates'], config['k'])} holds a further "
+        f"{start} no user's top {candidates} holds a further "
         "item of a kind that it would prefer. Raise `rerank_candidates`."
     )
 
