@@ -19,10 +19,10 @@ from samples import SHOP, orders
 from noisyrec.errors import UserError
 from noisyrec.files import explain
 from noisyrec.pipeline.cache import locking
-from noisyrec.pipeline.cache.cleanup import clean
 from noisyrec.pipeline.cache.execute import run_job
 from noisyrec.pipeline.cache.freshness import Freshness
 from noisyrec.pipeline.cache.recipes import read_recipe
+from noisyrec.pipeline.cache.status import clean
 from noisyrec.pipeline.plan.job import digest
 from noisyrec.pipeline.runner.launch import claim_folder
 

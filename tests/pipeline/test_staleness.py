@@ -15,9 +15,9 @@ from samples import SHOP, orders
 import noisyrec
 from noisyrec.errors import UserError
 from noisyrec.pipeline.cache import recipes
-from noisyrec.pipeline.cache.code_hash import parse_code
 from noisyrec.pipeline.cache.execute import run_job
 from noisyrec.pipeline.cache.freshness import Freshness
+from noisyrec.pipeline.cache.source_files import parse_code
 
 READER = """
 from pathlib import Path

@@ -14,8 +14,8 @@ from uuid import uuid4
 
 from noisyrec.files import PARTIAL, explain, publish, shortened
 from noisyrec.loading import load, load_module, search_in
-from noisyrec.pipeline.cache import backup_links, imports, locking
-from noisyrec.pipeline.cache.recipes import checked_needs, version_of, write_recipe
+from noisyrec.pipeline.cache import backup_links, locking
+from noisyrec.pipeline.cache.recipes import checked_needs, version_of, watched, write_recipe
 from noisyrec.pipeline.cache.source_files import PACKAGE
 from noisyrec.pipeline.plan.capacity import require_room
 from noisyrec.pipeline.plan.job import ERROR, RECIPE, REPORT_FILES, STAMP, Job, digest
@@ -96,7 +96,7 @@ def run_job(job: Job, threads: int = 1) -> None:
         needs = checked_needs(job)
         # A step that was forced may have made other inputs than a checkpoint rests on.
         task = Task(staging, folder / f"checkpoint-{digest(needs)}.pt", threads)
-        with imports.watched(job) as imported:
+        with watched(job) as imported:
             load(f"{PACKAGE}.pipeline.steps.{job.spec.step}:run")(task, job.spec)
             for file in job.code:
                 if file.is_data:  # Code is in memory, but data may have been read at any moment.

@@ -1,6 +1,7 @@
-"""Say which of a study's jobs are done, started, pending and failed."""
+"""Say which of a study's jobs are done, started, pending and failed, and delete those of none."""
 
 import json
+import shutil
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, fields
@@ -10,8 +11,9 @@ from typing import TYPE_CHECKING, Any
 
 from noisyrec.errors import UserError
 from noisyrec.files import atomic, shortened
+from noisyrec.pipeline.cache import locking
 from noisyrec.pipeline.cache.freshness import Freshness
-from noisyrec.pipeline.plan.job import ERROR, RESULTS, JobFiles
+from noisyrec.pipeline.plan.job import CACHE, ERROR, PLANS, RESULTS, JobFiles
 
 if TYPE_CHECKING:
     from noisyrec.config.schema import Config
@@ -30,10 +32,9 @@ class Progress:
 
     def save(self) -> None:
         jobs = [{name: getattr(job, name) for name in _STORED} for job in self.jobs]
+        stored = {"study": self.study, "jobs": jobs, "machine": self.machine}
         with atomic(RESULTS / self.study / LAST_PLAN) as partial:
-            partial.write_text(
-                json.dumps({"study": self.study, "jobs": jobs, "machine": self.machine})
-            )
+            partial.write_text(json.dumps(stored))
 
     @classmethod
     def load(cls, path: Path) -> "Progress":
@@ -53,9 +54,6 @@ class Progress:
             return "pending" if job.folder in self._pending else "done"
         return "started" if Path(job.log).exists() else "pending"
 
-    def failures(self) -> list[str]:
-        return [failure_of(job) for job in self.jobs if self.state(job) == "failed"]
-
     def describe(self) -> str:
         counts = Counter((job.rule, self.state(job)) for job in self.jobs)
         lines = [f"Study {self.study}", " " * 12 + "".join(f"{name:>9}" for name in STATES)]
@@ -65,7 +63,8 @@ class Progress:
             if job.rule == "train" and self.state(job) == "started":
                 last_line = Path(job.log).read_text(encoding="utf-8").splitlines()[-1:]
                 lines.append(f"{job.label}: {shortened(''.join(last_line)) or 'starting'}")
-        return "\n".join([*lines, *self.failures()])
+        lines += [failure_of(job) for job in self.jobs if self.state(job) == "failed"]
+        return "\n".join(lines)
 
 
 def failure_of(job: JobFiles) -> str:
@@ -92,3 +91,24 @@ def as_last_run(config: "Config") -> "Config":
     """Give `config` the device and memory of its study's last run, which a profile may have set."""
     file = RESULTS / config.study / LAST_PLAN
     return config.model_copy(update=Progress.load(file).machine) if file.exists() else config
+
+
+def clean(dry_run: bool) -> dict[Path, int]:
+    """Remove the unused steps, and return their sizes in bytes.
+
+    A study uses the steps behind its stored results, and those of the run it last started.
+    """
+    with locking.alone():
+        used = {job.folder for study in last_started() for job in study.jobs}
+        for record in RESULTS.glob("*/provenance.json"):
+            used.update(read_record(record)["steps"])
+        unused = {
+            folder: sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
+            for folder in sorted(CACHE.glob("*/*"))
+            if folder.is_dir() and str(folder) not in used
+        }
+        if not dry_run:
+            for folder in unused:
+                shutil.rmtree(folder)
+            shutil.rmtree(PLANS, ignore_errors=True)
+    return unused
