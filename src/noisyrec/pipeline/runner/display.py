@@ -54,11 +54,8 @@ def duration(seconds: float) -> str:
 
 
 def shown(progress: JobCounts) -> AbstractContextManager[None]:
-    return (
-        _in_place(progress)
-        if os.isatty(2) and os.environ.get("TERM") != "dumb"
-        else _plain(progress)
-    )
+    on_terminal = os.isatty(2) and os.environ.get("TERM") != "dumb"
+    return _in_place(progress) if on_terminal else _plain(progress)
 
 
 def plain_line_is_due(tenths_more: bool, since_last: float, since_start: float) -> bool:

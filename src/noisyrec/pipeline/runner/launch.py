@@ -3,10 +3,10 @@
 import gc
 import os
 import sys
-from collections.abc import Callable, Collection, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from noisyrec.config.check import check_config
 from noisyrec.config.schema import Config
@@ -26,7 +26,6 @@ FROZEN_PLAN = "NOISYREC_PLAN"
 # The file that a live run keeps locked. workflow/scripts/job.py ends its job when the lock goes.
 CLAIM = "NOISYREC_CLAIM"
 DAMAGE_SHOWN = 5
-Result = TypeVar("Result")
 
 
 def prepare(values: Mapping[str, Any], files: Sequence[Path], dry_run: bool) -> tuple[Config, Plan]:
@@ -94,13 +93,14 @@ def frozen_plan() -> Plan | None:
     return plan
 
 
-def or_exit(action: Callable[..., Result], *arguments: Any) -> Result:
-    """Call `action`, and end the process with one line if it fails for the user to mend."""
+@contextmanager
+def exit_on_user_error() -> Iterator[None]:
+    """End the process with one line if the block fails for the user to mend."""
     try:
-        return action(*arguments)
+        yield
     except (UserError, OSError) as error:
         report_failure(explain(error) or str(error), prefix="Error: ")
-    os._exit(1)  # Snakemake prints a traceback for any exception, SystemExit too.
+        os._exit(1)  # Snakemake prints a traceback for any exception, SystemExit too.
 
 
 def report_failure(message: str, prefix: str = "") -> None:

@@ -138,10 +138,8 @@ class Session:
                 Path(job.folder, ERROR).unlink()
             else:
                 lines.append(_describe(job))
-        if len(lines) > FAILURES_SHOWN:
-            lines[FAILURES_SHOWN:] = [
-                f"... and {len(lines) - FAILURES_SHOWN} more: see `noisyrec status`."
-            ]
+        if more := lines[FAILURES_SHOWN:]:
+            lines[FAILURES_SHOWN:] = [f"... and {len(more)} more: see `noisyrec status`."]
         if not self.pending:  # The report is there, but not a table or figure that was asked for.
             left = (job for job in self._workflow.dag.needrun_jobs() if job.is_norun)
             wanted = [Path(path) for job in left for path in job.output]

@@ -69,7 +69,7 @@ def keep_bundle_going(workflow: Any) -> None:
 @contextmanager
 def supervised(
     executor: Any,
-    max_minutes: int | None,
+    max_minutes: int,
     tell: Callable[[Any, str], None],
     stopping: threading.Event,
 ) -> Iterator[None]:
@@ -86,8 +86,7 @@ def supervised(
         _do_without_accounting(executor)
     _report_causes(executor, _read_states(executor), tell, stopping)
     _submit_patiently(executor, stopping)
-    if max_minutes:
-        _limit_time(max_minutes)
+    _limit_time(max_minutes)
     with locking.submitting(executor.run_uuid):
         yield
 

@@ -28,6 +28,7 @@ from noisyrec.pipeline.runner.terminal import Terminal, number_of
 from noisyrec.workflow_folder import workflow_folder
 
 
+@launch.exit_on_user_error()
 def attach(workflow: Any, closing: str) -> tuple[Plan, "Watcher | None"]:
     """Plan the study and start to follow the run. Each `use rule` of a module comes here again.
 
@@ -38,8 +39,8 @@ def attach(workflow: Any, closing: str) -> tuple[Plan, "Watcher | None"]:
         slurm.keep_site_variables()
         if not workflow.is_main_process:
             slurm.keep_bundle_going(workflow)
-        workflow.noisyrec = launch.or_exit(_start, workflow, closing)
-    launch.or_exit(_require_usable_module, workflow)
+        workflow.noisyrec = _start(workflow, closing)
+    _require_usable_module(workflow)
     return workflow.noisyrec
 
 
@@ -100,18 +101,18 @@ class Watcher:
         logger.addFilter(self._follow)
 
     @cached_property
+    @launch.exit_on_user_error()
     def pending(self) -> frozenset[str]:
         """Return the folders of the jobs to run. Ask for them while Snakemake builds its graph.
 
         Those whose files are there are forced. `--forcerun` would make them targets too.
         """
-        launch.or_exit(self.given.require_unchanged)
+        self.given.require_unchanged()
         self._open()
         if self._session:
             pending = self._session.pending
         else:
-            freshness = launch.or_exit(Freshness, self._plan.jobs())
-            pending = launch.or_exit(launch.pending_jobs, freshness, self._forced())
+            pending = launch.pending_jobs(Freshness(self._plan.jobs()), self._forced())
         self._workflow.dag.forcefiles.update(
             f"{job.folder}/{RECIPE}"
             for job in self._plan.jobs()
@@ -123,9 +124,7 @@ class Watcher:
         """Start a session if this command runs jobs, which Snakemake knows only by now."""
         workflow = self._workflow
         if self._executes and not (self._session or workflow.dryrun or workflow.touch):
-            self._session = launch.or_exit(
-                Session, workflow, self._plan, self._forced(), self._completed
-            )
+            self._session = Session(workflow, self._plan, self._forced(), self._completed)
 
     def _forced(self) -> set[str]:
         """Return the folders of the jobs that the user forces."""
@@ -158,6 +157,7 @@ class Watcher:
             record.state = self._session.note(job, record.event) if self._session else "waiting"
         return True
 
+    @launch.exit_on_user_error()
     def _begin(self) -> None:
         self._open()
         workflow, by_log = self._workflow, {job.log: job for job in self._plan.jobs()}
@@ -169,7 +169,7 @@ class Watcher:
         jobs = {number: job for number, job in self._jobs.items() if job}
         if self._session:
             workflow.scheduler.print_progress = True  # Or --quiet would keep a job's end from us.
-            launch.or_exit(self._session.check, jobs)
+            self._session.check(jobs)
         heading = f"Study {self._plan.study}: {len(jobs)} to run of {len(self._plan.jobs())} jobs."
         for terminal in workflow.logger_manager.get_log_handlers():
             if isinstance(terminal, Terminal):
