@@ -5,6 +5,7 @@ import pytest
 from inprocess import run
 from samples import orders, pair_set
 
+from noisyrec.analysis.results.cell import Cell
 from noisyrec.pipeline.tables.records import _why_unchanged
 
 MODELS = [
@@ -69,5 +70,6 @@ def test_the_smallest_study_has_a_report(folder):
 
 
 def test_a_re_ranker_that_changes_nothing_names_all_the_candidates_that_it_had():
+    cell = Cell("shop", "holdout", "EASE", reranker="xquad", reranker_weight=1)
     config = {"rerank_candidates": 100, "k": 10, "lengths": [10, 200]}
-    assert "no user's top 200" in _why_unchanged("xquad", 1, [{"changeable": False}], config)
+    assert "no user's top 200" in _why_unchanged(cell, [{"changeable": False}], config)

@@ -22,6 +22,6 @@ def run(task: Task, spec: Tune) -> None:
     best = recalls.idxmax()
     log.info(f"chose {candidates[best]}, with a validation recall of {recalls[best]:.4f}")
     (task.out / "choice.json").write_text(json.dumps(candidates[best]))
-    tried = {"hyperparameters": map(json.dumps, candidates), "valid_recall": recalls}
-    table = pd.DataFrame({name: list(values) for name, values in tried.items()})
+    tried = [json.dumps(point) for point in candidates]
+    table = pd.DataFrame({"hyperparameters": tried, "valid_recall": recalls})
     table.assign(chosen=table.index == best).to_parquet(task.out / "candidates.parquet")

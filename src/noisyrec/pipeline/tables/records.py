@@ -49,11 +49,8 @@ def datasets(splits: Sequence[SplitRecord], runs: Sequence[RunRecord], k: int) -
             | {"untested_users": accounts[0]["users"] - tested}
             | pd.DataFrame([_of_fold(fold, k) for fold in split.folds]).agg(_OVER_FOLDS).to_dict()
         )
-    return (
-        pd.DataFrame(rows)
-        .drop(columns="checksums")
-        .astype({"threshold": float, "profile_items": int})
-    )
+    table = pd.DataFrame(rows).drop(columns="checksums")
+    return table.astype({"threshold": float, "profile_items": int})
 
 
 def _feature_gaps(split: SplitRecord) -> tuple[dict[str, int], list[str]]:
@@ -79,18 +76,16 @@ def _of_fold(folder: str, k: int) -> dict[str, float]:
 
 def demographics(splits: Sequence[SplitRecord]) -> pd.DataFrame:
     """Return the size of each group among all users after preprocessing, tested or not."""
-
-    def tables() -> Iterator[pd.DataFrame]:
-        for split in splits:
-            groups = read(split.attributes, "groups") if split.attributes else pd.DataFrame()
-            for attribute, values in groups.items():
-                sizes = values.value_counts(sort=False)
-                sizes = sizes[(sizes > 0) | (sizes.index == NA)]
-                table = pd.DataFrame({"attribute": attribute, "value": sizes.index.astype("str")})
-                table = table.assign(users=sizes.to_numpy(), share=sizes.to_numpy() / len(values))
-                yield keyed(table, SPLIT, [split.dataset, split.protocol])
-
-    return joined(tables(), [*SPLIT, "attribute", "value", "users", "share"])
+    tables = []
+    for split in splits:
+        groups = read(split.attributes, "groups") if split.attributes else pd.DataFrame()
+        for attribute, values in groups.items():
+            sizes = values.value_counts(sort=False)
+            sizes = sizes[(sizes > 0) | (sizes.index == NA)]
+            table = pd.DataFrame({"attribute": attribute, "value": sizes.index.astype("str")})
+            table = table.assign(users=sizes.to_numpy(), share=sizes.to_numpy() / len(values))
+            tables.append(keyed(table, SPLIT, [split.dataset, split.protocol]))
+    return joined(tables, [*SPLIT, "attribute", "value", "users", "share"])
 
 
 def trainings(runs: Sequence[RunRecord]) -> dict[str, pd.DataFrame]:
@@ -100,21 +95,19 @@ def trainings(runs: Sequence[RunRecord]) -> dict[str, pd.DataFrame]:
         for fold, steps in enumerate(run.folds):
             curve = read(steps.model.folder, "curve")
             best = curve[curve["kept"]].iloc[0]
-            described.append(
-                run.cell._asdict()
-                | {
-                    "seed": run.seed,
-                    "fold": fold,
-                    "epochs": len(curve),
-                    "best_epoch": best["epoch"],
-                }
-                | {"valid_recall": best["valid_recall"]}
-                | {"chosen": json.dumps(read_json(steps.model.folder, "chosen"))}
-                | {"personalised": read_json(steps.model.folder, "released")["personalised"]}
-                | {"split": f"{steps.split}/split.parquet"}
-                | {"training_data": f"{steps.training_data}/training_data.parquet"}
-                | {"recommendations": f"{steps.lists}/recommendations.parquet"}
-            )
+            row = {
+                "seed": run.seed,
+                "fold": fold,
+                "epochs": len(curve),
+                "best_epoch": best["epoch"],
+                "valid_recall": best["valid_recall"],
+                "chosen": json.dumps(read_json(steps.model.folder, "chosen")),
+                "personalised": read_json(steps.model.folder, "released")["personalised"],
+                "split": f"{steps.split}/split.parquet",
+                "training_data": f"{steps.training_data}/training_data.parquet",
+                "recommendations": f"{steps.lists}/recommendations.parquet",
+            }
+            described.append(run.cell._asdict() | row)
             if run.cell == run.cell.plain:
                 curves.append(keyed(curve, [*RUN, "fold"], [*run.cell, run.seed, fold]))
     return {"runs": pd.DataFrame(described), "learning_curves": joined(curves, RUN)}
@@ -147,12 +140,9 @@ def settings(study: Aggregate, runs: pd.DataFrame) -> dict[str, pd.DataFrame]:
             tried.append(keyed(read(model.tune, "candidates"), MODEL, keys))
         values |= {f"{name} (central DP)": entry for name, entry in private.items()}
         rows += [(*keys, name, *entry) for name, entry in values.items()]
-    return {
-        "hyperparameters": pd.DataFrame(
-            rows, columns=[*MODEL, "hyperparameter", "value", "set_by"]
-        ),
-        "tuning": joined(tried, [*MODEL, "hyperparameters", "valid_recall", "chosen"]),
-    }
+    used = pd.DataFrame(rows, columns=[*MODEL, "hyperparameter", "value", "set_by"])
+    tuning = joined(tried, [*MODEL, "hyperparameters", "valid_recall", "chosen"])
+    return {"hyperparameters": used, "tuning": tuning}
 
 
 def notices(study: Aggregate) -> Iterator[Notice]:
@@ -168,15 +158,11 @@ def notices(study: Aggregate) -> Iterator[Notice]:
                 changes.setdefault(cell, []).append(read_json(fold.lists, "changes"))
     for cell, runs in changes.items():
         if not any(run["changed"] for run in runs):
-            yield Notice(
-                _why_unchanged(cell.reranker, cell.reranker_weight, runs, study.config), *cell
-            )
+            yield Notice(_why_unchanged(cell, runs, study.config), *cell)
 
 
-def _why_unchanged(
-    reranker: str, weight: float, runs: Sequence[Mapping[str, bool]], config: Mapping[str, Any]
-) -> str:
-    start = f"{reranker} at weight {weight:g} changes no list, because"
+def _why_unchanged(cell: Cell, runs: list[dict[str, bool]], config: Mapping[str, Any]) -> str:
+    start = f"{cell.reranker} at weight {cell.reranker_weight:g} changes no list, because"
     if any(run["changeable"] for run in runs):
         return f"{start} the model's scores outweigh it. Raise the weight."
     candidates = max(config["rerank_candidates"], *config["lengths"])
