@@ -1,11 +1,13 @@
 """Threads whose number cannot change a result: work is cut by its size alone."""
 
 import os
+import sys
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from functools import lru_cache
 from typing import TypeVar
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import ThreadpoolController
 
 Result = TypeVar("Result")
 ONE_THREAD = {
@@ -19,7 +21,13 @@ def limit_libraries() -> None:
     # Looking for the libraries takes a tenth of a small job's time, and most jobs have one thread.
     # A forked job loads some of them under its server's environment, and others under its own.
     if not (_STARTED_WITH_ONE and ONE_THREAD.items() <= os.environ.items()):
-        threadpool_limits(1)
+        _libraries(len(sys.modules)).limit(limits=1)
+
+
+@lru_cache(1)
+def _libraries(modules_loaded: int) -> ThreadpoolController:
+    """Find the libraries that start threads. Only another import can bring more of them."""
+    return ThreadpoolController()
 
 
 def spans(length: int, size: int) -> list[slice]:
