@@ -161,7 +161,7 @@ def test_a_forked_job_is_like_a_process_of_its_own(module, tmp_path):
 
 def test_a_server_that_has_imported_edited_code_forks_no_job(module, tmp_path):
     [job] = stand_in_jobs("a")
-    job.code = [SourceFile.of(module, tmp_path, is_data=False)]
+    job.code = [SourceFile.of(str(module.relative_to(tmp_path)), str(tmp_path))]
     module.write_text(edited := f"{STAND_IN}\nEDITED = True\n")
     with job_server([job]):
         for text in (edited, STAND_IN):

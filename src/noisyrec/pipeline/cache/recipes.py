@@ -15,7 +15,7 @@ from typing import Any
 from noisyrec.errors import UserError
 from noisyrec.files import atomic, hash_of
 from noisyrec.loading import own_code_from_source, own_sources
-from noisyrec.pipeline.cache.source_files import PACKAGE, parse_code
+from noisyrec.pipeline.cache.source_files import parse_code
 from noisyrec.pipeline.plan.job import RECIPE, Job, digest
 from noisyrec.pipeline.specs.base import recipe_of
 
@@ -52,11 +52,7 @@ class Imports:
 @contextmanager
 def watched(job: Job) -> Iterator[Imports]:
     """Yield a record of the user's modules that `job` imports, which grows as the job runs."""
-    own = {
-        _portable(Path(file.root, file.name)): file
-        for file in job.code
-        if not (file.is_data or file.name.startswith(f"{PACKAGE}/"))
-    }
+    own = {_portable(file.path): file for file in job.code if not (file.is_data or file.is_ours)}
     if not own:
         yield Imports()
         return

@@ -8,8 +8,11 @@ import hashlib
 import os
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
+from itertools import accumulate
+from os.path import isfile, relpath
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +22,8 @@ from noisyrec.loading import holds_libraries, load_module, note_own_module
 
 PACKAGE = "noisyrec"
 ROOT = Path(__file__).parents[2]
+# The folder that Python imports our package from.
+IMPORT_ROOT = str(ROOT.parent)
 # They hold or check values that are digested themselves, estimate a cost, or word an error.
 _NOT_DIGESTED = tuple(
     f"{PACKAGE}.{name}."
@@ -113,25 +118,30 @@ class SourceFile:
     exact_hash: str
 
     @classmethod
-    def of(cls, path: Path, root: Path, is_data: bool) -> "SourceFile":
-        exact = _hash_of(path, is_data)
+    def of(cls, name: str, root: str, is_data: bool = False) -> "SourceFile":
+        exact = _hash_of(path := Path(root, name), is_data)
         code_hash = exact if is_data else parse_code(path.read_bytes()).hash
-        return cls(path.relative_to(root).as_posix(), str(root), is_data, code_hash, exact)
+        return cls(name, root, is_data, code_hash, exact)
+
+    @property
+    def path(self) -> Path:
+        return Path(self.root, self.name)
+
+    @property
+    def is_ours(self) -> bool:
+        return self.name.startswith(f"{PACKAGE}/")
 
     @property
     def module(self) -> str:
         return self.name.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
 
     def require_unchanged(self) -> None:
-        path = Path(self.root, self.name)
-        try:
-            if _hash_of(path, self.is_data) == self.exact_hash or (
-                not self.is_data and parse_code(path.read_bytes()).hash == self.hash
+        with suppress(FileNotFoundError, SyntaxError):
+            if _hash_of(self.path, self.is_data) == self.exact_hash or (
+                not self.is_data and parse_code(self.path.read_bytes()).hash == self.hash
             ):
                 return
-        except (FileNotFoundError, SyntaxError):
-            pass
-        raise UserError(f"{path} changed after this run started. Run again.")
+        raise UserError(f"{self.path} changed after this run started. Run again.")
 
 
 def _hash_of(path: Path, is_data: bool) -> str:
@@ -162,62 +172,65 @@ class Sources:
             seen |= imported
         return tuple(found[name] for name in sorted(found))
 
-    def _read_module(self, name: str, root: Path) -> tuple[list[SourceFile], set[tuple[str, Path]]]:
+    def _read_module(self, name: str, root: str) -> tuple[list[SourceFile], set[tuple[str, str]]]:
+        """Return a module's files, and each module that they may import with its root."""
         files, imported = [], set()
-        for path in [] if f"{name}.".startswith(_NOT_DIGESTED) else _files_of(name, root):
+        for file in [] if f"{name}.".startswith(_NOT_DIGESTED) else _files_of(name, root):
             try:
-                files.append(SourceFile.of(path, root, is_data=False))
+                files.append(SourceFile.of(file, root))
             except SyntaxError as error:
-                raise UserError(f"{path}, line {error.lineno}: {error.msg}.") from None
-            files += [SourceFile.of(data, root, is_data=True) for data in _data_of(path)]
-            imported |= set(_followed(path, root))
-            if not path.is_relative_to(ROOT):
+                raise UserError(f"{Path(root, file)}, line {error.lineno}: {error.msg}.") from None
+            files += [SourceFile.of(data, root, is_data=True) for data in _data_of(file, root)]
+            imported |= set(_followed(file, root))
+            if not _is_ours(name):
                 note_own_module(name)
         return files, imported
 
 
-def _root_of(name: str) -> Path:
-    if name.partition(".")[0] == PACKAGE:
-        return ROOT.parent
+def _is_ours(module: str) -> bool:
+    return module.partition(".")[0] == PACKAGE
+
+
+def _root_of(name: str) -> str:
+    if _is_ours(name):
+        return IMPORT_ROOT
     file = Path(load_module(name).__file__ or "").absolute()
-    return file.parents[name.count(".") + (file.name == "__init__.py")]
+    return str(file.parents[name.count(".") + (file.name == "__init__.py")])
 
 
-def _files_of(name: str, root: Path) -> list[Path]:
+def _files_of(name: str, root: str) -> list[str]:
     """Return a module's file and, for a user's, the `__init__.py` files that lead to it."""
-    place = root.joinpath(*name.split("."))
-    packages = [] if place.is_relative_to(ROOT) else [place, *place.parents[: name.count(".")]]
-    files = [place.with_suffix(".py"), *(package / "__init__.py" for package in packages)]
-    return [file for file in files if file.is_file()]
+    packages = [] if _is_ours(name) else accumulate(name.split("."), "{}/{}".format)
+    files = [f"{name.replace('.', '/')}.py", *(f"{package}/__init__.py" for package in packages)]
+    return [file for file in files if Path(root, file).is_file()]
 
 
-def _data_of(module: Path) -> Iterator[Path]:
+def _data_of(file: str, root: str) -> Iterator[str]:
     """Yield a module's data files, which lie in a folder of its name plus `_data`."""
-    for owner in [module, module.parent] if module.name == "__init__.py" else [module]:
-        top = owner.parent / f"{owner.stem}_data"
-        for folder, folders, names in os.walk(top, followlinks=True):
+    for owner in {file.removesuffix(".py"), file.removesuffix("/__init__.py")}:
+        for folder, folders, names in os.walk(f"{root}/{owner}_data", followlinks=True):
             folders[:] = set(folders) - {"__pycache__"}
-            yield from filter(Path.is_file, (Path(folder, name) for name in names))
+            paths = filter(isfile, (f"{folder}/{name}" for name in names))
+            yield from (relpath(path, root) for path in paths)
 
 
-def _followed(path: Path, root: Path) -> list[tuple[str, Path]]:
-    names = []
-    for node in parse_code(path.read_bytes()).imports:
+def _followed(file: str, root: str) -> list[tuple[str, str]]:
+    names, parts = [], file.split("/")
+    for node in parse_code(Path(root, file).read_bytes()).imports:
         if isinstance(node, ast.Import):
             names += [alias.name for alias in node.names]
         else:
-            parents = path.relative_to(root).parts[: -node.level] if node.level else ()
+            parents = parts[: -node.level] if node.level else ()
             module = ".".join([*parents, *filter(None, [node.module])])
             names += [module, *(f"{module}.{alias.name}" for alias in node.names)]
-    ours = [(name, ROOT.parent) for name in names if name.startswith(f"{PACKAGE}.")]
-    if path.is_relative_to(ROOT):
+    ours = [(name, _root_of(name)) for name in names if name.startswith(f"{PACKAGE}.")]
+    if _is_ours(parts[0]):
         return ours
     # An installed module's neighbours are libraries, but for its own package.
-    package = path.relative_to(root).parts[0]
-    folders = [Path(folder) for folder in sys.path if not holds_libraries(Path(folder))]
+    folders = [str(path.absolute()) for path in map(Path, sys.path) if not holds_libraries(path)]
     return ours + [
         (name, folder)
         for name in names
         if name and name.partition(".")[0] not in (PACKAGE, *sys.stdlib_module_names)
-        for folder in ([root] if name.partition(".")[0] == package else map(Path.absolute, folders))
+        for folder in ([root] if name.partition(".")[0] == parts[0] else folders)
     ]

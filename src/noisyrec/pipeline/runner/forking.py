@@ -64,7 +64,7 @@ def job_server(jobs: Sequence[Job]) -> Iterator[None]:
     os.close(their_end)
     with server, os.fdopen(our_end, "w") as lifeline:
         ours = {file for job in jobs for file in _our_code(job)}
-        hashes = {str(Path(file.root, file.name)): file.exact_hash for file in ours}
+        hashes = {str(file.path): file.exact_hash for file in ours}
         modules = {job.log: _modules(job) for job in forked}
         print(json.dumps([modules, hashes]), file=lifeline, flush=True)
         os.environ[SERVER] = address
@@ -72,11 +72,11 @@ def job_server(jobs: Sequence[Job]) -> Iterator[None]:
 
 
 def _our_code(job: Job) -> list[SourceFile]:
-    return [file for file in job.code if file.name.startswith(f"{PACKAGE}/") and not file.is_data]
+    return [file for file in job.code if file.is_ours and not file.is_data]
 
 
 def _modules(job: Job) -> list[str]:
-    files = (Path(file.root, file.name) for file in job.code if not file.is_data)
+    files = (file.path for file in job.code if not file.is_data)
     libraries = sorted({name for file in files for name in _imported_by(file)})
     ours = [file.module for file in _our_code(job) if job.rule in _MANY]
     return [*_ALWAYS, *libraries, *(name for name in ours if not name.startswith(_RECBOLE))]

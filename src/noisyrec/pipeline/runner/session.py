@@ -16,7 +16,7 @@ from snakemake_interface_logger_plugins.common import LogEvent
 
 from noisyrec.errors import UserError, no_such_file
 from noisyrec.pipeline.cache import backup_links
-from noisyrec.pipeline.cache.source_files import ROOT
+from noisyrec.pipeline.cache.source_files import IMPORT_ROOT
 from noisyrec.pipeline.cache.status import failure_of
 from noisyrec.pipeline.plan.job import DECISION, ERROR, Job
 from noisyrec.pipeline.plan.plan import Plan
@@ -28,7 +28,7 @@ FAILURES_SHOWN = 5
 DEFAULT_MAX_MINUTES = 24 * 60
 _GPU_CHECK = f"""
 import sys
-sys.path.append({str(ROOT.parent)!r})
+sys.path.append({IMPORT_ROOT!r})
 from noisyrec.errors import UserError
 from noisyrec.kernels.select import require_gpu
 try:

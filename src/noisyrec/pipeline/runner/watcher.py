@@ -18,7 +18,7 @@ from snakemake_interface_logger_plugins.common import LogEvent
 from noisyrec.errors import UserError
 from noisyrec.loading import load
 from noisyrec.pipeline.cache.freshness import Freshness
-from noisyrec.pipeline.cache.source_files import ROOT
+from noisyrec.pipeline.cache.source_files import IMPORT_ROOT
 from noisyrec.pipeline.plan.job import CACHE, RECIPE, Job
 from noisyrec.pipeline.plan.plan import Plan
 from noisyrec.pipeline.runner import interrupts, launch, slurm
@@ -65,7 +65,7 @@ def _set_environment(workflow: Any) -> None:
     os.environ.update(
         NOISYREC_PYTHON="python" if in_conda else sys.executable,
         NOISYREC_JOB=str(workflow_folder() / "workflow" / "scripts" / "job.py"),
-        NOISYREC_PACKAGE=str(ROOT.parent),
+        NOISYREC_PACKAGE=IMPORT_ROOT,
     )
     # Snakemake pastes this into shell commands as it is, which fails in a folder with a space.
     sys.executable = shlex.quote(sys.executable)
