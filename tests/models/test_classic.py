@@ -1,6 +1,7 @@
 """The algorithms of the demographics study, against cases worked by hand and against LensKit."""
 
 import math
+import pickle
 
 import numpy as np
 import pandas as pd
@@ -99,6 +100,15 @@ def test_neighbours_find_planted_tastes(model):
     rows, _ = two_tastes()
     liked = np.add.outer(np.arange(60), np.arange(60)) % 2 == 0
     assert np.array_equal(scores(model, rows.toarray()) > 0, liked)
+
+
+@pytest.mark.parametrize("name", ["II-B", "UU-B"])
+def test_a_model_that_was_validated_is_stored_without_its_similarities(name):
+    rows = random_rows(40, 30)
+    model = fit_outright(name, rows)
+    fresh, expected = pickle.dumps(model), score_everyone(model, rows)
+    assert pickle.dumps(model) == fresh
+    assert np.array_equal(score_everyone(pickle.loads(fresh), rows), expected)
 
 
 def lenskit_scores(model, rows):
