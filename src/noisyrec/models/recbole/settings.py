@@ -6,8 +6,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import yaml
 from pydantic import AfterValidator, Field, create_model
+from ruamel.yaml import YAML
 
 from noisyrec.errors import UserError
 from noisyrec.values import (
@@ -118,7 +118,7 @@ def package_folder() -> Path:
 def settings_of(name: str) -> type[Settings]:
     """Make a schema of RecBole's own defaults, since RecBole ignores settings it does not know."""
     file = package_folder() / "properties" / "model" / f"{name}.yaml"
-    defaults = yaml.safe_load(file.read_bytes()) if file.is_file() else None
+    defaults = YAML(typ="safe").load(file) if file.is_file() else None
     fields: dict[str, Any] = {
         key: (_kind(f"{name}.{key}", value), Field(default=value, validate_default=True))
         for key, value in (defaults or {}).items()
@@ -129,6 +129,7 @@ def settings_of(name: str) -> type[Settings]:
 
 
 def _kind(setting: str, default: object) -> Any:
+    """Return the type that a setting's values must have, by its name or else by its default."""
     if isinstance(default, list):
         items: Any = list[_kind(setting, default[0] if default else 1)]  # type: ignore[misc]
         # A list of weights has one for each term of the loss.
@@ -137,13 +138,7 @@ def _kind(setting: str, default: object) -> Any:
     for pattern, kind in _KINDS.items():
         if re.search(f"({pattern})$", setting):
             return kind
-    if isinstance(default, int):
-        return bool if isinstance(default, bool) else Size
-    try:
-        float(str(default))
-    except ValueError:
-        return str
-    return Weight
+    return {bool: bool, int: Size, float: Weight, str: str}[type(default)]
 
 
 def _of_length(length: int) -> AfterValidator:
