@@ -13,7 +13,7 @@ from recbole.utils import get_model
 from samples import ROOT, SHOP, all_scores, build_learner, matrix, random_rows
 
 from noisyrec.models.neural import multvae
-from noisyrec.models.recbole.scorer import score_users
+from noisyrec.models.recbole.scorer import score_blocks
 from noisyrec.models.recbole.setup import configure, datasets
 
 N_USERS, N_ITEMS = 23, 41
@@ -54,7 +54,7 @@ def assert_same(ours, loss, theirs, their_loss, layout):
         assert tolerance > 0
         gradient = ours.parameters.gradients[name].cpu()
         torch.testing.assert_close(gradient, expected, rtol=1e-4, atol=tolerance)
-    expected_scores = score_users(theirs.eval(), slice(0, N_USERS))
+    [(_, expected_scores)] = score_blocks(theirs.eval(), np.arange(N_USERS) + 1)
     np.testing.assert_allclose(all_scores(ours), expected_scores, rtol=1e-4, atol=1e-6)
 
 

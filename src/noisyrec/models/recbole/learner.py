@@ -1,4 +1,4 @@
-"""RecBole's model, sampler, batches and optimiser step, under our validation and stopping.
+"""Training with RecBole's model, sampler, batches and optimiser, and our rule for stopping.
 
 Each of its recommenders is an attribute of this module. RecBole itself is imported only to train.
 """
@@ -22,7 +22,6 @@ from noisyrec.lazy import torch
 from noisyrec.models.epochs import EpochModel, factor_cost
 from noisyrec.models.recbole import settings as recbole
 from noisyrec.models.scores import Scorer
-from noisyrec.parallel import spans
 from noisyrec.serving.histories import Histories
 
 log = logging.getLogger(__name__)
@@ -40,6 +39,8 @@ class RecBoleLearner(EpochModel):
     """
 
     name: ClassVar[str]
+    # Only a sequential model has them.
+    histories: Histories | None = None
 
     def __init__(
         self, rows: csr_array, random: np.random.Generator, *, device: torch.device, **settings: Any
@@ -56,7 +57,11 @@ class RecBoleLearner(EpochModel):
         # Importing RecBole's sequential models turns on this slow aid to debugging.
         torch.autograd.set_detect_anomaly(False)
         init_seed(self.seed, reproducibility=True)
-        dataset, sampler = self._dataset(config, rows), None
+        if self.histories is None:
+            [dataset] = setup.datasets(config, rows)
+        else:
+            dataset = setup.sequence_dataset(config, self.histories)
+        sampler = None
         if config["train_neg_sample_args"]["distribution"] != "none":
             sampler = _negative_sampler(config, dataset, rows)
         self.batches = get_dataloader(config, "train")(config, dataset, sampler, shuffle=True)
@@ -68,14 +73,9 @@ class RecBoleLearner(EpochModel):
         self.closed_form = config["MODEL_TYPE"] == ModelType.TRADITIONAL or name in _CLOSED_FORM
         self._epochs = 0
 
-    def _dataset(self, config: Any, rows: csr_array) -> Any:
-        from noisyrec.models.recbole import setup
-
-        return setup.datasets(config, rows)[0]
-
     @classmethod
     def cost(cls, size: DataSize, settings: Mapping[str, Any]) -> Cost:
-        """Estimate the cost: RecBole holds dense batches, and some models items x items."""
+        """Estimate the cost. RecBole holds dense batches, and some models items x items arrays."""
         widths = [settings.get("embedding_size", 64), *settings.get("mlp_hidden_size", [])]
         plain = factor_cost(size, max(widths))
         dense = min(size.users, 4096) * size.items + min(size.items**2, 1e9)
@@ -90,16 +90,15 @@ class RecBoleLearner(EpochModel):
         return math.fsum(losses) if isinstance(losses, tuple) else losses
 
     def score_blocks(self, shape: tuple[int, int]) -> Iterator[tuple[slice, torch.Tensor]]:
-        from noisyrec.models.recbole.scorer import CELLS_AT_ONCE, score_users
+        from noisyrec.models.recbole.scorer import score_blocks
 
-        model = self.trainer.model.eval()
-        for users in spans(model.n_users - 1, max(1, CELLS_AT_ONCE // model.n_items)):
-            yield users, score_users(model, users)
+        ids = np.arange(shape[0]) + 1
+        return score_blocks(self.trainer.model.eval(), ids, self.histories, self.seed)
 
     def snapshot(self) -> Scorer:
         from noisyrec.models.recbole.scorer import RecBoleScorer
 
-        return RecBoleScorer(self.trainer.model.eval(), self.seed)
+        return RecBoleScorer(self.trainer.model.eval(), self.histories, self.seed)
 
     def state(self) -> dict[str, Any]:
         trained = (torch.nn.Module, torch.optim.Optimizer)
@@ -131,14 +130,6 @@ class SequenceLearner(RecBoleLearner):
         self.histories = histories
         super().__init__(rows, random, **settings)
 
-    def _dataset(self, config: Any, rows: csr_array) -> Any:
-        from noisyrec.models.recbole import scorer, setup
-
-        users, items = scorer.in_order(self.histories, self.seed)
-        if np.bincount(users).max() < 2:
-            raise UserError("no user has two training rows, so there is no next item to learn.")
-        return setup.sequence_dataset(config, users, items, rows.shape)
-
     @classmethod
     def cost(cls, size: DataSize, settings: Mapping[str, Any]) -> Cost:
         """Estimate the cost: each row is a sequence, which passes through a full softmax."""
@@ -147,19 +138,6 @@ class SequenceLearner(RecBoleLearner):
         floats = batch * (4 * size.items + 100 * longest * width)
         operations = size.rows * width * (6 * size.items + 300 * longest * width)
         return Cost(800 + (4 * floats + 30 * size.rows * longest) / 1e6, operations / FLOPS)
-
-    def score_blocks(self, shape: tuple[int, int]) -> Iterator[tuple[slice, torch.Tensor]]:
-        from noisyrec.models.recbole.scorer import CELLS_AT_ONCE, score_sequences
-
-        model = self.trainer.model.eval()
-        for users in spans(shape[0], max(1, CELLS_AT_ONCE // shape[1])):
-            ids = np.arange(users.start, users.stop) + 1
-            yield users, score_sequences(model, self.histories[users], ids, self.seed)
-
-    def snapshot(self) -> Scorer:
-        from noisyrec.models.recbole.scorer import SequenceScorer
-
-        return SequenceScorer(self.trainer.model.eval(), self.seed, self.histories)
 
 
 @cache

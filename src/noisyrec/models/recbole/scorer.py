@@ -1,8 +1,9 @@
-"""Scores from a RecBole model."""
+"""Scoring users with a RecBole model, while it trains and after it is stored."""
 
 import copy
+from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -13,7 +14,7 @@ from torch import Tensor
 
 from noisyrec.data.matrix import positions
 from noisyrec.models.epochs import Frozen
-from noisyrec.models.recbole import setup  # noqa: F401  (its workarounds apply to scoring too)
+from noisyrec.models.recbole.setup import in_order  # Its workarounds apply to scoring too.
 from noisyrec.parallel import spans
 from noisyrec.serving.histories import Histories
 
@@ -23,62 +24,55 @@ PAIRS_AT_ONCE = 4096
 
 
 @torch.no_grad()
-def score_users(model: Any, users: slice | np.ndarray) -> Tensor:
-    """Return a users x items block in our numbering, without the padding item."""
-    ids = torch.arange(1, model.n_users, device=model.device)[users]
-    blocks = [_score(model, part) for part in ids.split(max(1, CELLS_AT_ONCE // model.n_items))]
-    return torch.cat(blocks)[:, 1:].to(model.device, torch.float32).contiguous()
+def score_blocks(
+    model: Any, ids: np.ndarray, histories: Histories | None = None, seed: int = 0
+) -> Iterator[tuple[slice, Tensor]]:
+    """Yield the scores of RecBole's users `ids`, a block at a time and without the padding item.
+
+    A sequential model also reads their `histories`.
+    """
+    for block in spans(len(ids), max(1, CELLS_AT_ONCE // model.n_items)):
+        fields = {model.USER_ID: ids[block]}
+        if histories is not None:
+            fields |= _sequences(model, histories[block], seed)
+        given = Interaction({name: torch.from_numpy(values) for name, values in fields.items()})
+        scores = _score(model, given.to(model.device)).reshape(len(given), -1)
+        yield block, scores[:, 1:].to(model.device, torch.float32).contiguous()
 
 
-def _score(model: Any, users: Tensor) -> Tensor:
+def _score(model: Any, given: Interaction) -> Tensor:
     if type(model).full_sort_predict is not AbstractRecommender.full_sort_predict:
-        scores = model.full_sort_predict(Interaction({model.USER_ID: users}))
-        return scores.reshape(len(users), -1)
-    every_pair = torch.cartesian_prod(users, torch.arange(model.n_items, device=model.device))
-    batches = (every_pair[part] for part in spans(len(every_pair), PAIRS_AT_ONCE))
-    scores = [
-        model.predict(
-            Interaction({model.USER_ID: batch[:, 0], model.ITEM_ID: batch[:, 1]})
-        ).flatten()
-        for batch in batches
-    ]
-    return torch.cat(scores).reshape(len(users), -1)
+        return model.full_sort_predict(given)
+    items = torch.arange(model.n_items, device=model.device)
+    scores = []
+    for batch in torch.cartesian_prod(given[model.USER_ID], items).split(PAIRS_AT_ONCE):
+        asked = Interaction({model.USER_ID: batch[:, 0], model.ITEM_ID: batch[:, 1]})
+        scores.append(model.predict(asked).flatten())
+    return torch.cat(scores)
 
 
-def in_order(histories: Histories, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return the events' users and items, first to last. The seed orders those of equal age."""
-    users, items, ages = histories.events()
-    shuffled = np.random.default_rng(seed).random(histories.shape[1])[items]
-    order = np.lexsort((shuffled, -ages, users))
-    return users[order], items[order]
-
-
-@torch.no_grad()
-def score_sequences(model: Any, histories: Histories, ids: np.ndarray, seed: int) -> Tensor:
-    """Score the next item of each history, from its latest events. `ids` are RecBole's users."""
+def _sequences(model: Any, histories: Histories, seed: int) -> dict[str, np.ndarray]:
+    """Return the fields in which a sequential model reads each history's latest events."""
     (users, items), longest = in_order(histories, seed), model.max_seq_length
-    sizes = np.bincount(users, minlength=len(ids))
+    sizes = np.bincount(users, minlength=histories.shape[0])
     places = positions(users) - np.maximum(sizes - longest, 0)[users]
     users, items, places = (values[places >= 0] for values in (users, items, places))
     sizes = np.clip(sizes, 1, longest)
-    padded_after, padded_before = np.zeros((2, len(ids), longest), np.int64)
+    padded_after, padded_before = np.zeros((2, len(sizes), longest), np.int64)
     padded_after[users, places] = padded_before[users, places - sizes[users]] = items + 1
-    fields = {model.USER_ID: ids, model.ITEM_SEQ: padded_after, model.ITEM_SEQ_LEN: sizes}
-    fields[f"Inverse_{model.ITEM_SEQ}"] = padded_before
-    given = Interaction({name: torch.from_numpy(values) for name, values in fields.items()})
-    size = max(1, CELLS_AT_ONCE // model.n_items)
-    blocks = [
-        model.full_sort_predict(given[part].to(model.device)) for part in spans(len(ids), size)
-    ]
-    return torch.cat(blocks)[:, 1:].to(model.device, torch.float32).contiguous()
+    name = model.ITEM_SEQ
+    return {name: padded_after, f"Inverse_{name}": padded_before, model.ITEM_SEQ_LEN: sizes}
 
 
 class RecBoleScorer:
+    """A stored RecBole model. A sequential one comes with the `histories` that it scores."""
+
     # Models cache their last propagation, and some draw random numbers.
     thread_safe = False
 
-    def __init__(self, model: Any, seed: int) -> None:
-        self._frozen, self._seed = Frozen(model), seed
+    def __init__(self, model: Any, histories: Histories | None, seed: int) -> None:
+        self._frozen, self._histories, self._seed = Frozen(model), histories, seed
+        self._n_users = None if histories is None else histories.shape[0]
 
     @cached_property
     def _model(self) -> Any:
@@ -86,21 +80,16 @@ class RecBoleScorer:
         init_seed(self._seed, reproducibility=True)
         return model
 
-    def scores(self, users: np.ndarray) -> np.ndarray:
-        return score_users(self._model, users).numpy()
-
-
-class SequenceScorer(RecBoleScorer):
-    def __init__(self, model: Any, seed: int, histories: Histories) -> None:
-        super().__init__(model, seed)
-        self._histories, self._n_users = histories, histories.shape[0]
-
-    def for_profiles(self, histories: Histories) -> "SequenceScorer":
+    def for_profiles(self, histories: Histories) -> Self:
         other = copy.copy(self)
         other._histories = histories
         return other
 
     def scores(self, users: np.ndarray) -> np.ndarray:
-        # Some models have a vector for each user. Strangers get that of RecBole's padding.
-        ids = (users + 1) * (self._histories.shape[0] == self._n_users)
-        return score_sequences(self._model, self._histories[users], ids, self._seed).numpy()
+        ids, histories = users.astype(np.int64) + 1, self._histories
+        if histories is not None:
+            # Some models have a vector for each user. Strangers get that of RecBole's padding.
+            ids *= histories.shape[0] == self._n_users
+            histories = histories[users]
+        blocks = score_blocks(self._model, ids, histories, self._seed)
+        return torch.cat([scores for _, scores in blocks]).numpy()

@@ -15,7 +15,9 @@ from recbole.data import create_dataset
 from scipy.sparse import csr_array, dok_matrix
 
 from noisyrec.data.matrix import pairs, positions
+from noisyrec.errors import UserError
 from noisyrec.models.recbole.settings import SEQUENTIAL
+from noisyrec.serving.histories import Histories
 
 DATASET = "rows"
 # These train on batches of users; RecBole would still build a negative sampler for them.
@@ -25,12 +27,8 @@ WITHOUT_NEGATIVES = {
 }
 
 
-def _update(matrix: dok_matrix, entries: Mapping[tuple[int, int], float]) -> None:
-    matrix._dict.update(entries)
-
-
 # The graph models call this private method, which SciPy removed.
-dok_matrix._update = _update
+dok_matrix._update = lambda matrix, entries: matrix._dict.update(entries)
 # RecBole calls many things that torch, pandas and SciPy have deprecated.
 warnings.filterwarnings("ignore", module=r"recbole\.")
 # It warns on the root logger, whose level would also silence our own loggers.
@@ -38,6 +36,8 @@ logging.getLogger().addFilter(lambda record: record.levelno >= logging.ERROR)
 
 
 class PlainConfig(Config):
+    """RecBole's config, without what it would take from, or do to, the process around it."""
+
     def compatibility_settings(self) -> None:
         """Restore the two aliases that the models need. The original fails under NumPy 2."""
         np.float, np.int = float, int  # type: ignore[attr-defined]
@@ -93,11 +93,20 @@ def datasets(config: Config, *parts: csr_array) -> list[Any]:
         return create_dataset(config).build()[1:]
 
 
-def sequence_dataset(
-    config: Config, users: np.ndarray, items: np.ndarray, shape: tuple[int, int]
-) -> Any:
-    """Make RecBole's dataset of every prefix of each user's events, which come first to last."""
-    ids = np.column_stack(_all_ids(shape))
+def in_order(histories: Histories, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return the events' users and items, first to last. The seed orders those of equal age."""
+    users, items, ages = histories.events()
+    shuffled = np.random.default_rng(seed).random(histories.shape[1])[items]
+    order = np.lexsort((shuffled, -ages, users))
+    return users[order], items[order]
+
+
+def sequence_dataset(config: Config, histories: Histories) -> Any:
+    """Make RecBole's dataset of every prefix of each user's events."""
+    users, items = in_order(histories, config["seed"])
+    if np.bincount(users).max() < 2:
+        raise UserError("no user has two training rows, so there is no next item to learn.")
+    ids = np.column_stack(_all_ids(histories.shape))
     events = np.column_stack([users, items, positions(users)])
     with scratch_folder():
         _write("inter", np.vstack([np.pad(ids, [(0, 0), (0, 1)]), events]))
