@@ -9,7 +9,7 @@ from hypothesis.extra.numpy import arrays
 from samples import boolean_matrices, matrix, random_rows
 
 from noisyrec.kernels import cpu
-from noisyrec.kernels.rows import Rows
+from noisyrec.kernels.portable import Rows
 from noisyrec.models.neural.base import Parameters
 from noisyrec.models.neural.lightgcn import NegativeSampler
 

@@ -88,7 +88,7 @@ def fit_feature(
     rate: float,
     decay: float,
 ) -> None:
-    """Gradient descent, row by row, on `(target - p q)^2`. A step first scales both by `decay`."""
+    """Descend on `(target - p q)^2`, row by row. A step first scales p and q by `decay`."""
     for _ in range(passes):
         for row in range(len(targets)):
             user, item = users[row], items[row]

@@ -3,15 +3,15 @@
 import math
 import threading
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from noisyrec.kernels import loops
-from noisyrec.kernels.portable import Kernels
-from noisyrec.kernels.rows import Rows
-from noisyrec.kernels.simd import LANES
+from noisyrec.kernels.portable import Kernels, Rows
+from noisyrec.kernels.simd import LANES, aligned_empty
 from noisyrec.parallel import Workers, spans
 
 # A dense product is cut into panels this long, which threads share.
@@ -23,6 +23,8 @@ _NOTHING = np.empty((0, 0), np.float32)
 
 
 class CpuKernels(Kernels):
+    """Computes what `Kernels` does, with compiled loops and on several threads."""
+
     block_cells = 1 << 19
 
     def __init__(self, threads: int = 1) -> None:
@@ -65,10 +67,10 @@ class CpuKernels(Kernels):
         wanted = np.full(len(out), needed is None)
         if needed is not None:
             wanted[needed.numpy()] = True
-        csr, added = _csr(matrix), _NOTHING if plus is None else plus.numpy()
+        added = _NOTHING if plus is None else plus
 
         def multiply(panel: Tensor, offset: int) -> None:
-            loops.product(csr, panel.numpy(), out.numpy(), offset, added, wanted)
+            _run(loops.product, matrix, panel, out, offset, added, wanted)
 
         if len(table) <= CACHED_ROWS and len(matrix.columns) >= 16 * max(len(table), len(out)):
             self._by_panel(table, lambda lanes, panel: multiply(panel, lanes.start))
@@ -77,14 +79,14 @@ class CpuKernels(Kernels):
         return out
 
     def add_transposed_product(self, matrix: Rows, table: Tensor, out: Tensor) -> None:
-        loops.add_transposed_product(_csr(matrix), table.numpy(), out.numpy())
+        _run(loops.add_transposed_product, matrix, table, out)
 
     def round_trip(self, matrix: Rows, transposed: Rows, table: Tensor) -> Tensor:
         out = torch.empty_like(table)
 
         def multiply(lanes: slice, panel: Tensor) -> None:
             result = torch.zeros_like(panel)
-            loops.round_trip(_csr(matrix), panel.numpy(), result.numpy())
+            _run(loops.round_trip, matrix, panel, result)
             out[:, lanes] = result
 
         self._by_panel(table, multiply)
@@ -98,7 +100,7 @@ class CpuKernels(Kernels):
             if len(getattr(self._local, "panel", ())) < math.prod(shape):
                 self._local.panel = _on_huge_pages(len(table) * LANES)
             panel = self._local.panel[: math.prod(shape)].view(shape)
-            loops.pack(table.numpy(), lanes.start, panel.numpy())
+            _run(loops.pack, table, lanes.start, panel)
             work(lanes, panel)
 
         self.workers.map(packed, spans(table.shape[1], LANES))
@@ -113,29 +115,17 @@ class CpuKernels(Kernels):
         item_gradient: Tensor,
     ) -> tuple[Tensor, Tensor]:
         user_gradient = torch.empty_like(users)
-        loss = loops.positives_loss(
-            _csr(positives),
-            batch.numpy(),
-            users.numpy(),
-            items.numpy(),
-            curvature,
-            user_gradient.numpy(),
-            item_gradient.numpy(),
-        )
-        return torch.tensor(loss), user_gradient
+        given = positives, batch, users, items, curvature, user_gradient, item_gradient
+        return torch.tensor(_run(loops.positives_loss, *given)), user_gradient
 
     def bpr_loss(self, vectors: Tensor, triples: Tensor, scale: float, gradient: Tensor) -> Tensor:
-        return torch.tensor(
-            loops.bpr_loss(vectors.numpy(), triples.numpy(), scale, gradient.numpy())
-        )
+        return torch.tensor(_run(loops.bpr_loss, vectors, triples, scale, gradient))
 
     def norm_loss(self, vectors: Tensor, groups: Tensor, weight: float, gradient: Tensor) -> Tensor:
-        return torch.tensor(
-            loops.norm_loss(vectors.numpy(), groups.numpy(), weight, gradient.numpy())
-        )
+        return torch.tensor(_run(loops.norm_loss, vectors, groups, weight, gradient))
 
     def clear_rows(self, table: Tensor, rows: Tensor) -> None:
-        loops.clear_rows(table.numpy(), rows.numpy())
+        _run(loops.clear_rows, table, rows)
 
     def adam(self, state: Tensor, gradient: Tensor, rate: float, step: int) -> None:
         arrays = [*state.numpy(), gradient.numpy()]
@@ -145,18 +135,23 @@ class CpuKernels(Kernels):
         )
 
     def top_items(self, scores: Tensor, masked: Rows, users: slice, top: Tensor) -> None:
-        loops.top_items(scores.numpy(), _csr(masked), users.start, top.numpy())
+        _run(loops.top_items, scores, masked, users.start, top)
 
     def hits(self, top: Tensor, relevant: Rows) -> Tensor:
-        return torch.from_numpy(loops.hits(top.numpy(), _csr(relevant)))
+        return torch.from_numpy(_run(loops.hits, top, relevant))
 
 
 def _on_huge_pages(size: int) -> Tensor:
     """Allocate through NumPy, which asks Linux for huge pages and so has fewer page faults."""
-    floats = np.empty(size + 2 * HUGE_PAGE, np.float32)
-    start = -(floats.ctypes.data // floats.itemsize) % HUGE_PAGE
-    return torch.from_numpy(floats[start : start + size])
+    return torch.from_numpy(aligned_empty((size,), HUGE_PAGE))
 
 
-def _csr(matrix: Rows) -> loops.Csr:
-    return matrix.starts.numpy(), matrix.columns.numpy(), matrix.weights.numpy()
+def _run(loop: Callable[..., Any], *arguments: Any) -> Any:
+    """Call a compiled loop, with NumPy's views of the tensors and sparse matrices."""
+    return loop(*map(_viewed, arguments))
+
+
+def _viewed(value: Any) -> Any:
+    if isinstance(value, Rows):
+        return value.starts.numpy(), value.columns.numpy(), value.weights.numpy()
+    return value.numpy() if isinstance(value, Tensor) else value

@@ -30,7 +30,7 @@ def _add_later_items(
     weights: Array,
     out: Array,
 ) -> None:
-    """An item at a time, so that the row which is summed stays in the cache."""
+    """Add up the cells an item at a time, so that the row which is summed stays in the cache."""
     for item in range(len(out)):
         row = out[item]
         for at in range(starts[item], starts[item + 1]):

@@ -18,6 +18,7 @@ _HERE = Path(__file__).parent
 
 
 def kernel(function: Callable[..., Any]) -> Any:
+    """Compile a function at its first call, and keep the code in the first folder that allows."""
     # Reordering sums is allowed; assuming that there is no NaN or infinity is not.
     flags = {"contract", "reassoc", "nsz"}
     jit = partial(numba.njit, function, nogil=True, fastmath=flags, error_model="numpy")

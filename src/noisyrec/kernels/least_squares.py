@@ -12,14 +12,6 @@ TOLERANCE = 1e-12
 AHEAD = 12
 
 
-def aligned_empty(shape: tuple[int, int]) -> Array:
-    """Return a float32 matrix that starts a cache line, so that a row spans as few as it can."""
-    size = shape[0] * shape[1]
-    memory = np.empty(size + 16, np.float32)
-    start = -memory.ctypes.data % 64 // 4
-    return memory[start : start + size].reshape(shape)
-
-
 @inlined
 def _add_in_registers(
     columns: Array, fixed: Array, vector: Array, base: float, slope: float, out: Array

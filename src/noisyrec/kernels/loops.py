@@ -156,12 +156,14 @@ def bpr_loss(vectors: ndarray, triples: ndarray, scale: float, gradient: ndarray
 
 @kernel
 def norm_loss(vectors: ndarray, groups: ndarray, weight: float, gradient: ndarray) -> float:
-    """Visits each row once a pass and in order, however often the groups name it."""
+    # Each pass visits a row once and in order, however often the groups name it.
     counts = np.zeros((len(vectors), len(groups)), np.int32)
+    named = np.zeros(len(vectors), np.bool_)
     for group in range(len(groups)):
         for row in groups[group]:
             counts[row, group] += 1
-    rows = np.flatnonzero(counts.sum(axis=1))
+            named[row] = True
+    rows = np.flatnonzero(named)
     squares = np.zeros(len(groups))
     for row in rows:
         square = _dot(vectors, row, vectors, row)
@@ -179,7 +181,8 @@ def norm_loss(vectors: ndarray, groups: ndarray, weight: float, gradient: ndarra
 @kernel
 def clear_rows(table: ndarray, rows: ndarray) -> None:
     named = np.zeros(len(table), np.bool_)
-    named[rows] = True
+    for row in rows:  # An index by array would take seconds to compile.
+        named[row] = True
     for row in np.flatnonzero(named):
         for lane in range(0, table.shape[1], LANES):
             store(table, row, lane, zeros())

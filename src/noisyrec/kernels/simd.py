@@ -5,8 +5,10 @@ neighbour. These intrinsics name the vector, and LLVM maps it to whatever the CP
 Matrices are C-contiguous; a block that hangs over the end of a row is cut there.
 """
 
+import math
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -18,6 +20,14 @@ _FLOATS = ir.VectorType(ir.FloatType(), LANES)
 _INDICES = ir.VectorType(_INDEX, LANES)
 _LANE_NUMBERS = ir.Constant(_INDICES, list(range(LANES)))
 _ZEROS = ir.Constant(_FLOATS, None)
+
+
+def aligned_empty(shape: tuple[int, ...], alignment: int = 16) -> np.ndarray:
+    """Return a float32 array that starts at a multiple of so many floats: 16 are a cache line."""
+    size = math.prod(shape)
+    floats = np.empty(size + 2 * alignment, np.float32)
+    start = -(floats.ctypes.data // floats.itemsize) % alignment
+    return floats[start : start + size].reshape(shape)
 
 
 class Block(types.Type):

@@ -9,7 +9,8 @@ from pydantic import Field
 from scipy.sparse import csr_array
 
 from noisyrec.cost import FLOPS, Cost, DataSize
-from noisyrec.models.contract import Model, Scorer
+from noisyrec.models.contract import Model
+from noisyrec.models.scores import Scorer
 from noisyrec.values import Passes, Rate, Real, Width
 
 Confidence = Annotated[Real, Field(ge=1, le=1e6)]
@@ -27,7 +28,7 @@ class LeastSquares:
     """
 
     def __init__(self, vectors: np.ndarray, confidence: float, ridge: float) -> None:
-        from noisyrec.kernels.least_squares import aligned_empty  # Planning needs no numba.
+        from noisyrec.kernels.simd import aligned_empty  # Planning needs no numba.
 
         values, axes = np.linalg.eigh((vectors.T @ vectors).astype(np.float64))
         scales = np.sqrt(np.maximum(values, 1e-6 * values[-1]) + ridge)
@@ -37,10 +38,12 @@ class LeastSquares:
         self._confidence = float(confidence)
 
     def solve(self, rows: csr_array) -> np.ndarray:
+        """Return each row's best vector."""
         width = len(self._back)
         return self._descend(rows, np.zeros((rows.shape[0], width), np.float32), 2 * width)
 
     def improve(self, rows: csr_array, vectors: np.ndarray) -> np.ndarray:
+        """Move each row's vector a few steps toward its best."""
         return self._descend(rows, vectors @ self._into, STEPS)
 
     def _descend(self, rows: csr_array, start: np.ndarray, steps: int) -> np.ndarray:
@@ -53,6 +56,8 @@ class LeastSquares:
 
 @dataclass(frozen=True)
 class _FoldedIn:
+    """Scores any profiles, by solving their vectors from the trained items'."""
+
     solver: LeastSquares
     items: np.ndarray
     profiles: csr_array

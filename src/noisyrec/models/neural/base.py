@@ -5,21 +5,34 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from noisyrec.kernels.portable import Kernels
-from noisyrec.kernels.rows import Rows
+from noisyrec.kernels.portable import Kernels, Rows
 from noisyrec.lazy import torch
 from noisyrec.models.epochs import EpochModel
-from noisyrec.models.factors import Factors
 from noisyrec.parallel import spans
 from noisyrec.values import Rate, Size
 
 if TYPE_CHECKING:
     from torch import Tensor
+
+
+@dataclass(frozen=True)
+class Factors:
+    """A trained model that scores as user vectors x item vectors. Using it needs no torch."""
+
+    users: np.ndarray
+    items: np.ndarray
+
+    thread_safe = True
+
+    def scores(self, users: np.ndarray) -> np.ndarray:
+        return self.users[users] @ self.items.T
+
 
 # Each weight starts on a cache line.
 ALIGNMENT = 16

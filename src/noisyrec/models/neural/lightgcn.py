@@ -9,8 +9,7 @@ import numpy as np
 from scipy.sparse import csr_array, diags_array
 
 from noisyrec.cost import FLOPS, Cost, DataSize
-from noisyrec.kernels.portable import Kernels
-from noisyrec.kernels.rows import Rows
+from noisyrec.kernels.portable import Kernels, Rows
 from noisyrec.lazy import torch
 from noisyrec.models.epochs import factor_cost
 from noisyrec.models.neural.base import FactorLearner

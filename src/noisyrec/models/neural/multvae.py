@@ -13,12 +13,10 @@ from scipy.sparse import csr_array
 
 from noisyrec.cost import Cost, DataSize
 from noisyrec.data.matrix import lengths, pairs, with_values
-from noisyrec.kernels.portable import Kernels
-from noisyrec.kernels.rows import Rows
+from noisyrec.kernels.portable import Kernels, Rows
 from noisyrec.lazy import torch
 from noisyrec.models.epochs import factor_cost
-from noisyrec.models.factors import Factors
-from noisyrec.models.neural.base import FactorLearner, copy_of
+from noisyrec.models.neural.base import FactorLearner, Factors, copy_of
 from noisyrec.parallel import spans
 from noisyrec.values import Count, Dropout, Weight, Width
 

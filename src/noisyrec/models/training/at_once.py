@@ -3,16 +3,13 @@
 import logging
 import math
 import time
-from collections.abc import Iterator
 from itertools import islice
-from typing import Any
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from noisyrec.data.matrix import from_pairs, lengths, pairs
 from noisyrec.errors import UserError
-from noisyrec.models.building import build
 from noisyrec.models.ranking import rank
 from noisyrec.models.scores import Scorer
 from noisyrec.models.training.inputs import CUTOFF, Epoch, Trained, Training
@@ -24,12 +21,9 @@ log = logging.getLogger(__name__)
 def train(given: Training) -> Trained:
     start = time.monotonic()
     limit_libraries()
-    model = build(given.model, given.rows, given.random, given.hyperparameters, **given.inputs)
-    alternatives: Iterator[Any] = enumerate(model.alternatives())
-    if given.settled:
-        alternatives = islice(
-            alternatives, given.settled.alternative, given.settled.alternative + 1
-        )
+    model, settled = given.built(given.random), given.settled
+    first, stop = (settled.alternative, settled.alternative + 1) if settled else (0, None)
+    alternatives = islice(enumerate(model.alternatives()), first, stop)
     best, tried = None, 0
     for place, (settings, scorer) in alternatives:
         recall, tried = validation_recall(scorer, given), tried + 1
@@ -41,13 +35,14 @@ def train(given: Training) -> Trained:
             "whatever the rows."
         )
     recall, place, chosen, scorer = best
-    if chosen and not given.settled:
+    if chosen and not settled:
         log.info(f"validation Recall@{CUTOFF} {recall:.4f} with {chosen}")
     curve = [Epoch(1, math.nan, recall, time.monotonic() - start)]
     return Trained(scorer, curve, 1, chosen, chose_on_validation=tried > 1, alternative=place)
 
 
 def validation_recall(trained: Scorer, given: Training) -> float:
+    """Return the mean Recall@10 of the users who have validation rows, or NaN if none has."""
     targets, masked = given.validation.targets, given.validation.masked
     users = np.flatnonzero(lengths(targets))
     if not len(users):

@@ -17,10 +17,8 @@ from torch import Tensor
 
 from noisyrec.errors import Diverged, UserError
 from noisyrec.files import atomic
-from noisyrec.kernels.portable import Kernels
-from noisyrec.kernels.rows import Rows
+from noisyrec.kernels.portable import Kernels, Rows
 from noisyrec.kernels.select import kernels_for
-from noisyrec.models.building import build
 from noisyrec.models.epochs import EpochModel, blocks_of
 from noisyrec.models.scores import Scorer
 from noisyrec.models.training.inputs import CUTOFF, Epoch, Trained, Training
@@ -32,7 +30,7 @@ PROGRESS_SECONDS = 15
 
 
 def best_epoch(curve: list[Epoch]) -> Epoch:
-    """Compare recall at 4 decimals. The later epoch wins a tie, also one of no recall at all."""
+    """Return the epoch with the best recall at 4 decimals. The later wins a tie, also of NaN."""
     return max(curve, key=lambda one: (round(float(np.nan_to_num(one.valid_recall)), 4), one.epoch))
 
 
@@ -134,10 +132,7 @@ def train(given: Training) -> Trained:
     validation, shape = Validation(held.masked, held.targets, kernels), held.masked.shape
     # For a model that draws from torch's own stream. Spawning leaves `random` where it is.
     torch.manual_seed(int(given.random.spawn(1)[0].integers(2**32)))
-    inputs = {"kernels": kernels, "device": kernels.device, **given.inputs}
-    model: EpochModel = build(
-        given.model, given.rows, given.random, given.hyperparameters, **inputs
-    )
+    model: EpochModel = given.built(given.random, kernels=kernels, device=kernels.device)
     if given.settled:
         schedule = replace(given.schedule, epochs=given.settled.kept_epoch)
         return run_epochs(model, lambda: math.nan, given.checkpoint, schedule)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from noisyrec.models.building import scorer_for
+from noisyrec.models.building import build, scorer_for
 from noisyrec.models.contract import Model
 from noisyrec.models.scores import Scorer
 from noisyrec.models.training.schedule import Schedule
@@ -50,6 +50,10 @@ class Training:
     privacy: Privacy = field(default_factory=Privacy)
     # An earlier training, whose choices on the validation rows this one repeats on more rows.
     settled: "Trained | None" = None
+
+    def built(self, random: np.random.Generator, **more: Any) -> Any:
+        """Construct the model, which may also ask for `more` by name."""
+        return build(self.model, self.rows, random, self.hyperparameters, **{**more, **self.inputs})
 
 
 class Epoch(NamedTuple):

@@ -9,7 +9,6 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from noisyrec.loading import load
-from noisyrec.models.building import build
 from noisyrec.models.contract import Model
 from noisyrec.models.training.at_once import validation_recall
 from noisyrec.models.training.inputs import Epoch, Trained, Training
@@ -25,17 +24,13 @@ def train(given: Training) -> Trained:
     # Two streams, so that the noise does not follow from the one that the model may keep.
     noise, own = (given.random.integers(2**63, size=4) for _ in range(2))
     budget = budget_for(privacy, given.rows, np.random.default_rng([*noise, _noise_key(given)]))
-    inputs = {"budget": budget, **given.inputs}
-    model: Model = build(
-        given.model, given.rows, np.random.default_rng(own), given.hyperparameters, **inputs
-    )
+    model: Model = given.built(np.random.default_rng(own), budget=budget)
+    counts = model.item_counts
     released = budget.spending_record() | {
         "protected": _protected(privacy, given.rows),
         "group_exponent": model.group_exponent,
         "personalised": model.personalised,
-        "item_counts": None
-        if model.item_counts is None
-        else np.asarray(model.item_counts).tolist(),
+        "item_counts": None if counts is None else np.asarray(counts).tolist(),
         "notices": [*model.notices],
     }
     recall = validation_recall(model, given)
@@ -51,6 +46,7 @@ def budget_for(privacy: Privacy, rows: csr_array, noise: np.random.Generator) ->
 
 
 def _protected(privacy: Privacy, rows: csr_array) -> int:
+    """Return the number of protected units, from which the default delta follows."""
     return rows.shape[0] if privacy.unit == USER else rows.nnz
 
 
