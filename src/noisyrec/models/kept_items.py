@@ -4,17 +4,17 @@ Noise grows with the number of items, so keeping few matters more than any other
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from noisyrec.data.matrix import lengths, with_values
-from noisyrec.models.contract import Model, RankerModel
+from noisyrec.models.contract import RankerModel
 from noisyrec.privacy.budgets.budget import USER, Budget
 from noisyrec.serving.histories import Histories
 from noisyrec.serving.kept_ranker import KeptRanker, KeptScorer
-from noisyrec.serving.ranker import padded
 
 # It bounds the memory and the time.
 MAX_ITEMS = 6_000
@@ -43,14 +43,20 @@ def within_norm_1(users: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return weights / np.sqrt(np.maximum(np.bincount(users, weights**2), 1))[users]
 
 
-class KeptItemsModel(Model):
+class KeptItemsModel(RankerModel):
     """A model that learns only the frequent items. The others rank last, by their counts."""
 
-    scores_new_users = True
     item_counts: np.ndarray
-    # Item numbers, the most frequent first. The model knows the first `n_kept`.
-    order: np.ndarray
     n_kept: int
+
+    @property
+    def head(self) -> np.ndarray:
+        """The numbers of the kept items, from the most frequent down."""
+        return np.argsort(-self.item_counts, kind="stable")[: self.n_kept]
+
+    @property
+    def is_kept(self) -> np.ndarray:
+        return np.isin(np.arange(len(self.item_counts)), self.head)
 
     def keep_items(
         self, rows: csr_array, budget: Budget, max_items: int | None, margin: float
@@ -61,19 +67,24 @@ class KeptItemsModel(Model):
         the budget, and above what noise alone gives to the luckiest item.
         """
         n_items, share = rows.shape[1], count_share(budget.users(rows), budget)
-        self._rank(release_counts(rows, budget, share))
+        self.item_counts = release_counts(rows, budget, share)
         needed = np.maximum(
             margin * budget.noise(budget.left) * np.sqrt(np.arange(n_items) + 1),
             budget.noise(share) * math.sqrt(2 * math.log(n_items)),
         )
-        frequent = int(np.count_nonzero(self.item_counts[self.order] > needed))
+        frequent = int(np.count_nonzero(np.sort(self.item_counts)[::-1] > needed))
         self.n_kept = min(frequent, max_items or MAX_ITEMS)
         self.chosen = {"kept_items": self.n_kept}
         if frequent < min(MIN_ITEMS, n_items) or self.n_kept < 2:
             self.give_up("too few items stand out from the noise")
         return self.over_kept(rows)
 
+    def over_kept(self, rows: csr_array) -> csr_array:
+        kept = rows[:, self.head]
+        return with_values(kept, np.ones(kept.nnz, np.float32))
+
     def give_up(self, reason: str) -> None:
+        """Keep no item, and tell the user why."""
         self.n_kept, self.chosen, self.personalised = 0, {"kept_items": 0}, False
         self.notices = [
             f"{reason}, so every user gets the list of noisy popularity. "
@@ -83,30 +94,17 @@ class KeptItemsModel(Model):
     def recount(self, rows: csr_array, budget: Budget) -> None:
         """Release the counts again with the rest of the budget, and average by the two shares."""
         share = budget.left
-        self._rank((1 - share) * self.item_counts + share * release_counts(rows, budget, share))
-
-    def _rank(self, counts: np.ndarray) -> None:
-        self.item_counts, self.order = counts, np.argsort(-counts, kind="stable")
-
-    def over_kept(self, rows: csr_array) -> csr_array:
-        kept = rows[:, self.order[: self.n_kept]]
-        return with_values(kept, np.ones(kept.nnz, np.float32))
+        again = release_counts(rows, budget, share)
+        self.item_counts = (1 - share) * self.item_counts + share * again
 
     def per_item(self, vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Return each item's count, whether it is kept, and its row of the kept items' vectors."""
-        places = np.argsort(self.order)
-        padding = padded(vectors.astype(np.float32), len(places))
-        return self.item_counts, places < self.n_kept, padding[places]
-
-    def kept_scores(self, profiles: csr_array) -> np.ndarray:
-        """Score the kept items, for profiles over them. A model with a `ranker` needs none."""
-        raise NotImplementedError
+        for_all = np.zeros((len(self.item_counts), vectors.shape[1]), np.float32)
+        for_all[self.head] = vectors
+        return self.item_counts, self.is_kept, for_all
 
     def for_profiles(self, profiles: csr_array | Histories) -> KeptScorer:
-        if isinstance(self, RankerModel):
-            return KeptScorer.of(self.ranker, profiles)
-        kept = np.argsort(self.order) < self.n_kept
-        return KeptScorer.of(_ModelRanker(self.item_counts, kept, self), profiles)
+        return KeptScorer.of(self.ranker, profiles)
 
 
 def release_counts(rows: csr_array, budget: Budget, share: float) -> np.ndarray:
@@ -117,10 +115,10 @@ def release_counts(rows: csr_array, budget: Budget, share: float) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class _ModelRanker(KeptRanker):
-    """The ranker of a model that scores the kept items itself, and so cannot be released."""
+class FunctionRanker(KeptRanker):
+    """A ranker that scores the kept items by a function, and so cannot be released."""
 
-    model: KeptItemsModel
+    function: Callable[[csr_array], np.ndarray]
 
     def kept_scores(self, profiles: csr_array) -> np.ndarray:
-        return self.model.kept_scores(profiles)
+        return self.function(profiles)

@@ -1,6 +1,5 @@
 """EASE (Steck 2019): item-item weights in closed form."""
 
-import copy
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
@@ -10,9 +9,11 @@ from scipy.linalg import eigh
 from scipy.sparse import csr_array
 
 from noisyrec.cost import FLOPS, Cost, DataSize
-from noisyrec.models.contract import Model, Scorer
-from noisyrec.models.kept_items import KeptItemsModel
+from noisyrec.models.contract import Model
+from noisyrec.models.kept_items import FunctionRanker
+from noisyrec.models.scores import Scorer
 from noisyrec.parallel import spans
+from noisyrec.serving.kept_ranker import KeptScorer
 from noisyrec.values import Rate, Size
 
 RIDGES = (10, 30, 100, 300, 1_000, 3_000, 10_000, 30_000)
@@ -61,40 +62,8 @@ class ItemWeights:
             return np.where(profiles.toarray(), self.chances[1], self.chances[0]) @ self.weights
         return (profiles.toarray() if _is_dense(self.profiles) else profiles) @ self.weights
 
-
-class ItemLimit(KeptItemsModel):
-    """A model that knows only the most frequent items. The others rank last, by their counts."""
-
-    thread_safe = True
-
-    def __init__(self, rows: csr_array, max_items: int) -> None:
-        self._rank(np.bincount(rows.indices, minlength=rows.shape[1]))
-        self.rows, self.n_kept = rows, max_items
-        # It scores profiles over the kept items.
-        self.inner: Any = None
-
-    def around(self, inner: Any) -> "ItemLimit":
-        """Return a copy that scores the kept items with `inner`."""
-        other = copy.copy(self)
-        other.inner = inner
-        return other
-
-    def kept_scores(self, profiles: csr_array) -> np.ndarray:
-        return self.inner.for_profiles(profiles).scores(np.arange(profiles.shape[0]))
-
-    @property
-    def item_order(self) -> np.ndarray:
-        return self.order
-
-    @property
-    def head_size(self) -> int:
-        return self.n_kept
-
-    def first_scores(self, users: np.ndarray, count: int) -> np.ndarray:
-        return self.for_profiles(self.rows[users]).first_scores(np.arange(len(users)), count)
-
-    def scores(self, users: np.ndarray) -> np.ndarray:
-        return self.for_profiles(self.rows[users]).scores(np.arange(len(users)))
+    def scores_of(self, profiles: csr_array) -> np.ndarray:
+        return self.for_profiles(profiles).scores(np.arange(profiles.shape[0]))
 
 
 class EASE(Model):
@@ -115,10 +84,10 @@ class EASE(Model):
         max_items: Size | None = None,
     ) -> None:
         """Fit the model. Without a `reg_weight`, each run's validation rows choose the ridge."""
-        self._limit = (
-            ItemLimit(rows, max_items) if max_items and max_items < rows.shape[1] else None
-        )
-        self.rows = self._limit.over_kept(rows) if self._limit else rows
+        self._all_rows, self._counts = rows, np.bincount(rows.indices, minlength=rows.shape[1])
+        order = np.argsort(-self._counts, kind="stable")
+        self._kept = np.argsort(order) < (max_items or len(order))
+        self.rows = rows if self._kept.all() else rows[:, order[:max_items]]
         self.ridges = RIDGES if reg_weight is None else (reg_weight,)
         self.values, self.vectors = eigh(self.gram(), driver="evd", overwrite_a=True)
 
@@ -152,9 +121,14 @@ class EASE(Model):
 
     def alternatives(self) -> Iterator[tuple[dict[str, float], Scorer]]:
         for settings, scorer in self.solutions():
-            yield settings, self._limit.around(scorer) if self._limit else scorer
+            if self._kept.all():
+                yield settings, scorer
+            else:  # The items beyond `max_items` rank last, by their counts.
+                ranker = FunctionRanker(self._counts, self._kept, scorer.scores_of)
+                yield settings, KeptScorer.of(ranker, self._all_rows)
 
     def solutions(self) -> Iterator[tuple[dict[str, float], ItemWeights]]:
+        """Yield each choice of settings with its model of the kept items."""
         for ridge in self.ridges:
             yield {"reg_weight": ridge}, ItemWeights(self.weights(ridge), self.rows)
 

@@ -10,7 +10,6 @@ from scipy.sparse import csr_array
 
 from noisyrec.cost import FLOPS, Cost, DataSize
 from noisyrec.data.matrix import lengths
-from noisyrec.models.contract import RankerModel
 from noisyrec.models.kept_items import MAX_ITEMS, KeptItemsModel, power
 from noisyrec.models.linear.ials import Confidence, LeastSquares
 from noisyrec.parallel import spans
@@ -26,12 +25,13 @@ SWEEP_SHARES = np.array([1, 1, 1, 1, 2, 8])
 GRAM_SHARE = 0.03
 
 
-class PrivateALS(KeptItemsModel, RankerModel):
-    """Each sweep solves the users' vectors u exactly, and scales them to a norm of 1.
+class PrivateALS(KeptItemsModel):
+    """iALS under central DP, for the user unit.
 
-    It then releases `U'U` and, for each item, the sum of its users' `u / sqrt(n)`. Each has a
-    sensitivity of 1. Chien et al. release each item's sum of `u u'` too; here it is estimated from
-    those two and the counts, which gives better lists than paying for it.
+    Each sweep solves the users' vectors u exactly, and scales them to a norm of 1. It then releases
+    `U'U` and, for each item, the sum of its users' `u / sqrt(n)`. Each has a sensitivity of 1.
+    Chien et al. release each item's sum of `u u'` too; here it is estimated from those two and the
+    counts, which gives better lists than paying for it.
     """
 
     units = (USER,)
@@ -52,7 +52,7 @@ class PrivateALS(KeptItemsModel, RankerModel):
             self.recount(rows, budget)
             self.ranker = AlsRanker(*self.per_item(np.zeros((0, 0))), confidence)
             return
-        n_users, counts = budget.users(rows), self.item_counts[self.order[: self.n_kept]]
+        n_users, counts = budget.users(rows), self.item_counts[self.head]
         by_rule = min(max(round(math.sqrt(power(n_users, budget)) / 6), 2), MAX_DIMENSION)
         width = min(private_dimension or by_rule, self.n_kept)
         self.chosen = {**self.chosen, "private_dimension": width}

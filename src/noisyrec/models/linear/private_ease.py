@@ -10,7 +10,6 @@ from scipy.sparse import csr_array
 
 from noisyrec.cost import FLOPS, Cost, DataSize
 from noisyrec.data.matrix import lengths
-from noisyrec.models.contract import RankerModel
 from noisyrec.models.kept_items import MAX_ITEMS, KeptItemsModel
 from noisyrec.privacy.budgets.budget import INTERACTION, USER, Budget
 from noisyrec.serving.kept_ranker import EaseRanker
@@ -68,7 +67,7 @@ def patterns(gram: np.ndarray, deviation: float) -> tuple[np.ndarray, np.ndarray
     return denoised(gram, deviation)
 
 
-class PrivateEASE(KeptItemsModel, RankerModel):
+class PrivateEASE(KeptItemsModel):
     """EASE under central DP. Its ridge is `ridge_share` times the largest eigenvalue."""
 
     units = (USER, INTERACTION)

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from noisyrec.cost import FLOPS, Cost, DataSize
 from noisyrec.data.matrix import lengths, pairs
-from noisyrec.models.kept_items import MAX_ITEMS, KeptItemsModel, power, unit_rows
+from noisyrec.models.kept_items import MAX_ITEMS, FunctionRanker, KeptItemsModel, power, unit_rows
 from noisyrec.parallel import spans
 from noisyrec.privacy.budgets.budget import USER, Budget
 from noisyrec.values import Passes, Rate, Size, Width
@@ -101,6 +101,7 @@ class PrivateMultVAE(KeptItemsModel):
         private_step_size: Rate = 0.04,
     ) -> None:
         kept = self.keep_items(rows, budget, max_items, MARGIN)
+        self.ranker = FunctionRanker(self.item_counts, self.is_kept, self.kept_scores)
         n_users = budget.users(rows)
         strength = math.sqrt(power(n_users, budget))
         width = private_dimension or min(max(round(strength / 4), 2), MAX_DIMENSION)
@@ -120,7 +121,7 @@ class PrivateMultVAE(KeptItemsModel):
         settings = {"private_dimension": width, "private_steps": steps, "sample_rate": rate}
         self.chosen = {**self.chosen, **settings}
         self.table = random.normal(0, 0.1, (self.n_kept, width + 1)).astype(np.float32)
-        self.table[:, -1] = np.log(self.item_counts[self.order[: self.n_kept]]) / BIAS_INPUT
+        self.table[:, -1] = np.log(self.item_counts[self.head]) / BIAS_INPUT
         momentum = np.zeros_like(self.table)
         for gradient in gradients:
             # One scale for all cells: Adam's own for each would mostly measure the noise.
