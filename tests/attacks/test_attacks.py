@@ -16,7 +16,7 @@ from noisyrec.analysis.results.group import Group
 from noisyrec.analysis.statistics.attack_measures import measure
 from noisyrec.analysis.statistics.attack_summary import summarise
 from noisyrec.attacks import Guesses, Successes, Truth, attribute, membership, relink
-from noisyrec.attacks.checks import checked_results
+from noisyrec.attacks.contract import checked_results
 from noisyrec.attacks.queries import Queries
 from noisyrec.errors import UserError
 from noisyrec.privacy.mechanisms.randomized_response import flip_chance, randomized_response

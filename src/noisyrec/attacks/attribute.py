@@ -3,7 +3,6 @@
 import math
 import warnings
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -36,6 +35,7 @@ class Stereotypes:
         self.true_and_seen = seen.multiply(true).tocsc()
 
     def log_odds(self, users: np.ndarray, in_group: np.ndarray, folds: Folds) -> np.ndarray:
+        """Return each user's log odds of being in the group, learnt from their fold's teachers."""
         found = np.zeros(len(users))
         for teachers, guessed in folds:
             counts = self._by_band(users[teachers], in_group[teachers])[users]
@@ -92,27 +92,22 @@ def from_rows(rows: csr_array, truth: Truth, random: np.random.Generator) -> Ite
     A mechanism can cancel what a linear classifier sees, so `Stereotypes` joins it.
     """
     stereotypes = Stereotypes(rows, truth.train)
-    for guesses, folds in _linear(rows, lengths(truth.train) > 0, truth, random):
-        more = stereotypes.log_odds(guesses.users, guesses.right_answers, folds)
-        yield _guessed(replace(guesses, scores=guesses.scores + more), folds)
+    return _guesses(rows, lengths(truth.train) > 0, truth, random, stereotypes)
 
 
 def from_lists(lists: csr_array, truth: Truth, random: np.random.Generator) -> Iterator[Guesses]:
     """Guess each attribute from the list that the user is shown."""
-    return (_guessed(*one) for one in _linear(lists, lengths(truth.test) > 0, truth, random))
+    return _guesses(lists, lengths(truth.test) > 0, truth, random)
 
 
-def _guessed(guesses: Guesses, folds: Folds) -> Guesses:
-    """Leave out the users who only taught the classifier, and were never guessed."""
-    at = np.sort(np.concatenate([guessed for _, guessed in folds]))
-    users, answers, scores = guesses.users[at], guesses.right_answers[at], guesses.scores[at]
-    return replace(guesses, users=users, right_answers=answers, scores=scores)
-
-
-def _linear(
-    seen: csr_array, targets: np.ndarray, truth: Truth, random: np.random.Generator
-) -> Iterator[tuple[Guesses, Folds]]:
-    """Yield a linear classifier's log odds for each value of each attribute.
+def _guesses(
+    seen: csr_array,
+    targets: np.ndarray,
+    truth: Truth,
+    random: np.random.Generator,
+    stereotypes: Stereotypes | None = None,
+) -> Iterator[Guesses]:
+    """Yield the log odds of each value of each attribute, from a linear classifier.
 
     It learns from other users' outputs of the same setting, so it knows the noise. Users whose
     value is unknown or too rare to learn are left out.
@@ -136,11 +131,17 @@ def _linear(
                 classifier.fit(vectors[users[teachers]], labels[teachers])
             chances[guessed] = classifier.predict_proba(vectors[users[guessed]])
         scores = logit(chances.clip(1e-9, 1 - 1e-9))
+        # Any other users only taught the classifier.
+        asked = np.sort(np.concatenate([guessed for _, guessed in folds]))
         for at, value in enumerate(values.cat.categories[codes]):
-            yield Guesses(users, labels == at, scores[:, at], attribute, value, True), folds
+            has_it = labels == at
+            if stereotypes:
+                scores[:, at] += stereotypes.log_odds(users, has_it, folds)
+            yield Guesses(users[asked], has_it[asked], scores[asked, at], attribute, value, True)
 
 
 def _equally_long(seen: csr_array) -> csr_array | np.ndarray:
+    """Return each user's row over the most frequent items, scaled to a norm of `LENGTH`."""
     counts = np.bincount(seen.indices, minlength=seen.shape[1])
     kept = np.sort(np.argsort(-counts, kind="stable")[:MAX_ITEMS])
     seen = seen[:, kept]

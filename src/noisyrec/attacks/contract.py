@@ -4,15 +4,18 @@ The name of its first parameter says what it sees: `rows`, `lists` or `model`. I
 result, or yields several. docs/attacks.md has an example.
 """
 
-from __future__ import annotations
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+import numpy as np
+from scipy.sparse import csr_array
+
+from noisyrec.errors import UserError
 
 if TYPE_CHECKING:
-    import numpy as np
     import pandas as pd
-    from scipy.sparse import csr_array
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,7 @@ class Truth:
     train: csr_array
     test: csr_array
     profiles: csr_array
-    attributes: pd.DataFrame
+    attributes: "pd.DataFrame"
 
 
 @dataclass(frozen=True)
@@ -75,3 +78,49 @@ class Successes:
     name: str
     users: np.ndarray
     chances: np.ndarray
+
+
+def checked_results(returned: Any, n_users: int) -> list[Guesses | Successes]:
+    """Return an attack's results with NumPy arrays in them, or say what is wrong with them."""
+    results = list(returned) if isinstance(returned, Iterable) else [returned]
+    if not all(isinstance(one, Guesses | Successes) for one in results):
+        raise UserError(
+            f"it should return `Guesses` or `Successes`, not {type(returned).__name__}. "
+            "See docs/attacks.md."
+        )
+    names = [
+        (one.attribute, one.attribute and one.value) if isinstance(one, Guesses) else one.name
+        for one in results
+    ]
+    if max(Counter(names).values(), default=0) > 1:
+        raise UserError(
+            "two of its results would have the same name. Join them, or give each its own "
+            "`attribute` and `value`, or `name`."
+        )
+    return [_checked(one, n_users) for one in results]
+
+
+def _checked(result: Guesses | Successes, n_users: int) -> Guesses | Successes:
+    users = np.asarray(result.users)
+    if users.ndim != 1 or not np.isin(users, np.arange(n_users)).all():
+        raise UserError(f"`users` should be a flat array of user numbers below {n_users}.")
+
+    def numbers(name: str) -> np.ndarray:
+        values = np.asarray(getattr(result, name))
+        if values.shape != users.shape or values.dtype.kind not in "biuf":
+            raise UserError(f"`{name}` should hold a number for each of the {len(users)} `users`.")
+        if not np.isfinite(values).all():
+            raise UserError(f"`{name}` holds NaN or infinity. Return finite numbers.")
+        return values
+
+    if isinstance(result, Successes):
+        chances = numbers("chances").astype(float)
+        if ((chances < 0) | (chances > 1)).any():
+            raise UserError("`chances` should lie between 0 and 1.")
+        return replace(result, users=users.astype(int), chances=chances)
+    answers = numbers("right_answers")
+    if not np.isin(answers, (0, 1)).all():
+        raise UserError("`right_answers` should hold only True and False.")
+    return replace(
+        result, users=users.astype(int), right_answers=answers > 0, scores=numbers("scores")
+    )
