@@ -7,8 +7,14 @@ from samples import matrix, orders, random_rows
 from scipy.spatial.distance import jensenshannon
 
 from noisyrec.data.items.item_classes import TAIL
-from noisyrec.models.reranking.bonuses import calibrated, calibrated_niche, xquad, xquad_product
-from noisyrec.models.reranking.greedy import Tastes, rerank
+from noisyrec.models.rerankers import (
+    Tastes,
+    calibrated,
+    calibrated_niche,
+    rerank,
+    xquad,
+    xquad_product,
+)
 
 
 def calibration(shares, classes):
@@ -57,8 +63,8 @@ def test_reranking_equals_the_papers_greedy_search(bonus, formula, seed, weight,
 def test_the_niche_reranker_leaves_mainstream_users_alone():
     shares = np.array([[0.1, 0.3, 0.6], [0.6, 0.4, 0], [0, 0.9, 0.1], [0.3, 0.7, 0]])
     counts = np.tile([2.0, 1, 0], (4, 1))
-    expected = calibrated(shares, counts) * [[1], [0], [1], [0]]
-    assert np.array_equal(calibrated_niche(shares, counts), expected)
+    expected = calibrated(shares, counts, None) * [[1], [0], [1], [0]]
+    assert np.array_equal(calibrated_niche(shares, counts, None), expected)
 
 
 def test_tastes_by_hand():
