@@ -10,8 +10,9 @@ from scipy.sparse import csr_array
 from noisyrec.data.matrix import lengths, pairs
 from noisyrec.errors import UserError
 from noisyrec.models.ranking import FirstItems, HeadScorer
-from noisyrec.models.scores import BLOCK_CELLS, Scorer, checked_scores
+from noisyrec.models.scores import Scorer, checked_scores
 from noisyrec.parallel import spans
+from noisyrec.serving.ranker import BLOCK_CELLS
 
 
 @dataclass(frozen=True)

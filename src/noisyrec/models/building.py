@@ -1,4 +1,4 @@
-"""From a model's `module:Class` to an object of it."""
+"""Loading a model's class, and constructing it with the inputs that it asks for."""
 
 import copy
 import inspect
@@ -12,7 +12,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from noisyrec.loading import load, parameters_of
-from noisyrec.models.contract import Model, RankerModel, Scorer
+from noisyrec.models.contract import Model, RankerModel
+from noisyrec.models.scores import Scorer
 from noisyrec.serving.histories import Histories
 
 # What a constructor may ask to know of the items.
@@ -23,6 +24,7 @@ Built = TypeVar("Built", bound=Model)
 
 
 def model_class(reference: str) -> type[Model]:
+    """Load the class that `module:Class` names, as a subclass of `Model`."""
     found = load(reference)
     return found if issubclass(found, Model) else _adapted(found)
 
@@ -97,7 +99,10 @@ def reads_items(model: type[Model]) -> bool:
 def with_tuning(
     model: type[Model], settings: Mapping[str, Any], tuned: str | None
 ) -> dict[str, Any]:
-    """Add what tuning chose. That is done without DP, so a private model takes what it shares."""
+    """Return the settings with those that were chosen in the folder `tuned`, if there is one.
+
+    Tuning is done without DP, so a private model takes only the settings that it has too.
+    """
     chosen = json.loads(Path(tuned, "choice.json").read_text()) if tuned else {}
     names = parameters_of(model, 2) if model.units else chosen
     return {**settings, **{name: chosen[name] for name in chosen if name in names}}

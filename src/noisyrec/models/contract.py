@@ -16,8 +16,6 @@ from noisyrec.serving.histories import Histories
 from noisyrec.serving.ranker import Ranker, RankerScorer
 from noisyrec.values import Settings
 
-__all__ = ["Model", "RankerModel", "Scorer", "releasable"]
-
 
 class Model:
     """The base of a model. Its constructor fits it, and `scores` scores the items for users.

@@ -15,8 +15,9 @@ import numpy as np
 from noisyrec.cost import FLOPS, Cost, DataSize
 from noisyrec.lazy import torch
 from noisyrec.models.contract import Model
-from noisyrec.models.scores import BLOCK_CELLS, Scorer, checked_scores
+from noisyrec.models.scores import Scorer, checked_scores
 from noisyrec.parallel import spans
+from noisyrec.serving.ranker import BLOCK_CELLS
 
 
 class EpochModel(Model):

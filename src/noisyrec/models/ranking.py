@@ -9,8 +9,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from noisyrec.data.matrix import lengths, order_within, pairs, positions
-from noisyrec.models.scores import BLOCK_CELLS, Scorer, checked_scores
+from noisyrec.models.scores import Scorer, checked_scores
 from noisyrec.parallel import Workers, spans
+from noisyrec.serving.ranker import BLOCK_CELLS
 
 # f(user, number of held-out items): for each of those, the items that it competes with alone.
 Decoys = Callable[[int, int], np.ndarray]

@@ -8,9 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from noisyrec.errors import Diverged, UserError
-from noisyrec.serving.ranker import BLOCK_CELLS, RankerScorer
-
-__all__ = ["BLOCK_CELLS", "Scorer", "checked_scores", "load_scorers", "save_scorers"]
+from noisyrec.serving.ranker import RankerScorer
 
 MODEL_FILE = "model.bin"
 
