@@ -238,7 +238,8 @@ def test_our_models_pass_the_check_that_a_plug_in_must(release, monkeypatch, mod
         )
         times = {"columns": LISTED["columns"] | {"time": "day"}, "time_format": "unix"}
         configure(LISTED | times, protocols=["temporal"])
-    assert "Would release" in release(f"--to out --first --model {model} --epsilon 8 --dry-run")
+    day = "--as-of 2012-01-08" * (model in ("Hybrid", "Trending"))
+    assert "Would release" in release(f"--to o --first --model {model} --epsilon 8 --dry-run {day}")
 
 
 @pytest.fixture
@@ -263,20 +264,38 @@ def test_rows_from_the_day_of_as_of_on_are_left_out(release, timed, protocol, mo
     said = release(f"--to out --first --model {model} --epsilon 8 --as-of 2011-11-01")
     assert "Left out 1,200 of 2,800 rows, which are not from before 2011-11-01" in said
     served = noisyrec.load_release("out")
-    assert "Warning: ages" not in said
+    assert "hardly any user" not in said
     assert served.recommend([], k=1)[0] in ("sku-00", "sku-01")
     assert "sku-01" in served.recommend(["sku-01"], k=100)
     assert "what people did before 2011-11-01 (UTC)" in Path("out/card.html").read_text()
 
 
-def test_ages_are_counted_from_today_unless_a_day_is_given(release, timed):
+@pytest.mark.parametrize("model", ["Trending", "Hybrid"])
+def test_an_old_export_is_refused_unless_a_day_is_given(release, timed, model):
+    configure(timed | {"drop": {"item": "new"}}, protocols=["temporal"])
+    with Path("orders.csv").open("a") as file:
+        file.write(f"person0,sku-00,{datetime.now(UTC).date()}\n")  # One stray date hides nothing.
+    arguments = f"--to out --first --model {model} --epsilon 8"
+    said = release(arguments)
+    assert "Give the day on which the export was made as --as-of" in said
+    assert "2011" not in said
+    assert nothing_came_out()
+    said = release(f"{arguments} --as-of 2012-06-01 --dry-run")
+    assert re.search("(?s)Would release.*Warning: hardly any user", said)
+    config = check_config(config_values(["config.yaml"]), [Path("config.yaml")])
+    assert "--as-of" in obstacles(config, "shop", "temporal", model, 1)[0]
+
+
+def test_ages_are_counted_from_today_for_a_fresh_export(release, timed):
     configure(timed | {"drop": {"item": "new"}}, protocols=["temporal"])
     today = str(datetime.now(UTC).date())
+    assert "Would release" in release("--to out --first --model Content --dry-run")  # No ages.
+    with Path("orders.csv").open("a") as file:
+        file.writelines(f"person{user},sku-09,{today}\n" for user in range(400))
     said = release("--to out --first --model Trending --epsilon 8")
-    # So long after the rows, the noise decides the list, which is what this warns of.
-    assert "days after the latest row" in said
-    assert "not from before" not in said
+    assert not re.search("hardly any user|not from before", said)
     assert card("out")["as_of"] >= today
+    assert noisyrec.load_release("out").recommend([], k=1) == ["sku-09"]
 
 
 def test_history_is_released_at_no_cost_and_an_early_day_is_refused(release, timed):

@@ -253,7 +253,7 @@ def test_a_comparison_says_when_a_release_is_outdated_or_has_seen_the_answers(sh
 
 
 def test_the_docs_calls_and_web_service_work_as_written(shop):
-    shop("--to model --model Hybrid")
+    shop("--to model --model Hybrid --as-of 2023-05-01")
     calls, service, *_ = examples("serving.md")
     exec(calls, {})
     exec(service, names := {})

@@ -26,7 +26,7 @@ from noisyrec.release.request import Request, trained_class
 from noisyrec.release.secure import Progress
 from noisyrec.release.source import ReleaseData, read_source
 from noisyrec.release.spending import entry_for, ledger_of, require_fitting_delta
-from noisyrec.release.training import Recipe, TrainedRelease
+from noisyrec.release.training import FRESH_DAYS, Recipe, TrainedRelease
 from noisyrec.serving.folder import write_release
 
 
@@ -55,6 +55,18 @@ def release(
     recipe = recipe_for(config, request, new, as_of)
     for note in recipe.data.notes:
         print(note, flush=True)
+    if recipe.is_stale:
+        stale = (
+            f"hardly any user has a row from the {FRESH_DAYS} days before "
+            f"{recipe.data.as_of:%Y-%m-%d}, which {request.model} counts ages from. It would see "
+            "nothing as recent, and its lists could be mere noise."
+        )
+        if not as_of:
+            raise UserError(
+                f"{stale} Nothing was spent. Give the day on which the export was made as --as-of. "
+                "The card shows that day, so do not take it from the latest row."
+            )
+        _say(f"Warning: {stale} To give another --as-of, stop with Ctrl-C, which costs nothing.")
     require_fitting_delta(ledger, new, recipe.data.histories.shape[0])
     _say("Trying the training once, at no cost.")
     with threadpool_limits(1), ExitStack() as room:

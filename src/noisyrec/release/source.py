@@ -24,11 +24,10 @@ from noisyrec.errors import UserError, naming
 from noisyrec.pipeline.cache.execute import run_job
 from noisyrec.pipeline.plan.plan import Planner
 from noisyrec.pipeline.plan.split_jobs import SplitJobs
-from noisyrec.serving.histories import MICROSECONDS_A_DAY, Histories
+from noisyrec.serving.histories import Histories
 
 # Of the rows. Where a public catalogue lacks the items of more, the files are unlikely to match.
 MOST_UNLISTED = 0.1
-STALE_DAYS = 14
 
 
 @dataclass(frozen=True)
@@ -82,7 +81,7 @@ def read_source(config: Config, dataset: str, protocol: str, as_of: datetime | N
     filters, notes = resolve.filters(config, dataset, protocol), [*data.warnings]
     with naming(next(iter(files.rows.values())).path):
         if as_of:
-            data = _before(data, as_of, notes, in_days)
+            data = _before(data, as_of, notes)
         if by_time:
             now = microseconds(as_of) if as_of and in_days else None
             random = np.random.default_rng()
@@ -103,8 +102,8 @@ def read_source(config: Config, dataset: str, protocol: str, as_of: datetime | N
     return ReleaseData(histories, ids, items, layout, is_public, filters, as_of, notes)
 
 
-def _before(data: Interactions, as_of: datetime, notes: list[str], in_days: bool) -> Interactions:
-    """Leave out the rows from `as_of` on. Note how many those are, and if the others are stale."""
+def _before(data: Interactions, as_of: datetime, notes: list[str]) -> Interactions:
+    """Leave out the rows from `as_of` on, and note how many those are."""
     if data.times is None:
         raise UserError("a release by date needs times. Name them as `columns: {time: NAME}`.")
     past, day = data.times < microseconds(as_of), f"{as_of:%Y-%m-%d %H:%M} UTC"
@@ -112,13 +111,6 @@ def _before(data: Interactions, as_of: datetime, notes: list[str], in_days: bool
         raise UserError(f"no row is from before {day}. Give a later day as --as-of.")
     if later := int((~past).sum()):
         notes.append(f"Left out {later:,} of {len(past):,} rows, which are not from before {day}.")
-    gap = (microseconds(as_of) - data.times[past].max()) // MICROSECONDS_A_DAY
-    if in_days and gap > STALE_DAYS:
-        notes.append(
-            f"Warning: ages are counted from {day}, {gap:,} days after the latest row. The model "
-            "will see nothing as recent, and may do worse than in the study. To count from the "
-            "day of the export, stop with Ctrl-C, which costs nothing, and give it as --as-of."
-        )
     return data.where(past)
 
 

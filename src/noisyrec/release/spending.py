@@ -10,6 +10,7 @@ from noisyrec.config.release import USUAL_PLANNED, Allowance
 from noisyrec.config.release_obstacles import has_public_catalogue, release_obstacles
 from noisyrec.config.schema import Config
 from noisyrec.errors import UserError
+from noisyrec.models.building import reads_ages
 from noisyrec.pipeline.plan.job import RESULTS
 from noisyrec.privacy.guarantees.risk import safe_delta
 from noisyrec.release.ledger import Entry, Ledger, rho_for
@@ -96,6 +97,8 @@ def obstacles(config: Config, dataset: str, protocol: str, model: str, epsilon: 
             "A release guesses nothing, and the config leaves the files' layout open. The command "
             "prints the lines to add, and spends nothing until they are there."
         )
+    if protocol == "temporal" and reads_ages(model_named(model).abilities):
+        found.append("Unless the export is fresh, add the day on which it was made as --as-of.")
     try:
         ledger = ledger_of(config, first=not config.release.ledger.expanduser().exists())
         ledger.require_room(ledger.entries(), entry_for(config, dataset, model, epsilon, Path()))

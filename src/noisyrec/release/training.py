@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 from noisyrec.config.lookup import is_own
 from noisyrec.data.items.public_items import PublicItems
 from noisyrec.errors import UserError
-from noisyrec.models.building import build, needs_ages, reads_items
+from noisyrec.models.building import build, needs_ages, reads_ages, reads_items
 from noisyrec.privacy.budgets.budget import USER, Budget
 from noisyrec.privacy.checks.probes import histories_of
 from noisyrec.privacy.checks.replay import replay_check
@@ -31,6 +31,8 @@ from noisyrec.serving.histories import Histories
 # Of the budget: for the number of users, and for a catalogue that is not public.
 USERS_PART, CATALOGUE_PART = 0.003, 0.25
 MIN_CATALOGUE = 2
+# Rows are stale unless this share of the users have one from so many days before `as_of`.
+FRESH_SHARE, FRESH_DAYS = 0.01, 14
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,18 @@ class Recipe:
                 raise self._too_few_items()
         public, budget = data.described(ids), self._budget(kind, left, users, progress)
         return TrainedRelease(self._fit(public, data.histories_over(ids), budget), public, users)
+
+    @property
+    def is_stale(self) -> bool:
+        """Whether the model reads ages in days, and would see next to nothing as recent.
+
+        It goes by a share of the users, so that one stray date neither hides that nor shows.
+        """
+        histories = self.data.histories
+        if not (histories.in_days and reads_ages(self.model)):
+            return False
+        users, _, ages = histories.events()
+        return len(np.unique(users[ages <= FRESH_DAYS])) < FRESH_SHARE * histories.shape[0]
 
     def rehearse(self) -> int:
         """Train once with noise that is thrown away, to meet any failure before the charge.
