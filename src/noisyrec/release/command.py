@@ -2,7 +2,6 @@
 
 import math
 import signal
-import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import datetime
@@ -11,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 from threadpoolctl import threadpool_limits
-from tqdm import tqdm
 
 from noisyrec.config import resolve
 from noisyrec.config.lookup import model_named
@@ -23,9 +21,10 @@ from noisyrec.release.card import card_of, page_of, write_card
 from noisyrec.release.ledger import Entry, Ledger
 from noisyrec.release.new_folder import require_free, room_kept, written_somewhere
 from noisyrec.release.request import Request, trained_class
-from noisyrec.release.secure import Progress
+from noisyrec.release.secure import SecureBudget
 from noisyrec.release.source import ReleaseData, read_source
 from noisyrec.release.spending import entry_for, ledger_of, require_fitting_delta
+from noisyrec.release.terminal import progress_bar, say
 from noisyrec.release.training import FRESH_DAYS, Recipe, TrainedRelease
 from noisyrec.serving.folder import write_release
 
@@ -42,7 +41,7 @@ def release(
     ledger = ledger_of(config, first)
     for entry in (earlier := ledger.entries()):
         if not entry.finished:
-            _say(
+            say(
                 f"The release to {entry.folder} on {entry.date[:10]} was killed, or is still "
                 f"running. Its charge of ε = {spelled_epsilon(entry.epsilon)} stays in the ledger."
             )
@@ -51,7 +50,7 @@ def release(
         raise UserError(f"release.ledger: {target} is to hold the release alone. Move the ledger.")
     new = entry_for(config, request.dataset, request.model, request.epsilon, target)
     ledger.require_room(earlier, new)
-    _say(f"Reading {request.dataset}.")
+    say(f"Reading {request.dataset}.")
     recipe = recipe_for(config, request, new, as_of)
     for note in recipe.data.notes:
         print(note, flush=True)
@@ -66,9 +65,9 @@ def release(
                 f"{stale} Nothing was spent. Give the day on which the export was made as --as-of. "
                 "The card shows that day, so do not take it from the latest row."
             )
-        _say(f"Warning: {stale} To give another --as-of, stop with Ctrl-C, which costs nothing.")
+        say(f"Warning: {stale} To give another --as-of, stop with Ctrl-C, which costs nothing.")
     require_fitting_delta(ledger, new, recipe.data.histories.shape[0])
-    _say("Trying the training once, at no cost.")
+    say("Trying the training once, at no cost.")
     with threadpool_limits(1), ExitStack() as room:
         room.enter_context(room_kept(target, recipe.rehearse()))
         describe = partial(
@@ -80,9 +79,9 @@ def release(
             page.write_text(page_of(card), encoding="utf-8")
             return [*_summary(config, request, card), f"Nothing was spent. Draft card: {page}"]
         with _charged(ledger, new) as entries:
-            _say(f"Training {request.model} at ε = {spelled_epsilon(new.epsilon)}.")
-            with _shown_progress() as progress:
-                trained = recipe.train(progress=progress)
+            say(f"Training {request.model} at ε = {spelled_epsilon(new.epsilon)}.")
+            with progress_bar("Drawing noise", "numbers") as bar:
+                trained = recipe.train(partial(SecureBudget, bar=bar))
             card = describe(entries, trained=trained)
             # From here on the model is kept: Ctrl-C would have to discard it, and saves no time.
             room.close()
@@ -126,11 +125,11 @@ def _charged(ledger: Ledger, new: Entry) -> Iterator[list[Entry]]:
         yield (entries := ledger.charge(new))
     except (KeyboardInterrupt, _NotWritten):
         ledger.refund(new)
-        _say("No model came out, so the charge was taken back. Nothing was spent.")
+        say("No model came out, so the charge was taken back. Nothing was spent.")
         raise
     except Exception:
         if entries:
-            _say("This failure may follow from the data, so the charge stays in the ledger.")
+            say("This failure may follow from the data, so the charge stays in the ledger.")
             ledger.finish(new, "")
         raise
 
@@ -150,25 +149,6 @@ def _write(folder: Path, card: dict[str, Any], data: ReleaseData, trained: Train
         as_of=card["as_of"] if data.histories.in_days else None,
         catalogue=catalogue,
     )
-
-
-@contextmanager
-def _shown_progress() -> Iterator[Progress]:
-    # Away from a terminal, each update is a line.
-    seconds = 0.2 if sys.stderr.isatty() else 15
-    earlier = 0
-    with tqdm(
-        desc="Drawing noise", unit=" numbers", delay=1, mininterval=seconds, leave=False
-    ) as bar:
-
-        def progress(done: int, cells: int) -> None:
-            nonlocal earlier
-            bar.total = earlier + cells  # How many sums follow depends on those so far.
-            bar.update(earlier + done - bar.n)
-            if done == cells:
-                earlier += cells
-
-        yield progress
 
 
 def _summary(config: Config, request: Request, card: dict[str, Any]) -> Iterator[str]:
@@ -201,7 +181,3 @@ def _summary(config: Config, request: Request, card: dict[str, Any]) -> Iterator
         f"It is release {card['releases']} in {config.release.ledger}{planned}. They add up to ε = "
         f"{spelled_epsilon(total)}, of a limit of {allowance.total_epsilon:g}."
     )
-
-
-def _say(line: str) -> None:
-    print(line, file=sys.stderr, flush=True)

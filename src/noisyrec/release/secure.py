@@ -5,7 +5,6 @@ docs/release.md shows why the Gaussian DP of a study holds for it too.
 """
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -23,8 +22,6 @@ CELLS_AT_ONCE = 20_000
 SMOOTHING = 4.0
 # A user votes for at most this many items, drawn from their own.
 MAX_VOTES = 200
-# f(cells that are done, cells of this sum)
-Progress = Callable[[int, int], None]
 
 
 class SecureBudget(IntegerBudget):
@@ -38,9 +35,9 @@ class SecureBudget(IntegerBudget):
         delta: float,
         part: float = 1.0,
         users: int | None = None,
-        progress: Progress = lambda done, cells: None,
+        bar: Any = None,
     ) -> None:
-        self._part, self._progress = part, progress
+        self._part, self._bar = part, bar
         # Only a rehearsal draws from this generator.
         super().__init__(epsilon, delta, USER, np.random.default_rng(), users)
         # What OpenDP itself charges for all that was released.
@@ -58,9 +55,12 @@ class SecureBudget(IntegerBudget):
         # Each cell has noise of its own, so drawing it in pieces changes nothing.
         cells = total.ravel()
         noised = np.empty_like(cells)
+        if self._bar is not None:
+            self._bar.total += len(cells)  # How many sums follow depends on those so far.
         for piece in spans(len(cells), CELLS_AT_ONCE):
             noised[piece] = gaussian(cells[piece].tolist())
-            self._progress(piece.stop, len(cells))
+            if self._bar is not None:
+                self._bar.update(piece.stop - piece.start)
         return noised.reshape(total.shape)
 
 

@@ -2,7 +2,7 @@
 
 import math
 import pickle
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,13 +17,7 @@ from noisyrec.privacy.budgets.budget import USER, Budget
 from noisyrec.privacy.checks.probes import histories_of
 from noisyrec.privacy.checks.replay import replay_check
 from noisyrec.release.ledger import Entry
-from noisyrec.release.secure import (
-    Progress,
-    RehearsalBudget,
-    SecureBudget,
-    frequent_items,
-    sure_items,
-)
+from noisyrec.release.secure import RehearsalBudget, SecureBudget, frequent_items, sure_items
 from noisyrec.release.source import ReleaseData
 from noisyrec.serving.folder import require_storable
 from noisyrec.serving.histories import Histories
@@ -54,9 +48,7 @@ class Recipe:
     data: ReleaseData
     charge: Entry
 
-    def train(
-        self, kind: type[SecureBudget] = SecureBudget, progress: Progress = lambda done, cells: None
-    ) -> TrainedRelease:
+    def train(self, kind: Callable[..., SecureBudget]) -> TrainedRelease:
         """Count the users, choose the items unless they are public, and fit the model."""
         data, rows, left = self.data, self.data.histories.rows, 1 - USERS_PART
         if not self.charge.rho:
@@ -69,7 +61,7 @@ class Recipe:
         if data.items is not None and data.is_public:
             ids = data.items.index
         else:
-            budget, left = self._budget(kind, CATALOGUE_PART, None, progress), left - CATALOGUE_PART
+            budget, left = self._budget(kind, CATALOGUE_PART), left - CATALOGUE_PART
             # Sorted, so that their order says nothing.
             chosen = frequent_items(rows, budget, self.charge.catalogue_delta)
             ids = data.item_ids[chosen].sort_values()
@@ -77,7 +69,7 @@ class Recipe:
                 ids = ids.difference(data.items.attrs["left_out"])
             if len(ids) < MIN_CATALOGUE:
                 raise self._too_few_items()
-        public, budget = data.described(ids), self._budget(kind, left, users, progress)
+        public, budget = data.described(ids), self._budget(kind, left, users)
         return TrainedRelease(self._fit(public, data.histories_over(ids), budget), public, users)
 
     @property
@@ -163,10 +155,9 @@ class Recipe:
             self.model, histories.rows, random, self.settings, timed, budget=budget, **inputs
         )
 
-    def _budget(self, kind: type[SecureBudget], part: float, *more: Any) -> SecureBudget:
-        return kind(
-            self.charge.epsilon, self.charge.delta - self.charge.catalogue_delta, part, *more
-        )
+    def _budget(self, kind: Callable[..., SecureBudget], part: float, *users: int) -> SecureBudget:
+        delta = self.charge.delta - self.charge.catalogue_delta
+        return kind(self.charge.epsilon, delta, part, *users)
 
     def _too_few_items(self) -> UserError:
         return UserError(

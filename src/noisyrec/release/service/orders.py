@@ -1,6 +1,5 @@
 """Reading a file of users' rows for a release, and making all their lists."""
 
-import sys
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -9,7 +8,6 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from tqdm import tqdm
 
 from noisyrec.config.check import check_config
 from noisyrec.config.datasets import DATASETS
@@ -24,6 +22,7 @@ from noisyrec.data.sources import find_clock, load_rows
 from noisyrec.data.splits import positives
 from noisyrec.errors import UserError, no_such_file
 from noisyrec.parallel import Workers, spans
+from noisyrec.release.terminal import progress_bar
 from noisyrec.serving.folder import StoredRelease
 from noisyrec.serving.histories import Histories
 from noisyrec.serving.inputs import UNKNOWN, ItemNumbers
@@ -178,10 +177,7 @@ class Orders:
 
         workers = Workers(cores)
         blocks = spans(len(users), min(max(1, BLOCK_CELLS // shape[1]), 1024))
-        seconds = 0.2 if sys.stderr.isatty() else 15  # Away from a terminal, each update is a line.
-        with tqdm(
-            total=len(users), unit=" users", delay=1, mininterval=seconds, leave=False
-        ) as bar:
+        with progress_bar("Making lists", "users", len(users)) as bar:
             for part in spans(len(blocks), BLOCKS_AT_ONCE):
                 yield pd.concat(workers.map(of_block, blocks[part]), ignore_index=True)
                 bar.update(blocks[part][-1].stop - bar.n)
