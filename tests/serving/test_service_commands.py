@@ -8,6 +8,7 @@ from contextlib import closing
 from http.client import HTTPConnection
 from pathlib import Path
 from threading import Thread
+from unittest.mock import patch
 from wsgiref.simple_server import WSGIRequestHandler, make_server
 
 import numpy as np
@@ -19,6 +20,7 @@ from scipy.stats import ttest_rel
 
 import noisyrec
 from noisyrec import cli
+from noisyrec.data.splits import positives
 from noisyrec.serving.recent import HistoryRanker
 
 SHELVES = ["garden", "kitchen", "toys"]
@@ -230,6 +232,16 @@ def test_a_comparison_worked_by_hand(command):
         assert words in said
     assert "no row from 2024-01-01 on" in command("compare r.csv --since 2024-01-01 ours.csv")
     assert "`rank` or `score`" in command("compare r.csv --since 2023-02-01 r.csv")
+
+
+def test_a_comparison_finds_the_positives_once_for_each_period(command):
+    for name in "ab":
+        by_genre(name=name, epsilon=0, card={"filters": {"threshold": 4}})
+    rows = (f"u{n},{101 + n + 6 * m},5,2023-0{m + 1}-01" for n in range(3) for m in range(2))
+    Path("r.csv").write_text("\n".join(["user,item,rating,date", *rows]))
+    with patch.object(positives, "merged", wraps=positives.merged) as merged:
+        assert re.search(r"  b +1.0000", command("compare r.csv --since 2023-02-01 a b"))
+    assert merged.call_count == 2
 
 
 def test_a_comparison_says_when_a_release_is_outdated_or_has_seen_the_answers(shop, command):

@@ -65,7 +65,7 @@ def write_lists(
             f"The release does not know the items of {(~is_known).sum():,} rows "
             f"({1 - is_known.mean():.1%}), such as {example!r}. `noisyrec add-items` takes them in."
         )
-    if unread := len(users) - len(np.unique(rows.users[is_known & read.are_positives()])):
+    if unread := len(users) - len(np.unique(rows.users[is_known & read.are_positives])):
         yield f"{unread:,} users have no row that counts, and were served as new users are."
     if served < len(users):
         yield f"{len(users) - served:,} users got no list, since the model has nothing for them."

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -119,10 +120,11 @@ class Orders:
             )
         return replace(self, data=data.where(kept))
 
+    @cached_property
     def are_positives(self) -> np.ndarray:
-        """Mark the rows whose pair of user and item reaches the threshold."""
+        """For each row, whether its pair of user and item reaches the threshold."""
         rows, feedback = self.data.rows, self.data.feedback
-        told = rows.values > 0 if feedback == "counts" else np.ones(len(rows), bool)
+        told = positives.telling(self.data)
         if self.threshold is None or not told.any():
             return told
         pairs = positives.merged(rows.where(told), self.data, {})
@@ -152,7 +154,7 @@ class Orders:
         allowed: np.ndarray | None = None,
     ) -> Iterator[pd.DataFrame]:
         """Yield the lists of `users` in parts, with the release's numbers for the items."""
-        data, liked = self.data, self.are_positives()
+        data, liked = self.data, self.are_positives
         owners, items = data.rows.users, self.item_numbers(release)[data.rows.items]
         in_days = release.as_of is not None and data.times is not None
         clock = data.times if in_days or data.order is None else data.order

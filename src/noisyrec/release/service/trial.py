@@ -91,7 +91,7 @@ class Trial:
 
 
 def _positives(orders: Orders) -> csr_array:
-    rows = orders.data.rows.where(orders.are_positives())
+    rows = orders.data.rows.where(orders.are_positives)
     return from_pairs(rows.users, rows.items, orders.data.index.shape)
 
 
