@@ -1,6 +1,5 @@
 """Releases' folders for tests, written without the ledger or the noise."""
 
-import json
 import tarfile
 from pathlib import Path
 
@@ -9,7 +8,7 @@ from samples import ROOT, matrix
 
 import noisyrec
 from noisyrec.serving.content import ContentRanker
-from noisyrec.serving.folder import FORMAT_VERSION, write_release
+from noisyrec.serving.folder import FORMAT_VERSION, StoredRelease, write_release
 
 MODELS = ["Hybrid", "Content", "EASE", "iALS"]
 # Those of the stored folders' lists.json.
@@ -26,8 +25,8 @@ def stored(format_version):
 def released(ranker, ids, name="m", epsilon=1, card=(), **settings):
     Path(name).mkdir()
     card = dict(card, format_version=FORMAT_VERSION, model="M", items=len(ids), epsilon=epsilon)
-    Path(name, "card.json").write_text(json.dumps(card))
-    write_release(Path(name), list(ids), ranker, model="M", **settings)
+    listed = np.ones(len(ids), bool)
+    write_release(Path(name), StoredRelease("M", list(ids), listed, ranker, card=card, **settings))
     return noisyrec.load_release(name)
 
 

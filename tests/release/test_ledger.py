@@ -19,8 +19,7 @@ from samples import ROOT
 import noisyrec
 from noisyrec.config.release import Allowance
 from noisyrec.errors import UserError
-from noisyrec.release import command as steps
-from noisyrec.release import ledger
+from noisyrec.release import ledger, new_folder
 from noisyrec.release.secure import SecureBudget
 
 OLD_LEDGER = ROOT / "tests" / "stored" / "ledger-format-1.json"
@@ -188,11 +187,11 @@ def test_ctrl_c_takes_the_charge_back(ctrl_c, release, monkeypatch, earlier):
 
 
 def test_ctrl_c_does_not_discard_a_trained_model(ctrl_c, release, monkeypatch):
-    def write_card(*arguments, write=steps.write_card):
+    def write_release(*arguments, write=new_folder.write_release):
         signal.raise_signal(signal.SIGINT)
         write(*arguments)
 
-    monkeypatch.setattr(steps, "write_card", write_card)
+    monkeypatch.setattr(new_folder, "write_release", write_release)
     assert "Released" in release(f"--to out --first {EASE} 2")
     assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
 
@@ -235,12 +234,12 @@ def test_a_full_disk_is_met_before_the_charge(release):
 def test_a_disk_that_fills_later_loses_neither_model_nor_budget(release, monkeypatch, full_disks):
     failures = iter(range(full_disks))
 
-    def write_release(*arguments, write=steps.write_release, **settings):
+    def write_release(*arguments, write=new_folder.write_release):
         if next(failures, None) is not None:
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-        write(*arguments, **settings)
+        write(*arguments)
 
-    monkeypatch.setattr(steps, "write_release", write_release)
+    monkeypatch.setattr(new_folder, "write_release", write_release)
     monkeypatch.setattr(tempfile, "tempdir", tempfile.mkdtemp(dir=Path.cwd()))
     said = release(f"--to out --first {EASE} 2")
     if full_disks == 1:

@@ -1,6 +1,5 @@
 """The privacy card: what a release promises and what it does not, as JSON and as one page."""
 
-import json
 import math
 from collections.abc import Sequence
 from decimal import Decimal
@@ -161,11 +160,4 @@ def page_of(card: dict[str, Any]) -> str:
         epsilon=spelled_epsilon(card["epsilon"]),
         delta=f"{Decimal(repr(card['delta'])):f}",
         factor=spelled_epsilon(factor) if factor else f"e^{card['epsilon']:g}",
-    )
-
-
-def write_card(folder: Path, card: dict[str, Any]) -> None:
-    (folder / "card.html").write_text(page_of(card), encoding="utf-8")
-    (folder / "card.json").write_text(
-        json.dumps(card, indent=2, ensure_ascii=False) + "\n", encoding="utf-8"
     )

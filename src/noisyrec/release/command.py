@@ -17,16 +17,15 @@ from noisyrec.config.release import Allowance
 from noisyrec.config.schema import Config
 from noisyrec.errors import UserError
 from noisyrec.privacy.guarantees.guarantee import spelled_epsilon
-from noisyrec.release.card import card_of, page_of, write_card
+from noisyrec.release.card import card_of, page_of
 from noisyrec.release.ledger import Entry, Ledger
-from noisyrec.release.new_folder import require_free, room_kept, written_somewhere
+from noisyrec.release.new_folder import NotWritten, require_free, room_kept, write_somewhere
 from noisyrec.release.request import Request, trained_class
 from noisyrec.release.secure import SecureBudget
-from noisyrec.release.source import ReleaseData, read_source
+from noisyrec.release.source import read_source
 from noisyrec.release.spending import entry_for, ledger_of, require_fitting_delta
 from noisyrec.release.terminal import progress_bar, say
-from noisyrec.release.training import FRESH_DAYS, Recipe, TrainedRelease
-from noisyrec.serving.folder import write_release
+from noisyrec.release.training import FRESH_DAYS, Recipe
 
 
 def release(
@@ -88,11 +87,7 @@ def release(
             room.callback(
                 signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.SIG_IGN)
             )
-            write = partial(_write, card=card, data=recipe.data, trained=trained)
-            try:
-                folder, failure = written_somewhere(target, write)
-            except OSError as error:
-                raise _NotWritten(f"{target} could not be written: {error.strerror}.") from None
+            folder, failure = write_somewhere(target, recipe.to_store(trained, card))
         with suppress(OSError):  # The charge is safe. At worst, later commands say it was killed.
             ledger.finish(new, str(folder))
     if failure:
@@ -113,17 +108,13 @@ def recipe_for(config: Config, request: Request, new: Entry, as_of: datetime | N
     return Recipe(trained_class(model), settings(config, dataset, model), data, new)
 
 
-class _NotWritten(UserError):
-    """No disk took the trained model, and nothing of it was left behind."""
-
-
 @contextmanager
 def _charged(ledger: Ledger, new: Entry) -> Iterator[list[Entry]]:
     """Charge the ledger, and refund it if the block fails for a reason other than the rows."""
     entries = None
     try:
         yield (entries := ledger.charge(new))
-    except (KeyboardInterrupt, _NotWritten):
+    except (KeyboardInterrupt, NotWritten):
         ledger.refund(new)
         say("No model came out, so the charge was taken back. Nothing was spent.")
         raise
@@ -132,23 +123,6 @@ def _charged(ledger: Ledger, new: Entry) -> Iterator[list[Entry]]:
             say("This failure may follow from the data, so the charge stays in the ledger.")
             ledger.finish(new, "")
         raise
-
-
-def _write(folder: Path, card: dict[str, Any], data: ReleaseData, trained: TrainedRelease) -> None:
-    write_card(folder, card)
-    catalogue = None
-    if data.items is not None:
-        encoding = trained.public.encoding.to_plain()
-        catalogue = {"public": data.is_public, "encoding": encoding, "layout": data.public_layout()}
-    write_release(
-        folder,
-        list(trained.public.table.index),
-        trained.model.ranker,
-        model=card["model"],
-        repeats=data.histories.repeats,
-        as_of=card["as_of"] if data.histories.in_days else None,
-        catalogue=catalogue,
-    )
 
 
 def _summary(config: Config, request: Request, card: dict[str, Any]) -> Iterator[str]:

@@ -3,16 +3,22 @@
 import errno
 import os
 import shutil
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory, TemporaryFile, mkdtemp
 from uuid import uuid4
 
 from noisyrec.errors import UserError
 from noisyrec.files import PARTIAL, publish
+from noisyrec.release.card import page_of
+from noisyrec.serving.folder import StoredRelease, write_release
 
 _BLOCK = 1 << 20
+
+
+class NotWritten(UserError):
+    """No disk took the trained model, and nothing of it was left behind."""
 
 
 def require_free(target: Path) -> None:
@@ -41,9 +47,8 @@ def _can_be_moved(empty: Path) -> bool:
     return True
 
 
-@contextmanager
-def new_folder(target: Path) -> Iterator[Path]:
-    """Yield a folder to write in, which becomes `target` if the block succeeds.
+def write_folder(target: Path, release: StoredRelease) -> None:
+    """Write a release and its card's page to a hidden folder, which then becomes `target`.
 
     Until then no other account can read it, so a failure has shown nothing to anyone.
     """
@@ -52,7 +57,8 @@ def new_folder(target: Path) -> Iterator[Path]:
     with TemporaryDirectory(prefix=PARTIAL, dir=target.parent) as hidden:
         staging = Path(hidden, target.name)
         staging.mkdir()
-        yield staging
+        (staging / "card.html").write_text(page_of(release.card), encoding="utf-8")
+        write_release(staging, release)
         publish(staging, target)  # It fails if a folder with files has appeared there since.
 
 
@@ -73,23 +79,20 @@ def room_kept(target: Path, size: int) -> Iterator[None]:
         yield
 
 
-def written_somewhere(target: Path, write: Callable[[Path], None]) -> tuple[Path, str | None]:
-    """Write a folder to `target`, or else to the system's temporary folder, so that it is kept.
+def write_somewhere(target: Path, release: StoredRelease) -> tuple[Path, str | None]:
+    """Write a release to `target`, or else to the system's temporary folder, so that it is kept.
 
     Return where it is, and why `target` failed if it did. If both fail, nothing stays behind.
     """
     try:
-        with new_folder(target) as folder:
-            write(folder)
+        write_folder(target, release)
         return target, None
     except (OSError, UserError) as error:
-        with suppress(OSError):
-            spare = Path(mkdtemp(prefix="noisyrec-release-"), target.name)
-            try:
-                with new_folder(spare) as folder:
-                    write(folder)
-                return spare, str(error)
-            except BaseException:
-                shutil.rmtree(spare.parent, ignore_errors=True)
-                raise
-        raise
+        failure = str(error)
+    with suppress(OSError), ExitStack() as undo:
+        spare = Path(mkdtemp(prefix="noisyrec-release-"), target.name)
+        undo.callback(shutil.rmtree, spare.parent)
+        write_folder(spare, release)
+        undo.pop_all()
+        return spare, failure
+    raise NotWritten(f"{target} could not be written: {failure}")

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import ndtri
+from tqdm import tqdm
 
 from noisyrec.data.matrix import from_pairs, pairs, shuffled_positions
 from noisyrec.models.kept_items import release_counts, unit_rows
@@ -37,7 +38,7 @@ class SecureBudget(IntegerBudget):
         users: int | None = None,
         bar: Any = None,
     ) -> None:
-        self._part, self._bar = part, bar
+        self._part, self._bar = part, tqdm(total=0, disable=True) if bar is None else bar
         # Only a rehearsal draws from this generator.
         super().__init__(epsilon, delta, USER, np.random.default_rng(), users)
         # What OpenDP itself charges for all that was released.
@@ -55,12 +56,10 @@ class SecureBudget(IntegerBudget):
         # Each cell has noise of its own, so drawing it in pieces changes nothing.
         cells = total.ravel()
         noised = np.empty_like(cells)
-        if self._bar is not None:
-            self._bar.total += len(cells)  # How many sums follow depends on those so far.
+        self._bar.total += len(cells)  # How many sums follow depends on those so far.
         for piece in spans(len(cells), CELLS_AT_ONCE):
             noised[piece] = gaussian(cells[piece].tolist())
-            if self._bar is not None:
-                self._bar.update(piece.stop - piece.start)
+            self._bar.update(piece.stop - piece.start)
         return noised.reshape(total.shape)
 
 

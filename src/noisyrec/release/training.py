@@ -19,7 +19,7 @@ from noisyrec.privacy.checks.replay import replay_check
 from noisyrec.release.ledger import Entry
 from noisyrec.release.secure import RehearsalBudget, SecureBudget, frequent_items, sure_items
 from noisyrec.release.source import ReleaseData
-from noisyrec.serving.folder import require_storable
+from noisyrec.serving.folder import StoredRelease, require_storable
 from noisyrec.serving.histories import Histories
 
 # Of the budget: for the number of users, and for a catalogue that is not public.
@@ -71,6 +71,22 @@ class Recipe:
                 raise self._too_few_items()
         public, budget = data.described(ids), self._budget(kind, left, users)
         return TrainedRelease(self._fit(public, data.histories_over(ids), budget), public, users)
+
+    def to_store(self, trained: TrainedRelease, card: dict[str, Any]) -> StoredRelease:
+        """Gather what a release's folder holds of a trained model."""
+        data, ids = self.data, list(trained.public.table.index)
+        catalogue = {"public": data.is_public, "layout": data.public_layout()}
+        catalogue["encoding"] = trained.public.encoding.to_plain()
+        return StoredRelease(
+            self.charge.model,
+            ids,
+            np.ones(len(ids), bool),
+            trained.model.ranker,
+            data.histories.repeats,
+            data.as_of.isoformat() if data.as_of and data.histories.in_days else None,
+            None if data.items is None else catalogue,
+            card,
+        )
 
     @property
     def is_stale(self) -> bool:

@@ -3,8 +3,8 @@
 import hashlib
 import json
 import sys
-from collections.abc import Sequence
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, field, fields, is_dataclass
+from functools import cached_property
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -16,61 +16,48 @@ from scipy.sparse import csr_array, issparse
 
 from .errors import UserError
 from .format1 import upgraded
+from .inputs import ItemNumbers
 from .ranker import Ranker
 
 FORMAT_VERSION = 2
 CHECKSUMS = "SHA256SUMS"
-_FILES = ("model.json", "items.parquet", "card.json")
+FILES = ("model.json", "items.parquet", "card.json")
+# What model.json holds beside the ranker.
+_SETTINGS = ("format_version", "model", "repeats", "as_of", "catalogue")
 
 
 @dataclass(frozen=True)
 class StoredRelease:
     """All that a release's folder holds."""
 
-    format_version: int
     model: str
     ids: list[str]
     # False for an item that a newer catalogue lacks. It still counts in a history.
     listed: np.ndarray
     ranker: Ranker
     # Whether a list may hold the user's own items.
-    repeats: bool
+    repeats: bool = False
     # The moment that the model's ages are counted from, in ISO 8601, if it knows days.
-    as_of: str | None
+    as_of: str | None = None
     # How the items file was read and encoded, for `noisyrec add-items`.
-    catalogue: dict[str, Any] | None
-    # The bytes of card.json. Format 1 is served without it too.
-    card: bytes | None
+    catalogue: dict[str, Any] | None = None
+    # What card.json holds. Format 1 is served without that file too.
+    card: dict[str, Any] = field(default_factory=dict)
+    format_version: int = FORMAT_VERSION
+
+    @cached_property
+    def numbers(self) -> ItemNumbers:
+        return ItemNumbers(self.ids)
 
 
-def write_release(
-    folder: Path,
-    ids: Sequence[str],
-    ranker: Ranker,
-    *,
-    model: str,
-    repeats: bool = False,
-    as_of: str | None = None,
-    catalogue: dict[str, Any] | None = None,
-    listed: np.ndarray | None = None,
-) -> None:
-    """Write the model beside its card, which is in `folder` already, and bind all by checksums."""
-    kind = type(ranker)
-    described: dict[str, Any] = {
-        "format_version": FORMAT_VERSION,
-        "model": model,
-        "ranker": f"{kind.__module__.removeprefix(__package__ or '')}:{kind.__name__}",
-        "repeats": repeats,
-        "as_of": as_of,
-        "shared": {},
-    }
-    columns = {
-        "item": pa.array(list(ids), pa.string()),
-        "listed": pa.array(np.ones(len(ids), bool) if listed is None else listed),
-    }
+def write_release(folder: Path, release: StoredRelease) -> None:
+    """Write a release into a folder, and bind all of that folder's files by checksums."""
+    ids, ranker, kind = release.ids, release.ranker, type(release.ranker)
+    described = {key: getattr(release, key) for key in _SETTINGS} | {"shared": {}}
+    described["ranker"] = f"{kind.__module__.removeprefix(__package__ or '')}:{kind.__name__}"
+    columns = {"item": pa.array(ids, pa.string()), "listed": pa.array(release.listed)}
     require_storable(ranker, len(ids))
-    for field in fields(ranker):
-        name, values = field.name, getattr(ranker, field.name)
+    for name, values in _values_of(ranker).items():
         if name in ranker.shared:
             described["shared"][name] = values
         elif issparse(values):
@@ -83,19 +70,20 @@ def write_release(
         else:
             columns[name] = pa.array(values)
     pq.write_table(pa.table(columns), folder / "items.parquet")
-    text = json.dumps(described | {"catalogue": catalogue}, default=_as_json, allow_nan=False)
+    text = json.dumps(described, default=_as_json, allow_nan=False)
     (folder / "model.json").write_text(text + "\n")
-    files = sorted(file for file in folder.iterdir() if file.name != CHECKSUMS)
+    card = json.dumps(release.card, indent=2, ensure_ascii=False)
+    (folder / "card.json").write_text(card + "\n", encoding="utf-8")
+    files = sorted(folder.iterdir())
     lines = (f"{hashlib.sha256(file.read_bytes()).hexdigest()}  {file.name}\n" for file in files)
     (folder / CHECKSUMS).write_bytes("".join(lines).encode())
 
 
 def require_storable(ranker: Ranker, n_items: int) -> None:
     """Refuse a ranker whose fields are not finite, or lack a row for each item."""
-    for field in fields(ranker):
-        values, place = getattr(ranker, field.name), f"{type(ranker).__name__}.{field.name}"
-        shape = getattr(values, "shape", ())
-        if field.name not in ranker.shared and (shape[:1] != (n_items,) or len(shape) > 2):
+    for name, values in _values_of(ranker).items():
+        place, shape = f"{type(ranker).__name__}.{name}", getattr(values, "shape", ())
+        if name not in ranker.shared and (shape[:1] != (n_items,) or len(shape) > 2):
             raise UserError(
                 f"{place} should be an array of one or two dimensions, with a row for each of the "
                 f"{n_items:,} items. Otherwise name it in the class's `shared`."
@@ -103,6 +91,10 @@ def require_storable(ranker: Ranker, n_items: int) -> None:
         numbers = np.asarray(values.data if issparse(values) else values)
         if numbers.dtype.kind == "f" and not np.isfinite(numbers).all():
             raise UserError(f"{place} holds NaN or an infinite number.")
+
+
+def _values_of(ranker: Ranker) -> dict[str, Any]:
+    return {one.name: getattr(ranker, one.name) for one in fields(ranker)}
 
 
 def _lists(starts: np.ndarray, values: np.ndarray) -> pa.Array:
@@ -117,7 +109,7 @@ def _as_json(values: np.ndarray | np.generic) -> Any:
 
 def read_release(folder: Path) -> StoredRelease:
     """Read a folder of any format, and refuse it if its files are damaged or do not belong."""
-    if not any((folder / name).is_file() for name in (*_FILES, CHECKSUMS)):
+    if not any((folder / name).is_file() for name in (*FILES, CHECKSUMS)):
         raise UserError(f"{folder} holds no release. Name a folder that `noisyrec release` wrote.")
     try:
         return _read(folder)
@@ -137,7 +129,7 @@ def _read(folder: Path) -> StoredRelease:
     if described["format_version"] > FORMAT_VERSION:
         raise UserError(f"{folder} was written by a later noisyrec. Upgrade it.")
     if described["format_version"] == 1 and not (folder / CHECKSUMS).exists():
-        present = [name for name in _FILES if name != "card.json" or (folder / name).exists()]
+        present = [name for name in FILES if name != "card.json" or (folder / name).exists()]
         files = {name: (folder / name).read_bytes() for name in present}
         described = upgraded(described)
     else:
@@ -151,18 +143,19 @@ def _read(folder: Path) -> StoredRelease:
     listed = np.ones(len(ids), bool)
     if "listed" in table.column_names:
         listed = _field("listed", described, table)
-    if card := files.get("card.json"):
-        stated = [json.loads(card)[key] for key in ("format_version", "model", "items")]
+    card = {}
+    if files.get("card.json"):
+        card = json.loads(files["card.json"])
+        stated = [card[key] for key in ("format_version", "model", "items")]
         if stated != [described["format_version"], described["model"], listed.sum()]:
             raise ValueError("card.json is the card of another model")
     kind = _ranker_class(described["ranker"], folder)
-    ranker = kind(**{field.name: _field(field.name, described, table) for field in fields(kind)})
+    ranker = kind(**{one.name: _field(one.name, described, table) for one in fields(kind)})
     try:
         require_storable(ranker, len(ids))
     except UserError as error:
         raise ValueError(error) from None
-    keys = ("format_version", "model", "repeats", "as_of", "catalogue")
-    settings = {key: described[key] for key in keys}
+    settings = {key: described[key] for key in _SETTINGS}
     return StoredRelease(ids=ids, listed=listed, ranker=ranker, card=card, **settings)
 
 
@@ -170,7 +163,7 @@ def _checked_files(folder: Path) -> dict[str, bytes]:
     """Return the files' bytes, so that what is served is what was checked."""
     lines = (line.split() for line in (folder / CHECKSUMS).read_text().splitlines())
     sums = {Path(name).name: checksum for checksum, name in lines}
-    files = {name: (folder / name).read_bytes() for name in sorted({*_FILES, *sums})}
+    files = {name: (folder / name).read_bytes() for name in sorted({*FILES, *sums})}
     for name, content in files.items():
         if hashlib.sha256(content).hexdigest() != sums.get(name):
             raise ValueError(f"{name} has changed, or belongs to another release")

@@ -1,18 +1,18 @@
 """Serving a release: from a user's history to their list."""
 
-import json
 import os
 import warnings
 from collections.abc import Iterator
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from .errors import UserError
-from .folder import StoredRelease, read_release
+from .folder import read_release
 from .histories import Histories
-from .inputs import UNKNOWN, ItemNumbers, as_list, as_seconds, is_collection
+from .inputs import UNKNOWN, as_list, as_seconds, is_collection
 from .lists import best_items, histories_of, top
 from .ranker import BLOCK_CELLS
 
@@ -37,15 +37,9 @@ class Release:
     """A released model. Nothing that it hands out can change it, and threads may share it."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
-        self._stored: StoredRelease = read_release(folder)
-        self._numbers = ItemNumbers(self._stored.ids)
+        self.folder, self._stored = folder, read_release(folder)
+        self._numbers = self._stored.numbers
         self._last_filters: dict[str, tuple[list[Any], np.ndarray]] = {}
-
-    @property
-    def folder(self) -> Path:
-        """The folder that it was read from."""
-        return self._folder
 
     @property
     def items(self) -> list[str]:
@@ -56,9 +50,9 @@ class Release:
     @property
     def card(self) -> dict[str, Any]:
         """A new copy of its privacy card, as card.json has it."""
-        if self._stored.card is None:
+        if not self._stored.card:
             raise UserError(f"{self.folder} lacks card.json. Copy the whole release again.")
-        return json.loads(self._stored.card)
+        return deepcopy(self._stored.card)
 
     def recommend(
         self,

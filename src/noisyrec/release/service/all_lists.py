@@ -1,6 +1,5 @@
 """`noisyrec recommend`: every user's list, written as it is made."""
 
-import json
 from collections.abc import Iterator
 from datetime import datetime
 from pathlib import Path
@@ -13,9 +12,9 @@ from pyarrow.parquet import ParquetWriter
 
 from noisyrec.errors import UserError, no_such_file
 from noisyrec.files import atomic
-from noisyrec.release.service.orders import Orders, config_for
+from noisyrec.release.service.orders import Orders
 from noisyrec.serving.folder import StoredRelease, read_release
-from noisyrec.serving.inputs import UNKNOWN, ItemNumbers
+from noisyrec.serving.inputs import UNKNOWN
 
 _WRITERS = {".parquet": ParquetWriter, ".csv": CSVWriter}
 _SCHEMA = pa.schema(
@@ -44,9 +43,7 @@ def write_lists(
         allowed = allowed & ~_named_in(exclude, release)
     if not allowed.any():
         raise UserError("--only and --exclude leave no item to list.")
-    card = json.loads(release.card or "{}")
-    config = config_for(configfile, card.get("dataset"), "path", orders)
-    read = Orders.read(orders, config, card, needs_times=bool(as_of or release.as_of))
+    read = Orders.read(orders, release.card, configfile, needs_times=bool(as_of or release.as_of))
     yield from read.described()
     read = read.between(None, as_of) if as_of else read
     rows, users = read.data.rows, np.unique(read.data.rows.users)
@@ -109,7 +106,7 @@ def _named_in(file: Path, release: StoredRelease) -> np.ndarray:
         raise UserError(no_such_file(file))
     lines = file.read_text("utf-8-sig", "replace").splitlines()
     ids = [line.strip().strip('"') for line in lines if line.strip()]
-    numbers = ItemNumbers(release.ids).of(ids)
+    numbers = release.numbers.of(ids)
     if ids and (numbers == UNKNOWN).all():
         raise UserError(
             f"{file}: the release knows none of its ids, such as {ids[-1][:60]!r}. Write one id a "

@@ -1,20 +1,18 @@
 """`noisyrec compare`: which lists held more of what users did next."""
 
-import json
 from collections.abc import Iterator
 from datetime import datetime
 from itertools import combinations
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from noisyrec.data.matrix import lengths
 from noisyrec.release.service.next_release import advice, date_of
-from noisyrec.release.service.orders import Orders, config_for
+from noisyrec.release.service.orders import Orders
 from noisyrec.release.service.trial import Mean, Trial, read_lists
-from noisyrec.serving.folder import read_release
+from noisyrec.serving.folder import FILES, read_release
 
 
 def compare(
@@ -30,20 +28,18 @@ def compare(
     paths = {str(path): path for path in contenders}
     # A folder may also be the parts of one table of lists.
     releases = {name: read_release(path) for name, path in paths.items() if _is_release(path)}
-    cards = {name: json.loads(one.card or "{}") for name, one in releases.items()}
-    card: dict[str, Any] = next(iter(cards.values()), {})
-    config = config_for(configfile, card.get("dataset"), "path", orders)
-    read = Orders.read(orders, config, card, needs_times=True)
+    card = next((one.card for one in releases.values()), {})
+    read = Orders.read(orders, card, configfile, needs_times=True)
     yield from read.described()
     repeats = any(one.repeats for one in releases.values())
-    repeats |= bool(config and config.sources[config.datasets[0]].repeats)
+    repeats |= bool(read.config and any(one.repeats for one in read.config.sources.values()))
     trial = Trial(read.between(None, until), since, repeats, k, cores)
 
     lists = {}
     for name, path in paths.items():
         if name in releases:
             lists[name] = trial.lists(releases[name])
-            if cards[name].get("epsilon") != 0 and (day := date_of(releases[name])) > since:
+            if releases[name].card.get("epsilon") != 0 and (day := date_of(releases[name])) > since:
                 yield (
                     f"Warning: {name} may have learnt from rows up to {day:%Y-%m-%d}. If its file "
                     f"went past {since:%Y-%m-%d}, it has seen the answers, and looks too good."
@@ -67,12 +63,12 @@ def compare(
     if releases:
         newest = max(reversed(releases), key=lambda name: date_of(releases[name]))
         yield "\nIs it time for the next release?"
-        yield from (f"  {line}" for line in advice(trial, newest, releases[newest], config))
+        yield from (f"  {line}" for line in advice(trial, newest, releases[newest]))
     yield "\nThese figures come from true rows, so no privacy guarantee covers them."
 
 
 def _is_release(path: Path) -> bool:
-    return any((path / name).exists() for name in ("model.json", "card.json", "items.parquet"))
+    return any((path / name).exists() for name in FILES)
 
 
 def _table(trial: Trial, lists: dict[str, pd.DataFrame], k: int) -> Iterator[str]:

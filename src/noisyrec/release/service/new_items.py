@@ -1,7 +1,7 @@
 """`noisyrec add-items`: a copy of a release with a newer catalogue. It reads no user's rows."""
 
-import json
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -17,11 +17,10 @@ from noisyrec.data.items.matching import mismatch
 from noisyrec.data.reading.columns import matches, shown
 from noisyrec.data.sources import load_items
 from noisyrec.errors import UserError, naming, no_such_file
-from noisyrec.release.card import write_card
-from noisyrec.release.new_folder import new_folder, require_free
+from noisyrec.release.new_folder import require_free, write_folder
 from noisyrec.release.service.orders import config_for
-from noisyrec.serving.folder import FORMAT_VERSION, StoredRelease, read_release, write_release
-from noisyrec.serving.inputs import UNKNOWN, ItemNumbers
+from noisyrec.serving.folder import StoredRelease, read_release
+from noisyrec.serving.inputs import UNKNOWN
 
 # Where a file lacks more of the listed items, it is more likely a mistake than a new catalogue.
 MOST_GONE = 0.5
@@ -43,10 +42,9 @@ def add_items(
     """Write the new release to the folder `to`, and yield what to tell the user."""
     old = read_release(folder)
     require_free(to)
-    catalogue = _catalogue_of(old, folder, public_catalogue)
-    card = json.loads(old.card or "{}")
+    catalogue, card = _catalogue_of(old, folder, public_catalogue), dict(old.card)
     table = _read(items, catalogue["layout"] | _filters(catalogue, card, items, configfile))
-    numbers = ItemNumbers(old.ids).of(table.index)
+    numbers = old.numbers.of(table.index)
     # Of `101` and `101.0` in one file, only the exact spelling is the old item.
     numbers[pd.Index(numbers).duplicated(keep=False) & ~table.index.isin(old.ids)] = UNKNOWN
     is_new, n_old = numbers == UNKNOWN, len(old.ids)
@@ -77,10 +75,9 @@ def add_items(
     if card["catalogue"] != "the items file":
         card |= {"catalogue": "the items file", "conditions": [*card["conditions"], _CONDITION]}
     card["catalogue_changes"] = [*card.get("catalogue_changes", []), change]
-    with new_folder(to) as staging:
-        write_card(staging, card | {"format_version": FORMAT_VERSION, "items": int(listed.sum())})
-        settings: dict[str, Any] = {"model": old.model, "repeats": old.repeats, "as_of": old.as_of}
-        write_release(staging, ids, ranker, catalogue=catalogue, listed=listed, **settings)
+    card["items"] = int(listed.sum())
+    new = replace(old, ids=ids, listed=listed, ranker=ranker, catalogue=catalogue, card=card)
+    write_folder(to, new)
     yield (
         f"Wrote {to}, which lists {listed.sum():,} items: {added:,} were added, and {gone:,} are "
         "gone. No budget was spent."

@@ -1,8 +1,6 @@
 """Whether it is time for the next release: what a fresh one would have gained."""
 
-import json
 from collections.abc import Iterator
-from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -27,11 +25,11 @@ WORTHWHILE = 0.05
 
 def date_of(release: StoredRelease) -> datetime:
     """Return the moment up to which a release may have learnt from rows."""
-    card = json.loads(release.card or "{}")
+    card = release.card
     return datetime.fromisoformat(card.get("as_of") or card.get("date") or "9999-01-01T00:00Z")
 
 
-def advice(trial: Trial, name: str, release: StoredRelease, config: Config | None) -> Iterator[str]:
+def advice(trial: Trial, name: str, release: StoredRelease) -> Iterator[str]:
     """Yield the sentences that say whether to replace the release called `name`."""
     numbers = trial.orders.item_numbers(release)
     lacking = ((numbers == UNKNOWN) | ~release.listed[numbers])[trial.wanted[trial.users].indices]
@@ -40,16 +38,15 @@ def advice(trial: Trial, name: str, release: StoredRelease, config: Config | Non
             f"{name} cannot list {lacking.mean():.0%} of what these users had next. "
             "`noisyrec add-items` takes in new items at no cost in budget, so try that first."
         )
-    epsilon = json.loads(release.card or "{}").get("epsilon")
-    if epsilon == 0:
+    if release.card.get("epsilon") == 0:
         yield f"No. {name} learns nothing from users' rows, so only new items can outdate it."
         return
     try:
         if date_of(release) >= trial.since:
             trial = _later_half(trial, name, date_of(release))
-        if config is None:
+        if (config := trial.orders.config) is None:
             raise UserError("a fresh release has to be tried. Name its config with --configfile.")
-        fresh = _fresh_release(release, epsilon, config, trial.since)
+        fresh = _fresh_release(release, config, trial.since)
     except UserError as error:
         yield f"This cannot be told yet: {error}"
         return
@@ -79,11 +76,11 @@ def _later_half(trial: Trial, name: str, released: datetime) -> Trial:
     return Trial(trial.orders, since, trial.repeats, trial.k, trial.cores)
 
 
-def _fresh_release(
-    like: StoredRelease, epsilon: float, config: Config, since: datetime
-) -> StoredRelease:
+def _fresh_release(like: StoredRelease, config: Config, since: datetime) -> StoredRelease:
     """Train a release's model again on the rows before `since`. It never leaves this process."""
-    [dataset] = config.datasets
+    if "epsilon" not in like.card:
+        raise UserError("the release lacks its card.json. Copy the whole release again.")
+    [dataset], epsilon = config.datasets, like.card["epsilon"]
     protocol = "temporal" if like.as_of else config.protocols[0]
     is_public = bool(like.catalogue and like.catalogue["public"] and config.sources[dataset].items)
     if dataset not in DATASETS:
@@ -92,12 +89,4 @@ def _fresh_release(
     charge = entry_for(config, dataset, like.model, epsilon, Path())
     recipe = recipe_for(config, Request(dataset, protocol, like.model, epsilon), charge, since)
     with threadpool_limits(1):
-        trained = recipe.train(RehearsalBudget)
-    ids = list(trained.public.table.index)
-    return replace(
-        like,
-        ids=ids,
-        listed=np.ones(len(ids), bool),
-        ranker=trained.model.ranker,
-        as_of=since.isoformat() if recipe.data.histories.in_days else None,
-    )
+        return recipe.to_store(recipe.train(RehearsalBudget), like.card)

@@ -26,7 +26,7 @@ from noisyrec.parallel import Workers, spans
 from noisyrec.release.terminal import progress_bar
 from noisyrec.serving.folder import StoredRelease
 from noisyrec.serving.histories import Histories
-from noisyrec.serving.inputs import UNKNOWN, ItemNumbers
+from noisyrec.serving.inputs import UNKNOWN
 from noisyrec.serving.lists import best_items, histories_of
 
 # Users x items that one thread scores at once, and the blocks between two writes.
@@ -64,12 +64,15 @@ class Orders:
     path: Path
     data: Interactions
     threshold: Any
+    # The config that said how to read them, with this file as its one dataset.
+    config: Config | None
 
     @classmethod
     def read(
-        cls, path: Path, config: Config | None, card: Mapping[str, Any], needs_times: bool
+        cls, path: Path, card: Mapping[str, Any], configfile: Path | None, needs_times: bool
     ) -> Self:
-        """Read by the config's layout, or else guess it as `init` does."""
+        """Read a file by the config of the card's dataset, or else by a guess, as `init` does."""
+        config = config_for(configfile, card.get("dataset"), "path", path)
         name = config.datasets[0] if config else "orders"
         source = config.sources[name] if config else Source(path=path)
         try:
@@ -92,7 +95,7 @@ class Orders:
             threshold = None
         elif threshold == "mean":
             raise UserError("`threshold: mean` would move with the rows. Write a number there.")
-        return cls(path, data, threshold)
+        return cls(path, data, threshold, config)
 
     def described(self) -> Iterator[str]:
         """Say how the file was understood."""
@@ -136,7 +139,7 @@ class Orders:
     def item_numbers(self, release: StoredRelease) -> np.ndarray:
         """Return the release's number for each of the file's items, and refuse if it knows none."""
         ids = self.data.index.items.to_pylist()
-        numbers = ItemNumbers(release.ids).of(ids)
+        numbers = release.numbers.of(ids)
         if (numbers == UNKNOWN).all():
             raise UserError(
                 f"the release knows none of the items in {self.path}. "

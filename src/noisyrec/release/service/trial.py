@@ -20,7 +20,7 @@ from noisyrec.data.reading.interaction_files import open_interactions
 from noisyrec.data.sources import load_rows
 from noisyrec.errors import UserError, no_such_file
 from noisyrec.release.service.orders import Orders
-from noisyrec.serving.folder import FORMAT_VERSION, StoredRelease
+from noisyrec.serving.folder import StoredRelease
 from noisyrec.serving.inputs import UNKNOWN, ItemNumbers
 from noisyrec.serving.ranker import Ranker
 from noisyrec.serving.recent import HistoryRanker, TrendingRanker
@@ -77,10 +77,7 @@ class Trial:
 
     def _lists_of(self, ranker: Ranker, repeats: bool) -> pd.DataFrame:
         ids, day = self.orders.data.index.items.to_pylist(), self.since.isoformat()
-        listed = np.ones(len(ids), bool)
-        return self.lists(
-            StoredRelease(FORMAT_VERSION, "", ids, listed, ranker, repeats, day, None, None)
-        )
+        return self.lists(StoredRelease("", ids, np.ones(len(ids), bool), ranker, repeats, day))
 
     def recalls(self, lists: pd.DataFrame, wanted: csr_array | None = None) -> np.ndarray:
         """Return the share of each user's wanted items that their list holds, if they have any."""
