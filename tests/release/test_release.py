@@ -28,7 +28,7 @@ from noisyrec.config.check import check_config
 from noisyrec.config.yaml_file import config_values
 from noisyrec.release import training
 from noisyrec.release.card import page_of
-from noisyrec.release.spending import obstacles
+from noisyrec.release.closing import obstacles
 
 EASE = "--to out --first --model EASE --epsilon 6"
 

@@ -11,19 +11,15 @@ from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from noisyrec.config import resolve
-from noisyrec.config.lookup import model_named
 from noisyrec.config.release import Allowance
 from noisyrec.config.schema import Config
 from noisyrec.errors import UserError
 from noisyrec.privacy.guarantees.guarantee import spelled_epsilon
 from noisyrec.release.card import card_of, page_of
-from noisyrec.release.ledger import Entry, Ledger
+from noisyrec.release.ledger import Entry, Ledger, entry_for
 from noisyrec.release.new_folder import NotWritten, require_free, room_kept, write_somewhere
-from noisyrec.release.request import Request, trained_class
+from noisyrec.release.request import Request
 from noisyrec.release.secure import SecureBudget
-from noisyrec.release.source import read_source
-from noisyrec.release.spending import entry_for, ledger_of, require_fitting_delta
 from noisyrec.release.terminal import progress_bar, say
 from noisyrec.release.training import FRESH_DAYS, Recipe
 
@@ -37,7 +33,7 @@ def release(
     dry_run: bool = False,
 ) -> list[str]:
     """Write the release to `target`, and return what its maker should know."""
-    ledger = ledger_of(config, first)
+    ledger = Ledger.of(config, first)
     for entry in (earlier := ledger.entries()):
         if not entry.finished:
             say(
@@ -50,7 +46,7 @@ def release(
     new = entry_for(config, request.dataset, request.model, request.epsilon, target)
     ledger.require_room(earlier, new)
     say(f"Reading {request.dataset}.")
-    recipe = recipe_for(config, request, new, as_of)
+    recipe = Recipe.of(config, request.protocol, new, as_of)
     for note in recipe.data.notes:
         print(note, flush=True)
     if recipe.is_stale:
@@ -65,7 +61,7 @@ def release(
                 "The card shows that day, so do not take it from the latest row."
             )
         say(f"Warning: {stale} To give another --as-of, stop with Ctrl-C, which costs nothing.")
-    require_fitting_delta(ledger, new, recipe.data.histories.shape[0])
+    ledger.require_fitting_delta(new, recipe.data.histories.shape[0])
     say("Trying the training once, at no cost.")
     with threadpool_limits(1), ExitStack() as room:
         room.enter_context(room_kept(target, recipe.rehearse()))
@@ -97,15 +93,6 @@ def release(
         )
     warnings = [f"Warning: {text}" for text in trained.model.notices]
     return [*warnings, *_summary(config, request, card), f"Card: {target / 'card.html'}"]
-
-
-def recipe_for(config: Config, request: Request, new: Entry, as_of: datetime | None) -> Recipe:
-    """Read the data, and gather what the training of this release needs."""
-    dataset, model = request.dataset, request.model
-    data = read_source(config, dataset, request.protocol, as_of)
-    is_private = model_named(model).private
-    settings = resolve.private_hyperparameters if is_private else resolve.hyperparameters
-    return Recipe(trained_class(model), settings(config, dataset, model), data, new)
 
 
 @contextmanager

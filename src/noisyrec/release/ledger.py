@@ -6,17 +6,21 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
-from noisyrec.config.release import rounded_down
+from noisyrec.config.release import Allowance, rounded_down
+from noisyrec.config.release_obstacles import has_public_catalogue
+from noisyrec.config.schema import Config
 from noisyrec.errors import UserError
 from noisyrec.files import atomic
 from noisyrec.pipeline.cache.locking import lock
+from noisyrec.pipeline.plan.job import RESULTS
 from noisyrec.privacy.budgets.accounting import gaussian_epsilon, gaussian_mu
-from noisyrec.privacy.guarantees.risk import Risk
+from noisyrec.privacy.guarantees.risk import Risk, safe_delta
 
 _Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
@@ -50,6 +54,25 @@ class Entry(BaseModel):
         return self
 
 
+def entry_for(config: Config, dataset: str, model: str, epsilon: float, target: Path) -> Entry:
+    """Return the charge for a release that starts now."""
+    allowance = Allowance.of(config.model_dump())
+    chooses_items = epsilon and not has_public_catalogue(config, dataset)
+    catalogue_delta = allowance.catalogue_delta if chooses_items else 0.0
+    return Entry(
+        dataset=dataset,
+        # Its microseconds tell this charge from that of another command.
+        date=datetime.now(UTC).isoformat(),
+        folder=str(target),
+        model=model,
+        epsilon=epsilon,
+        delta=allowance.delta,
+        rho=rho_for(epsilon, allowance.delta - catalogue_delta),
+        catalogue_delta=catalogue_delta,
+        finished=False,
+    )
+
+
 def rho_for(epsilon: float, delta: float) -> float:
     """Return what a release of this (epsilon, delta) adds to a ledger's sum."""
     return gaussian_mu(epsilon, delta) ** 2 / 2 if epsilon else 0.0
@@ -73,6 +96,13 @@ class Ledger:
     # This command is to start it.
     first: bool = False
 
+    @classmethod
+    def of(cls, config: Config, first: bool) -> Self:
+        file = config.release.ledger.expanduser()
+        if file.resolve().is_relative_to(RESULTS.resolve()):
+            raise UserError(f"release.ledger: {RESULTS}/ gets deleted. Keep the ledger elsewhere.")
+        return cls(file, Allowance.of(config.model_dump()).total_epsilon, first)
+
     def entries(self) -> list[Entry]:
         """Return the earlier releases. It refuses a ledger that is missing, or should be."""
         if self.file.exists() and self.first:
@@ -92,7 +122,7 @@ class Ledger:
     def require_room(self, earlier: Sequence[Entry], new: Entry) -> None:
         """Refuse a release that would pass the limit, and say what is left."""
         if new.delta > (delta := min(entry.delta for entry in [*earlier, new])):
-            raise self.other_delta(delta, new.delta)
+            raise self._other_delta(delta, new.delta)
         total = risk_of([*earlier, new]).user_epsilon
         if new.rho and total > self.limit * (1 + 1e-7):
             advice = "Nothing is left. To go on at a greater risk to the users, raise"
@@ -103,7 +133,22 @@ class Ledger:
                 f"limit is {self.limit:g}. {advice} `release.total_epsilon`."
             )
 
-    def other_delta(self, own: float, asked: float) -> UserError:
+    def require_fitting_delta(self, new: Entry, users: int) -> None:
+        """Refuse a delta that allows for publishing a user whole, or that is not the ledger's.
+
+        A ledger's delta falls only once its users have outgrown it. All releases are then told at
+        the smaller one, which raises their total.
+        """
+        if new.rho and new.delta * users > 1:
+            raise UserError(
+                f"a delta of {new.delta:g} is above one over the number of users. Write "
+                f"`delta: {safe_delta(users):g}` under `release:`."
+            )
+        own = min((entry.delta for entry in self.entries()), default=new.delta)
+        if new.delta < own and own * users <= 1:
+            raise self._other_delta(own, new.delta)
+
+    def _other_delta(self, own: float, asked: float) -> UserError:
         return UserError(
             f"the releases in {self.file} have δ = {own:g}, and this one would have {asked:g}. "
             f"One ledger has one δ. Write `delta: {own:g}` under `release:`."

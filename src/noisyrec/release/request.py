@@ -1,5 +1,6 @@
 """Which setting a release trains: the one that is asked for, or that of the study's decision."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,14 +12,14 @@ from noisyrec.analysis.results.results import load
 from noisyrec.analysis.results.study import Study
 from noisyrec.config.lookup import is_own, model_named
 from noisyrec.config.names import MODELS
+from noisyrec.config.release import USUAL_PLANNED, Allowance
 from noisyrec.config.release_obstacles import release_obstacles
 from noisyrec.config.schema import Config
 from noisyrec.errors import UserError, unknown
-from noisyrec.models.contract import Model, releasable
+from noisyrec.models.contract import releasable
 from noisyrec.pipeline.cache.freshness import Freshness
 from noisyrec.pipeline.cache.status import as_last_run
 from noisyrec.pipeline.plan.grid import plan_study
-from noisyrec.release.spending import epsilon_for
 
 _BY_HAND = "To choose a setting yourself, add --model Hybrid and an --epsilon."
 
@@ -58,7 +59,7 @@ def requested(
     dataset, protocol = dataset or config.datasets[0], protocol or config.protocols[0]
     if model:
         _require_releasable(model)
-        request = Request(dataset, protocol, model, epsilon_for(config, model, epsilon))
+        request = Request(dataset, protocol, model, _epsilon_for(config, model, epsilon))
     elif epsilon is not None:
         raise UserError("--epsilon needs --model too, such as --model Hybrid.")
     else:
@@ -69,14 +70,13 @@ def requested(
     return request
 
 
-def trained_class(model: str) -> type[Model]:
-    """Return the class that a release of this model trains: its private one, if it has one."""
+def _is_releasable(model: str) -> bool:
     entry = model_named(model)
-    return (entry.private or entry).abilities
+    return releasable((entry.private or entry).abilities)
 
 
 def _require_releasable(model: str) -> None:
-    if (model in MODELS or is_own(model)) and releasable(trained_class(model)):
+    if (model in MODELS or is_own(model)) and _is_releasable(model):
         return
     if model == "MultVAE":
         raise UserError(
@@ -88,8 +88,38 @@ def _require_releasable(model: str) -> None:
             f"{model} cannot be released. Its `private` class has to be a noisyrec.RankerModel "
             "with 'user' in `units` and with `rounds_parts = True`. See docs/release.md."
         )
-    ours = [name for name in MODELS if "." not in name and releasable(trained_class(name))]
+    ours = [name for name in MODELS if "." not in name and _is_releasable(name)]
     raise UserError(f"{model} cannot be released. --model takes {', '.join(ours)}, or your own.")
+
+
+def _epsilon_for(config: Config, model: str, asked: float | None) -> float:
+    """Return the epsilon that is asked for, or else the planned share, if the plan allows it."""
+    if not model_named(model).abilities.reads_other_users:
+        return 0.0
+    allowance, most = Allowance.of(config.model_dump()), config.report.max_epsilon
+    if not (allowance.total_epsilon and most):
+        key = "release.total_epsilon" if most else "report.max_epsilon"
+        raise UserError(f"`{key}` is 0, which leaves nothing for {model}. Raise it.")
+    if asked is None:
+        if config.release.planned is None:
+            raise UserError(
+                f"{model} needs an --epsilon. Or write `planned: {USUAL_PLANNED}` under "
+                "`release:`, and it gets an equal share of the total."
+            )
+        return min(allowance.each_epsilon, most)
+    if not 1e-3 <= asked < math.inf:
+        raise UserError(f"--epsilon should be a finite number from 0.001 up, not {asked:g}.")
+    if asked > most:
+        raise UserError(
+            f"--epsilon {asked:g} is above `report.max_epsilon`, which is {most:g}. Lower it."
+        )
+    if allowance.planned > 1 and asked > allowance.each_epsilon:
+        raise UserError(
+            f"the {allowance.planned} planned releases, within a total of "
+            f"{allowance.total_epsilon:g}, can have ε = {allowance.each_epsilon:g} each. Leave "
+            "--epsilon out to get that, or lower `release.planned`."
+        )
+    return asked
 
 
 def _of_decision(config: Config, dataset: str, protocol: str) -> Request:
@@ -127,13 +157,13 @@ def _of_decision(config: Config, dataset: str, protocol: str) -> Request:
     notes = []
     if (decisions["verdict"] != SHIP).any():
         notes.append(f"This is the decision under {protocol}. Another protocol ships nothing.")
-    epsilon = epsilon_for(config, setting.model, option.user_epsilon)
+    epsilon = _epsilon_for(config, setting.model, option.user_epsilon)
     return Request(dataset, protocol, setting.model, epsilon, option, notes)
 
 
 def _nearest(decision: Mapping[Any, Any]) -> str | None:
     """Give the flags that release the setting which came nearest to being shipped."""
-    if pd.isna(decision.get("model")) or not releasable(trained_class(decision["model"])):
+    if pd.isna(decision.get("model")) or not _is_releasable(decision["model"]):
         return None
     epsilon = f" --epsilon {decision['user_epsilon']:g}" if decision["user_epsilon"] else ""
     return f"To release the nearest one all the same, add --model {decision['model']}{epsilon}."

@@ -4,12 +4,15 @@ import math
 import pickle
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from datetime import datetime
+from typing import Any, Self
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from noisyrec.config.lookup import is_own
+from noisyrec.config import resolve
+from noisyrec.config.lookup import is_own, model_named
+from noisyrec.config.schema import Config
 from noisyrec.data.items.public_items import PublicItems
 from noisyrec.errors import UserError
 from noisyrec.models.building import build, needs_ages, reads_ages, reads_items
@@ -18,7 +21,7 @@ from noisyrec.privacy.checks.probes import histories_of
 from noisyrec.privacy.checks.replay import replay_check
 from noisyrec.release.ledger import Entry
 from noisyrec.release.secure import RehearsalBudget, SecureBudget, frequent_items, sure_items
-from noisyrec.release.source import ReleaseData
+from noisyrec.release.source import ReleaseData, read_source
 from noisyrec.serving.folder import StoredRelease, require_storable
 from noisyrec.serving.histories import Histories
 
@@ -47,6 +50,15 @@ class Recipe:
     settings: Mapping[str, Any]
     data: ReleaseData
     charge: Entry
+
+    @classmethod
+    def of(cls, config: Config, protocol: str, charge: Entry, as_of: datetime | None) -> Self:
+        """Read the data, and look up the class and the settings of the charge's model."""
+        dataset, model = charge.dataset, model_named(charge.model)
+        data = read_source(config, dataset, protocol, as_of)
+        settings = resolve.private_hyperparameters if model.private else resolve.hyperparameters
+        trained = (model.private or model).abilities
+        return cls(trained, settings(config, dataset, charge.model), data, charge)
 
     def train(self, kind: Callable[..., SecureBudget]) -> TrainedRelease:
         """Count the users, choose the items unless they are public, and fit the model."""

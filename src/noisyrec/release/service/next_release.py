@@ -11,11 +11,10 @@ from noisyrec.config.datasets import DATASETS
 from noisyrec.config.schema import Config
 from noisyrec.data.reading.times import microseconds
 from noisyrec.errors import UserError
-from noisyrec.release.command import recipe_for
-from noisyrec.release.request import Request
+from noisyrec.release.ledger import entry_for
 from noisyrec.release.secure import RehearsalBudget
 from noisyrec.release.service.trial import Mean, Trial
-from noisyrec.release.spending import entry_for
+from noisyrec.release.training import Recipe
 from noisyrec.serving.folder import StoredRelease
 from noisyrec.serving.inputs import UNKNOWN
 
@@ -87,6 +86,6 @@ def _fresh_release(like: StoredRelease, config: Config, since: datetime) -> Stor
         plan = config.release.model_copy(update={"public_catalogue": is_public})
         config = config.model_copy(update={"release": plan})
     charge = entry_for(config, dataset, like.model, epsilon, Path())
-    recipe = recipe_for(config, Request(dataset, protocol, like.model, epsilon), charge, since)
+    recipe = Recipe.of(config, protocol, charge, since)
     with threadpool_limits(1):
         return recipe.to_store(recipe.train(RehearsalBudget), like.card)
