@@ -4,7 +4,7 @@ import argparse
 import sys
 from importlib.metadata import version
 
-from noisyrec.cli import housekeeping, releasing, serving, studies
+from noisyrec.cli import releasing, studies
 from noisyrec.cli.init import flags
 from noisyrec.errors import UserError
 from noisyrec.files import explain
@@ -14,18 +14,19 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="noisyrec")
     parser.add_argument("--version", action="version", version=f"noisyrec {version('noisyrec')}")
     commands = parser.add_subparsers(dest="command", required=True)
-    of_studies = studies.add_commands(commands)
     init = commands.add_parser("init", help="write a config for a data file, and describe it")
     flags.add_flags(init)
     init.set_defaults(run=flags.run)
+    studies.add_commands(commands)
     releasing.add_commands(commands)
-    serving.add_commands(commands)
-    housekeeping.add_commands(commands)
+    command, *words = sys.argv[1:] or [""]
     try:
-        if sys.argv[1:] and sys.argv[1] in of_studies:
-            studies.start(sys.argv[1], of_studies[sys.argv[1]], sys.argv[2:])
-        else:
+        if command not in studies.THROUGH_SNAKEMAKE:
             arguments = parser.parse_args()
             arguments.run(arguments)
+        elif {"-h", "--help"} & set(words):
+            commands.choices[command].print_help()
+        else:
+            studies.start(command, words)
     except (UserError, OSError) as error:
         sys.exit(f"Error: {explain(error) or error}")
