@@ -6,7 +6,7 @@ shares, and the server sees only the noised sums.
 
 import math
 from dataclasses import dataclass, fields, replace
-from typing import Any, Self
+from typing import Self
 
 from noisyrec.privacy.budgets.accounting import gaussian_epsilon, gaussian_mu
 from noisyrec.privacy.guarantees.guarantee import UNCHECKED, Evidence, Guarantee
@@ -24,17 +24,20 @@ class Central(Guarantee):
     stored = "the true rows"
     breach_shows = "everyone's true history"
     check_name = "replay of the training"
+    reliance = "The server holds the true rows, and has to be trusted."
+    tuning_caveat = "the proof does not cover its tuning, which read true rows"
+    exclusions = (
+        "The proof starts at the training rows. It does not cover preprocessing, the catalogue, "
+        "choosing a setting from these results, or noise whose seed is known. A list is made from "
+        "its user's true profile, so only that user may see it."
+    )
 
     @classmethod
     def established(cls, evidence: Evidence) -> tuple[Self, list[str]]:
         """Take the accountant's epsilon, unless the replay check refutes a stated sensitivity."""
-
-        def largest(key: str) -> Any:
-            return max(training[key] for training in evidence.trainings)
-
+        largest, audited = evidence.largest, evidence.audited_epsilon
         guaranteed, delta, notices = _spent(evidence), largest("delta"), []
-        audited = evidence.check["epsilon"] if evidence.check else math.nan
-        if fault := _fault(evidence, audited, largest("epsilon")):
+        if fault := _fault(evidence):
             guaranteed, notices = math.inf, [fault]
         found = cls(
             epsilon=evidence.epsilon,
@@ -46,7 +49,7 @@ class Central(Guarantee):
             user_delta=delta,
             profile_items=evidence.profile_items,
             protected_units=largest("protected"),
-            covers_model=not largest("chose_on_validation"),
+            covers_model=not evidence.chose_on_validation,
             more_users=largest("more_users"),
         )
         if not found.delta_is_safe:
@@ -70,28 +73,10 @@ class Central(Guarantee):
         return gaussian_epsilon(wanted * own / now, self.delta)
 
     @property
-    def reliance(self) -> str:
-        return "The server holds the true rows, and has to be trusted."
-
-    @property
     def refuted(self) -> bool:
         # A forecast's guarantee lies above its nominal epsilon.
         proven = self.guaranteed_epsilon if math.isfinite(self.guaranteed_epsilon) else 0
         return self.worst_audited_epsilon > max(self.epsilon, proven)
-
-    @property
-    def summary(self) -> str:
-        if self.covers_model or not self.proven:
-            return super().summary
-        return f"{super().summary}; the proof does not cover its tuning, which read true rows"
-
-    @property
-    def exclusions(self) -> str:
-        return (
-            "The proof starts at the training rows. It does not cover preprocessing, the "
-            "catalogue, choosing a setting from these results, or noise whose seed is known. A "
-            "list is made from its user's true profile, so only that user may see it."
-        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -119,11 +104,10 @@ class Distributed(Central):
     def established(cls, evidence: Evidence) -> tuple[Self, list[str]]:
         found, notices = super().established(evidence)
         own = (field.name for field in fields(cls)[len(fields(Central)) :])
-        largest = {name: max(training[name] for training in evidence.trainings) for name in own}
-        return replace(found, **largest), notices
+        return replace(found, **{name: evidence.largest(name) for name in own}), notices
 
     @property
-    def reliance(self) -> str:
+    def reliance(self) -> str:  # type: ignore[override]
         return (
             f"The server need not be trusted, if {100 * self.honest:g}% of the users add their "
             "noise and secure aggregation hides each one's part. That cryptography is assumed "
@@ -137,19 +121,19 @@ def _spent(evidence: Evidence) -> float:
 
     What a run spent may have followed from its releases, and then only the whole budget is proven.
     """
-    whole = max(training["whole_epsilon"] for training in evidence.trainings)
+    whole = evidence.largest("whole_epsilon")
     probes = evidence.check["spent"] if evidence.check else [whole]
     spent = [*probes, *(training["epsilon"] for training in evidence.trainings)]
     is_fixed = math.isclose(min(spent), max(spent), rel_tol=1e-6)
     return max(spent) if is_fixed and max(spent) < 0.99 * whole else whole
 
 
-def _fault(evidence: Evidence, audited: float, spent: float) -> str | None:
-    if audited > spent:
+def _fault(evidence: Evidence) -> str | None:
+    """Say why the accountant's epsilon cannot be taken, if it cannot."""
+    if evidence.check and evidence.audited_epsilon > evidence.largest("epsilon"):
         cause = "understates a sensitivity"
-        if math.isinf(audited):
+        if math.isinf(evidence.audited_epsilon):
             cause = "reads rows outside its budget"
-        assert evidence.check
         return f"it {cause}, so it has no guarantee. See {evidence.check['log']}."
     if not (evidence.proven or evidence.check):
         return UNCHECKED

@@ -38,6 +38,18 @@ class Evidence:
     # The 95th percentile of the users' numbers of training rows.
     profile_items: int
 
+    @property
+    def audited_epsilon(self) -> float:
+        """What the replay check found, or NaN if it is off."""
+        return self.check["epsilon"] if self.check else math.nan
+
+    @property
+    def chose_on_validation(self) -> bool:
+        return any(training["chose_on_validation"] for training in self.trainings)
+
+    def largest(self, key: str) -> Any:
+        return max(training[key] for training in self.trainings)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Guarantee(ABC):
@@ -55,6 +67,9 @@ class Guarantee(ABC):
     stored: ClassVar[str]
     breach_shows: ClassVar[str]
     check_name: ClassVar[str]
+    # What the proof leaves out: always, and where a model was chosen on true validation rows.
+    exclusions: ClassVar[str]
+    tuning_caveat: ClassVar[str] = ""
 
     epsilon: float
     unit: str
@@ -84,11 +99,6 @@ class Guarantee(ABC):
 
     @property
     @abstractmethod
-    def exclusions(self) -> str:
-        """The sentences that say what the proof does not cover."""
-
-    @property
-    @abstractmethod
     def reliance(self) -> str:
         """The sentence that says whom a user has to trust."""
 
@@ -97,6 +107,7 @@ class Guarantee(ABC):
         return user_epsilon
 
     def with_risk(self, risk: Risk) -> Self:
+        """Fill in the risk for a whole user, which holds only if the guarantee is proven."""
         return replace(self, **asdict(risk)) if self.proven else self
 
     @property
@@ -136,7 +147,8 @@ class Guarantee(ABC):
     def summary(self) -> str:
         if self.proven:
             delta = f" and δ = {self.delta:g}" if self.delta > 0 else ""
-            return f"{self.kind}, with a proven ε = {self.guaranteed_epsilon:.6g}{delta}"
+            caveat = "" if self.covers_model else f"; {self.tuning_caveat}"
+            return f"{self.kind}, with a proven ε = {self.guaranteed_epsilon:.6g}{delta}{caveat}"
         found = f"{self.worst_audited_epsilon:.2f} or more"
         if self.refuted:
             return f"{UNPROVEN}, and the audit refutes its proof (it shows {found})"
@@ -162,7 +174,7 @@ class Guarantee(ABC):
     def what_leaks(self) -> list[str]:
         """Two sentences for a reader who is no engineer. A release's card has the same two."""
         if not self.proven:
-            return [NOTHING_PROVEN, self.what_still_shows(self.breach_shows)]
+            return [NOTHING_PROVEN, self.what_still_shows()]
         people = "those people"
         if self.unit != "user" and self.user_epsilon:
             people += f" who have up to {self.profile_items:,} items"
@@ -175,14 +187,14 @@ class Guarantee(ABC):
             f"An attacker who studies {cls.covered} to find out whose history was used "
             f"{spotted(max_tpr)} of {people}, while wrongly naming 1 in 100 others (a blind guess "
             "spots 1%).",
-            cls.what_still_shows(cls.breach_shows),
+            cls.what_still_shows(),
         ]
 
-    @staticmethod
-    def what_still_shows(breach_shows: str) -> str:
+    @classmethod
+    def what_still_shows(cls) -> str:
         return (
             "A person's own recommendations still show their tastes, and whoever breaks into the "
-            f"server finds {breach_shows}."
+            f"server finds {cls.breach_shows}."
         )
 
 

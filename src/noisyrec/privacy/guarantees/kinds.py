@@ -25,6 +25,15 @@ class Local(Guarantee):
     stored = "the noised rows"
     breach_shows = "each person's history with noise in it"
     check_name = "attack: a lower bound"
+    reliance = "Each user's device adds the noise, so the server need not be trusted."
+    tuning_caveat = (
+        "the proof covers the uploaded rows and not the model, which was stopped or tuned on true "
+        "validation rows"
+    )
+    exclusions = (
+        "The proof starts at the training rows. It does not cover preprocessing, the catalogue, "
+        "choosing a setting from these results, or noise whose seed is known."
+    )
 
     @classmethod
     def established(cls, evidence: Evidence) -> tuple[Self, list[str]]:
@@ -38,7 +47,7 @@ class Local(Guarantee):
             user_delta=delta,
             profile_items=evidence.profile_items,
             protected_units=evidence.users,
-            covers_model=not any(one["chose_on_validation"] for one in evidence.trainings),
+            covers_model=not evidence.chose_on_validation,
         )
         return found.with_risk(of_pure_rows(evidence.epsilon, evidence.profile_items, delta)), []
 
@@ -49,28 +58,8 @@ class Local(Guarantee):
         return largest(of_a_user, user_epsilon, 1.0, 1e-6)
 
     @property
-    def reliance(self) -> str:
-        return "Each user's device adds the noise, so the server need not be trusted."
-
-    @property
     def refuted(self) -> bool:
         return self.worst_audited_epsilon > self.guaranteed_epsilon + AUDIT_SLACK
-
-    @property
-    def summary(self) -> str:
-        if self.covers_model or not self.proven:
-            return super().summary
-        return (
-            f"{super().summary}; the proof covers the uploaded rows and not the model, which was "
-            "stopped or tuned on true validation rows"
-        )
-
-    @property
-    def exclusions(self) -> str:
-        return (
-            "The proof starts at the training rows. It does not cover preprocessing, the "
-            "catalogue, choosing a setting from these results, or noise whose seed is known."
-        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,12 +72,16 @@ class OwnRows(Guarantee):
     stored = "no rows, if they stay on the devices"
     breach_shows = "the true histories, unless those stay on people's devices"
     check_name = "replay on other users' rows"
+    reliance = "A list can be made on its user's device, so no server need be trusted."
+    exclusions = (
+        "The proof takes the items' features and the catalogue as public. A list is made from its "
+        "user's true profile, so only that user may see it."
+    )
 
     @classmethod
     def established(cls, evidence: Evidence) -> tuple[Self, list[str]]:
-        audited = evidence.check["epsilon"] if evidence.check else math.nan
-        faults = []
-        if audited > 0 or any(one["chose_on_validation"] for one in evidence.trainings):
+        audited, faults = evidence.audited_epsilon, []
+        if audited > 0 or evidence.chose_on_validation:
             faults.append("its lists depend on other users' rows, so it has no guarantee.")
         elif not (evidence.proven or evidence.check):
             faults.append(UNCHECKED)
@@ -105,10 +98,6 @@ class OwnRows(Guarantee):
         return found.with_risk(Risk.of_mu(0, 0)), faults
 
     @property
-    def reliance(self) -> str:
-        return "A list can be made on its user's device, so no server need be trusted."
-
-    @property
     def refuted(self) -> bool:
         return self.worst_audited_epsilon > 0
 
@@ -121,15 +110,8 @@ class OwnRows(Guarantee):
         return [
             "The model is made without anyone's history, so an attacker who studies it finds out "
             "nothing about who is in the data.",
-            cls.what_still_shows(cls.breach_shows),
+            cls.what_still_shows(),
         ]
-
-    @property
-    def exclusions(self) -> str:
-        return (
-            "The proof takes the items' features and the catalogue as public. A list is made from "
-            "its user's true profile, so only that user may see it."
-        )
 
 
 KINDS: dict[str, type[Guarantee]] = {
