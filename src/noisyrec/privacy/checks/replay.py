@@ -10,7 +10,6 @@ import logging
 import math
 import pickle
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
 from tempfile import TemporaryFile
@@ -32,8 +31,8 @@ FEW_USERS = 50
 # f(rows, validation rows, budget): the released model. Its own draws are the same at each call.
 Train = Callable[[csr_array, csr_array, Budget], Any]
 NewBudget = Callable[[float, float, str, np.random.Generator], Budget]
-# f(the release's number, its sum before noise)
-Watch = Callable[[int, np.ndarray], None]
+# A training on given rows, which only lacks its budget.
+_Run = Callable[[Budget], Any]
 
 
 def replay_check(
@@ -52,53 +51,34 @@ def replay_check(
     budgets, as `Budget` does.
     """
     random = stream(REPLAY_STREAM, seed, epsilon)
-    with ExitStack() as files:
-        outputs, real_sums, other_sums = (
-            _Tape(files.enter_context(TemporaryFile())) for _ in range(3)
-        )
-        heaviest = int(lengths(rows).argmax())
-        real_samples, other_samples = (heaviest, (seed, 0)), (0, (seed, 1))
-        new_budget = partial(kind, epsilon, delta, unit, random)
-        recorded = _Recorder(new_budget(), real_samples, real_sums, outputs)
-        released = _digest(train(rows.copy(), valid.copy(), recorded.budget))
-        distances = np.zeros(len(recorded.releases))
-
-        def replay(rows: csr_array, valid: csr_array, samples: _Samples, watch: Watch) -> Any:
-            replayer = _Replayer(new_budget(), recorded, samples, watch)
-            try:
-                model = train(rows.copy(), valid.copy(), replayer.budget)
-            except (_Leak, MemoryError, OSError):
-                raise
-            except Exception as error:
-                raise _Leak(f"on other rows it fails with {error!r}") from error
-            if (made := replayer.made) < len(distances):
-                raise _Leak(f"on other rows it makes {made} releases, not {len(distances)}")
-            return model
-
-        def measure(rows: csr_array, valid: csr_array, samples: _Samples, sums: _Tape) -> None:
-            def watch(at: int, total: np.ndarray) -> None:
-                moved = np.linalg.norm(np.subtract(total, sums[at], dtype=np.float64))
-                distances[at] = max(distances[at], moved)
-                if at == len(distances) - 1:
-                    raise _Finished
-
-            with suppress(_Finished):
-                replay(rows, valid, samples, watch)
-
+    heaviest = int(lengths(rows).argmax())
+    # Without validation rows, the best epoch is the first. With shuffled ones it is often the same.
+    no_valid = csr_array(valid.shape, dtype=valid.dtype)
+    real = partial(_trained, train, valid, watched=heaviest, seed=(seed, 0))
+    made_up = partial(_trained, train, no_valid, watched=0, seed=(seed, 1))
+    with TemporaryFile() as file:
+        recording = _Recording(partial(kind, epsilon, delta, unit, random), _Tape(file))
+        released = _digest(recording.record(partial(real, rows)))
         other, *neighbours = _hard_cases(rows, unit, random)
-        # Without any, the best epoch is the first. With shuffled ones it is often the same.
-        other_valid = csr_array(valid.shape, dtype=valid.dtype)
         try:
-            model = replay(other, other_valid, other_samples, other_sums.write)
-            if _digest(model) != released:
+            if _digest(recording.replay(partial(made_up, other))) != released:
                 raise _Leak("on other rows, the same releases give another model")
-            measure(_less_one(rows, heaviest, unit), valid, real_samples, real_sums)
+            recording.replay(partial(real, _less_one(rows, heaviest, unit)), "real")
             for neighbour in neighbours:
-                measure(neighbour, other_valid, other_samples, other_sums)
+                recording.replay(partial(made_up, neighbour), "other")
         except _Leak as leak:
             log.warning(f"reads rows outside its privacy budget: {leak}.")
             return math.inf
-    return recorded.audited(distances)
+    return recording.audited_epsilon()
+
+
+def _trained(
+    train: Train, valid: csr_array, rows: csr_array, budget: Budget, watched: int, seed: Any
+) -> Any:
+    """Train with samples that repeat, and always hold the `watched` user, whose rows differ."""
+    draw = np.random.default_rng(seed).random
+    budget.sample = lambda users, rate: np.union1d(np.flatnonzero(draw(users) < rate), [watched])
+    return train(rows.copy(), valid.copy(), budget)
 
 
 class _Leak(Exception):
@@ -110,83 +90,100 @@ class _Finished(BaseException):
 
 
 class _Tape:
-    """Numbered arrays, on disk: DP-SGD's would not fit in memory."""
+    """Arrays by a name and a number, on disk: DP-SGD's would not fit in memory."""
 
     def __init__(self, file: IO[bytes]) -> None:
-        self._file, self._starts = file, dict[int, int]()
+        self._file, self._starts = file, dict[tuple[str, int], int]()
 
-    def write(self, at: int, array: np.ndarray) -> None:
-        self._starts[at] = self._file.seek(0, 2)
+    def __setitem__(self, key: tuple[str, int], array: np.ndarray) -> None:
+        self._starts[key] = self._file.seek(0, 2)
         pickle.dump(array, self._file, protocol=5)
 
-    def __getitem__(self, at: int) -> np.ndarray:
-        self._file.seek(self._starts[at])
+    def __getitem__(self, key: tuple[str, int]) -> np.ndarray:
+        self._file.seek(self._starts[key])
         return pickle.load(self._file)
 
 
-# The user whose rows differ between neighbours, and a seed.
-_Samples = tuple[int, tuple[int, int]]
+class _Recording:
+    """The releases of one training, which are handed back to trainings on other rows.
 
+    Its tape has each release's "output", and its sum on the "real" and on the "other" rows.
+    """
 
-def _sampler(samples: _Samples) -> Callable[[int, float], np.ndarray]:
-    """Make a sampler whose samples repeat, and always hold the user whose rows differ."""
-    watched, random = samples[0], np.random.default_rng(samples[1])
-    return lambda users, rate: np.union1d(np.flatnonzero(random.random(users) < rate), [watched])
-
-
-class _Recorder:
-    def __init__(self, budget: Budget, samples: _Samples, sums: _Tape, outputs: _Tape) -> None:
-        self.budget, self._add_noise = budget, budget.add_noise
-        budget.add_noise, budget.sample = self._noised, _sampler(samples)
-        self.sums, self.outputs = sums, outputs
+    def __init__(self, new_budget: Callable[[], Budget], tape: _Tape) -> None:
+        self._new_budget, self._tape, self._budget = new_budget, tape, new_budget()
         # Of each: its shape, sensitivity and noise, and whether it is a sampled step.
-        self.releases: list[tuple[tuple[int, ...], float, float, bool]] = []
+        self._releases: list[tuple[Any, ...]] = []
+        # Of each: the most that its sum has differed between neighbouring rows.
+        self._distances: list[float] = []
 
-    def _noised(
-        self, total: np.ndarray, sensitivity: float, noise: float, sampled: bool
-    ) -> np.ndarray:
-        output = self._add_noise(total, sensitivity, noise, sampled)
-        self.sums.write(len(self.releases), total)
-        self.outputs.write(len(self.releases), output)
-        self.releases.append((total.shape, sensitivity, noise, sampled))
-        return output
+    def record(self, run: _Run) -> Any:
+        add_noise = self._budget.add_noise
 
-    def audited(self, distances: np.ndarray) -> float:
-        if not self.releases:
+        def recorded(total: np.ndarray, *settings: Any) -> np.ndarray:
+            output, at = add_noise(total, *settings), len(self._releases)
+            self._tape["real", at], self._tape["output", at] = total, output
+            self._releases.append((total.shape, *settings))
+            self._distances.append(0.0)
+            return output
+
+        self._budget.add_noise = recorded
+        return run(self._budget)
+
+    def replay(self, run: _Run, neighbour_of: str | None = None) -> Any:
+        """Train with the recorded outputs, and keep the sums as those of the other rows.
+
+        For a neighbour of the "real" or the "other" rows, measure how far its sums lie from
+        theirs instead, and stop at the last sum.
+        """
+        budget, made, expected = self._new_budget(), 0, len(self._releases)
+
+        def replayed(total: np.ndarray, *settings: Any) -> np.ndarray:
+            nonlocal made
+            at, made, is_step = made, made + 1, settings[-1]
+            same = self._releases[at:made] == [(total.shape, *settings)]
+            if not same or (is_step and budget.steps != self._budget.steps):
+                raise _Leak(f"on other rows, release {made} is new, or has another shape or noise")
+            if neighbour_of:
+                moved = np.subtract(total, self._tape[neighbour_of, at], dtype=np.float64)
+                self._distances[at] = max(self._distances[at], float(np.linalg.norm(moved)))
+                if made == expected:
+                    raise _Finished
+            else:
+                self._tape["other", at] = total
+            return self._tape["output", at]
+
+        budget.add_noise = replayed
+        try:
+            model = run(budget)
+        except _Finished:
+            return None
+        except (_Leak, MemoryError, OSError):
+            raise
+        except Exception as error:
+            raise _Leak(f"on other rows it fails with {error!r}") from error
+        if made < expected:
+            raise _Leak(f"on other rows it makes {made} releases, not {expected}")
+        return model
+
+    def audited_epsilon(self) -> float:
+        """Return the epsilon of the recorded noise, at the largest distances that were seen."""
+        if not self._releases:
             return 0.0
-        stated, noise, sampled = map(np.array, list(zip(*self.releases, strict=True))[1:])
+        budget, distances = self._budget, np.array(self._distances)
+        stated, noise, sampled = map(np.array, list(zip(*self._releases, strict=True))[1:])
         moved = distances / stated
         if moved[at := moved.argmax()] > ROUNDING:
             log.warning(
                 f"release {at + 1} states a sensitivity of {stated[at]:.4g}, and one "
-                f"{self.budget.unit} moves it by {distances[at]:.4g}."
+                f"{budget.unit} moves it by {distances[at]:.4g}."
             )
             # Slack in the other releases must not hide it.
             moved = np.maximum(moved, ROUNDING)
-        ratios = moved / noise
-        steps = None
-        if self.budget.steps and (worst := float(ratios[sampled].max(initial=0))):
-            steps = replace(self.budget.steps, count=int(sampled.sum()), multiplier=1 / worst)
-        return self.budget.epsilon_at(math.hypot(*ratios[~sampled]), steps)
-
-
-class _Replayer:
-    def __init__(
-        self, budget: Budget, recorded: _Recorder, samples: _Samples, watch: Watch
-    ) -> None:
-        self.budget = budget
-        budget.add_noise, budget.sample = self._noised, _sampler(samples)
-        self.recorded, self.watch, self.made = recorded, watch, 0
-
-    def _noised(
-        self, total: np.ndarray, sensitivity: float, noise: float, sampled: bool
-    ) -> np.ndarray:
-        at, self.made = self.made, self.made + 1
-        same = self.recorded.releases[at : at + 1] == [(total.shape, sensitivity, noise, sampled)]
-        if not same or (sampled and self.budget.steps != self.recorded.budget.steps):
-            raise _Leak(f"on other rows, release {at + 1} is new, or has another shape or noise")
-        self.watch(at, total)
-        return self.recorded.outputs[at]
+        ratios, steps = moved / noise, None
+        if budget.steps and (worst := float(ratios[sampled].max(initial=0))):
+            steps = replace(budget.steps, count=int(sampled.sum()), multiplier=1 / worst)
+        return budget.epsilon_at(math.hypot(*ratios[~sampled]), steps)
 
 
 def _hard_cases(rows: csr_array, unit: str, random: np.random.Generator) -> Iterator[csr_array]:
