@@ -10,7 +10,7 @@ from typing import Any
 
 from noisyrec.cli.studies import add_config, add_directory
 from noisyrec.config.yaml_file import config_values
-from noisyrec.errors import UserError
+from noisyrec.errors import UserError, no_such_file
 from noisyrec.loading import load, search_in
 from noisyrec.workflow_folder import default_config, workflow_folder
 
@@ -54,8 +54,10 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("folder", type=Path, help="a release")
     _add_orders(parser)
     parser.add_argument("--to", required=True, type=Path, metavar="FILE", help=".parquet or .csv")
-    parser.add_argument("--only", type=Path, metavar="FILE", help="list only these ids, one a line")
-    parser.add_argument("--exclude", type=Path, metavar="FILE", help="list none of these ids")
+    parser.add_argument(
+        "--only", type=_existing, metavar="FILE", help="list only these ids, one a line"
+    )
+    parser.add_argument("--exclude", type=_existing, metavar="FILE", help="list none of these ids")
     parser.add_argument("--as-of", type=_moment, metavar="DAY", help="use only the earlier rows")
     parser.set_defaults(run=_serve, code=f"{_SERVICE}.all_lists:write_lists")
 
@@ -65,7 +67,9 @@ def add_commands(commands: Any) -> None:
         description="Copy a release, with the items of a newer public catalogue.",
     )
     parser.add_argument("folder", type=Path, help="a release")
-    parser.add_argument("items", type=Path, help="the whole catalogue, laid out as at the release")
+    parser.add_argument(
+        "items", type=_existing, help="the whole catalogue, laid out as at the release"
+    )
     parser.add_argument("--to", required=True, type=Path, metavar="FOLDER", help="a new folder")
     parser.add_argument(
         "--missing", choices=["drop", "keep"], help="for items that the file lacks; default: drop"
@@ -92,7 +96,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument(
         "contenders",
         nargs="+",
-        type=Path,
+        type=_existing,
         metavar="FOLDER_OR_LISTS",
         help="a release, or a file with the columns user, item, and rank or score",
     )
@@ -102,7 +106,9 @@ def add_commands(commands: Any) -> None:
 
 
 def _add_orders(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("orders", type=Path, help="the users' rows, laid out as the ratings file")
+    parser.add_argument(
+        "orders", type=_existing, help="the users' rows, laid out as the ratings file"
+    )
     parser.add_argument(
         "-k", "--k", type=_from_one, default=10, help="a list's length; default: 10"
     )
@@ -112,6 +118,12 @@ def _add_orders(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--cores", type=_from_one, default=os.cpu_count(), metavar="N", help="default: all"
     )
+
+
+def _existing(text: str) -> Path:
+    if not Path(text).exists():
+        raise UserError(no_such_file(Path(text)))
+    return Path(text)
 
 
 def _from_one(text: str) -> int:

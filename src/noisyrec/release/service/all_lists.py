@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from pyarrow.csv import CSVWriter
 from pyarrow.parquet import ParquetWriter
 
-from noisyrec.errors import UserError, no_such_file
+from noisyrec.errors import UserError
 from noisyrec.files import atomic
 from noisyrec.release.service.orders import Orders
 from noisyrec.serving.folder import StoredRelease, read_release
@@ -102,8 +102,6 @@ def _require_no_formulas(ids: pa.Array, to: Path) -> None:
 
 def _named_in(file: Path, release: StoredRelease) -> np.ndarray:
     """Mark the release's items that a file of one id a line names."""
-    if not file.is_file():
-        raise UserError(no_such_file(file))
     lines = file.read_text("utf-8-sig", "replace").splitlines()
     ids = [line.strip().strip('"') for line in lines if line.strip()]
     numbers = release.numbers.of(ids)

@@ -16,7 +16,7 @@ from noisyrec.data.items.item_file import open_items
 from noisyrec.data.items.matching import mismatch
 from noisyrec.data.reading.columns import matches, shown
 from noisyrec.data.sources import load_items
-from noisyrec.errors import UserError, naming, no_such_file
+from noisyrec.errors import UserError, naming
 from noisyrec.release.new_folder import require_free, write_folder
 from noisyrec.release.service.orders import config_for
 from noisyrec.serving.folder import StoredRelease, read_release
@@ -125,8 +125,6 @@ def _filters(
 
 
 def _read(path: Path, layout: dict[str, Any]) -> pd.DataFrame:
-    if not path.exists():
-        raise UserError(no_such_file(path))
     if not layout.get("built_in"):
         # A newer export may be saved in another way, and a guess about public data harms nobody.
         layout = {key: one for key, one in layout.items() if key not in _OF_ONE_EXPORT}

@@ -21,7 +21,7 @@ from noisyrec.data.items.matching import mismatch
 from noisyrec.data.reading.times import microseconds
 from noisyrec.data.sources import find_clock, load_rows
 from noisyrec.data.splits import positives
-from noisyrec.errors import UserError, no_such_file
+from noisyrec.errors import UserError
 from noisyrec.parallel import Workers, spans
 from noisyrec.release.terminal import progress_bar
 from noisyrec.serving.folder import StoredRelease
@@ -35,8 +35,6 @@ BLOCK_CELLS, BLOCKS_AT_ONCE = 1 << 21, 64
 
 def config_for(configfile: Path | None, dataset: str | None, key: str, path: Path) -> Config | None:
     """Return the config of a release's dataset, if any, with `path` as its source's `key`."""
-    if not path.exists():
-        raise UserError(no_such_file(path))
     file = configfile or Path("config.yaml")
     if not (configfile or file.exists()):
         return None

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 from scipy.sparse import csr_array
-from scipy.stats import t as student
+from scipy.special import stdtrit
 
 from noisyrec.config.locations import data_files
 from noisyrec.config.source import Columns, Source
@@ -18,7 +18,7 @@ from noisyrec.data.matrix import from_pairs, lengths, without
 from noisyrec.data.reading.columns import plain_name
 from noisyrec.data.reading.interaction_files import open_interactions
 from noisyrec.data.sources import load_rows
-from noisyrec.errors import UserError, no_such_file
+from noisyrec.errors import UserError
 from noisyrec.release.service.orders import Orders
 from noisyrec.serving.folder import StoredRelease
 from noisyrec.serving.inputs import UNKNOWN, ItemNumbers
@@ -36,7 +36,7 @@ class Mean:
 
     @classmethod
     def of(cls, values: np.ndarray) -> Self:
-        half = student.ppf(0.975, len(values) - 1) * values.std(ddof=1) / np.sqrt(len(values))
+        half = stdtrit(len(values) - 1, 0.975) * values.std(ddof=1) / np.sqrt(len(values))
         return cls(values.mean(), values.mean() - half, values.mean() + half)
 
     def __format__(self, sign: str) -> str:
@@ -94,8 +94,6 @@ def _positives(orders: Orders) -> csr_array:
 
 def read_lists(path: Path, index: Index, id_columns: dict[str, str], k: int) -> pd.DataFrame:
     """Return each user's first k items in a file of lists, with the numbers that `index` has."""
-    if not path.exists():
-        raise UserError(no_such_file(path))
     [file] = data_files("lists", Source(path=path)).rows.values()
     with open_interactions(file, names_only=True) as (table, _):
         names = {plain_name(name): name for name in table.names}
