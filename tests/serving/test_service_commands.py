@@ -206,6 +206,17 @@ def test_a_built_in_datasets_own_file_is_read_by_its_layout(command):
     assert lists_in("l.parquet") == {"1": ["113", "119"]}
 
 
+def test_the_export_that_the_config_names_may_be_gone(command):
+    by_genre(card={"dataset": "shop"})
+    Path("config.yaml").write_text(
+        "{datasets: [shop], models: [EASE], epsilons: [], sources: "
+        "{shop: {path: january.csv, columns: {user: who, item: what}}}}"
+    )
+    Path("february.csv").write_text("what,who\n101,ann\n")
+    command("recommend m february.csv --to l.parquet -k 1")
+    assert lists_in("l.parquet") == {"ann": ["107"]}
+
+
 def test_a_comparison_worked_by_hand(command):
     before = "a,x a,y b,x b,z c,x c,y d,w".split()
     later = "a,x a,z b,y b,w c,v c,w e,x".split()

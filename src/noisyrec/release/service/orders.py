@@ -15,13 +15,14 @@ from noisyrec.config.datasets import DATASETS
 from noisyrec.config.locations import data_files
 from noisyrec.config.schema import Config
 from noisyrec.config.source import Columns, Source
+from noisyrec.config.validate import validate
 from noisyrec.config.yaml_file import config_values
 from noisyrec.data.interactions import Interactions
 from noisyrec.data.items.matching import mismatch
 from noisyrec.data.reading.times import microseconds
 from noisyrec.data.sources import find_clock, load_rows
 from noisyrec.data.splits import positives
-from noisyrec.errors import UserError
+from noisyrec.errors import UserError, naming
 from noisyrec.parallel import Workers, spans
 from noisyrec.release.terminal import progress_bar
 from noisyrec.serving.folder import StoredRelease
@@ -38,21 +39,26 @@ def config_for(configfile: Path | None, dataset: str | None, key: str, path: Pat
     file = configfile or Path("config.yaml")
     if not (configfile or file.exists()):
         return None
-    values = config_values([file])
-    config = check_config(values, [file])
-    if dataset not in config.datasets and len(config.datasets) == 1 and (configfile or not dataset):
-        [dataset] = config.datasets
-    if configfile and dataset not in config.datasets:
+    given = {name: one for name, one in config_values([file]).items() if one is not None}
+    with naming(file):
+        datasets = validate(Config, {"study": file.stem} | given).datasets
+    if dataset not in datasets and len(datasets) == 1 and (configfile or not dataset):
+        [dataset] = datasets
+    if configfile and dataset not in datasets:
         raise UserError(f"{file} has several datasets, and not the release's. Name another config.")
-    if dataset not in config.datasets:
+    if dataset not in datasets:
         return None
     # A built-in dataset's layout holds only for its publisher's own file.
     if dataset in DATASETS and key == "path" and path.name != DATASETS[dataset].rows.filename:
         return None
-    source = config.sources.get(dataset, Source())
-    parts = dict.fromkeys(["train", "valid", "test"]) if source.train and key == "path" else {}
-    source = source.model_copy(update=parts | {key: path})
-    return config.model_copy(update={"datasets": [dataset], "sources": {dataset: source}})
+    # The file is replaced before the check, since the export that the config names may be gone.
+    sources = given.get("sources", {})
+    replaced = ("train", "valid", "test") if key == "path" else ()
+    source = {name: one for name, one in sources.get(dataset, {}).items() if name not in replaced}
+    config = check_config(given | {"sources": sources | {dataset: source | {key: path}}}, [file])
+    return config.model_copy(
+        update={"datasets": [dataset], "sources": {dataset: config.source(dataset)}}
+    )
 
 
 @dataclass(frozen=True)
