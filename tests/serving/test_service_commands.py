@@ -217,6 +217,17 @@ def test_the_export_that_the_config_names_may_be_gone(command):
     assert lists_in("l.parquet") == {"ann": ["107"]}
 
 
+def test_a_release_that_was_made_under_the_mean_threshold_takes_the_configs_number(command):
+    by_genre(epsilon=0, card={"dataset": "shop", "filters": {"threshold": "mean"}})
+    Path("r.csv").write_text("user,item,rating\nann,101,2\nann,102,5\n")
+    config = "{datasets: [shop], models: [EASE], epsilons: [], sources: {shop: {path: r.csv}}}"
+    Path("config.yaml").write_text(config)
+    assert "such as `threshold: 4`" in command("recommend m r.csv --to l.parquet")
+    Path("config.yaml").write_text(config.replace("r.csv", "r.csv, threshold: 4"))
+    command("recommend m r.csv --to l.parquet -k 1")
+    assert lists_in("l.parquet") == {"ann": ["108"]}
+
+
 def test_a_comparison_worked_by_hand(command):
     before = "a,x a,y b,x b,z c,x c,y d,w".split()
     later = "a,x a,z b,y b,w c,v c,w e,x".split()

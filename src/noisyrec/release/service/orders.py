@@ -94,11 +94,17 @@ class Orders:
             ) from None
         if needs_times and data.times is None:
             raise UserError(f"{path} needs times. Name them as `columns: {{time: NAME}}`.")
-        threshold = card.get("filters", {}).get("threshold", source.threshold or "none")
+        threshold = card.get("filters", {}).get("threshold")
+        # Only a model that reads no rows is released with `mean`, and then the config decides.
+        if threshold in (None, "mean"):
+            threshold = source.threshold or threshold or "none"
         if data.feedback == "events" or threshold == "none":
             threshold = None
         elif threshold == "mean":
-            raise UserError("`threshold: mean` would move with the rows. Write a number there.")
+            raise UserError(
+                "`threshold: mean` would move with the rows. In the config, write a number such as "
+                f"`threshold: 4`, or `threshold: none`, under `sources: {{{name}: ...}}`."
+            )
         return cls(path, data, threshold, config)
 
     def described(self) -> Iterator[str]:
