@@ -324,9 +324,10 @@ def test_the_docs_recipe_gives_the_packages_lists(shop, command, model):
     command("add-items old new.csv --to new")
     exec(examples("serving.md")[-1], names := {})
     histories = [[], ["p07", "x"], ["p01", "p64", "p31", "p04", "p31"], ["p65"], ["p09", "p35"]]
+    histories.insert(0, ["p10", "p10", "p11", "p12", "p13", "p14", "p15"])  # Often, or lately?
     for name in ("old", "new"):
         recipe, package = names["Served"](name), noisyrec.load_release(name)
-        for history in histories[: 5 if name == "new" else 3]:
+        for history in histories[: None if name == "new" else 4]:
             scores = dict(package.recommend(history, 99, scores=True))
             found = [scores[item] for item in recipe.recommend(history, 99)]
             # Hybrid rounds its places, so that a list does not depend on the others of its batch.
