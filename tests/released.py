@@ -22,11 +22,13 @@ def stored(format_version):
         file.extractall(filter="data")
 
 
-def released(ranker, ids, name="m", epsilon=1, card=(), **settings):
+def released(ranker, ids, name="m", epsilon=1, card=(), model="M", **settings):
     Path(name).mkdir()
-    card = dict(card, format_version=FORMAT_VERSION, model="M", items=len(ids), epsilon=epsilon)
+    card = dict(card, format_version=FORMAT_VERSION, model=model, items=len(ids), epsilon=epsilon)
     listed = np.ones(len(ids), bool)
-    write_release(Path(name), StoredRelease("M", list(ids), listed, ranker, card=card, **settings))
+    write_release(
+        Path(name), StoredRelease(model, list(ids), listed, ranker, card=card, **settings)
+    )
     return noisyrec.load_release(name)
 
 

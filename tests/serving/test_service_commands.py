@@ -21,7 +21,7 @@ from scipy.stats import ttest_rel
 import noisyrec
 from noisyrec import cli
 from noisyrec.data.splits import positives
-from noisyrec.serving.recent import HistoryRanker
+from noisyrec.serving.recent import HistoryRanker, TrendingRanker
 
 SHELVES = ["garden", "kitchen", "toys"]
 
@@ -279,7 +279,13 @@ def test_a_comparison_says_when_a_release_is_outdated_or_has_seen_the_answers(sh
     assert "march is worse than april" in said
     assert "april is 4 days old" in said
     Path("config.yaml").write_text(with_repeats)
-    assert "does not beat History" in command("compare ratings.csv --since 2023-04-01 march")
+    assert "does not beat History" in command("compare ratings.csv --since 2023-04-01 -k 3 march")
+    Path("config.yaml").write_text(with_repeats.replace("temporal", "holdout"))
+    card = {"date": "2023-03-01T00:00Z"}
+    released(TrendingRanker(np.ones(2)), ["p30", "p31"], "by-order", 1, card, "Trending")
+    said = command("compare ratings.csv --since 2023-04-01 by-order")
+    assert "This cannot be told yet: Trending reads time" in said
+    Path("config.yaml").write_text(with_repeats)
     said = command("compare ratings.csv --since 2023-03-01 --until 2023-03-28 march")
     assert "march is 13 days old on 2023-03-14" in said
     assert "seen the answers" in command("compare ratings.csv --since 2023-03-01 april")

@@ -54,11 +54,18 @@ class Recipe:
     @classmethod
     def of(cls, config: Config, protocol: str, charge: Entry, as_of: datetime | None) -> Self:
         """Read the data, and look up the class and the settings of the charge's model."""
-        dataset, model = charge.dataset, model_named(charge.model)
-        data = read_source(config, dataset, protocol, as_of)
-        settings = resolve.private_hyperparameters if model.private else resolve.hyperparameters
-        trained = (model.private or model).abilities
-        return cls(trained, settings(config, dataset, charge.model), data, charge)
+        name, entry = charge.model, model_named(charge.model)
+        model = (entry.private or entry).abilities
+        data = read_source(config, charge.dataset, protocol, as_of)
+        if needs_ages(model) and data.histories.ages is None:
+            raise UserError(
+                f"{name} reads time. Write `protocols: [temporal]`, and name the times as "
+                "`columns: {time: NAME}`."
+            )
+        if not (charge.rho or data.feature_kinds) and reads_items(model):
+            raise UserError(f"{name} needs `features` under the dataset's `sources`.")
+        settings = resolve.private_hyperparameters if entry.private else resolve.hyperparameters
+        return cls(model, settings(config, charge.dataset, name), data, charge)
 
     def train(self, kind: Callable[..., SecureBudget]) -> TrainedRelease:
         """Count the users, choose the items unless they are public, and fit the model."""
@@ -118,13 +125,6 @@ class Recipe:
         Nothing of that model leaves this process. It returns the bytes to keep free on the disk.
         """
         name, data = self.charge.model, self.data
-        if needs_ages(self.model) and data.histories.ages is None:
-            raise UserError(
-                f"{name} reads time. Write `protocols: [temporal]`, and name the times as "
-                "`columns: {time: NAME}`."
-            )
-        if not (self.charge.rho or data.feature_kinds) and reads_items(self.model):
-            raise UserError(f"{name} needs `features` under the dataset's `sources`.")
         if self.charge.catalogue_delta:
             budget = self._budget(RehearsalBudget, CATALOGUE_PART)
             if sure_items(data.histories.rows, budget, self.charge.catalogue_delta) < MIN_CATALOGUE:
