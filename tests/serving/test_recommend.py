@@ -136,6 +136,15 @@ def test_a_long_filter_counts_as_it_is_now():
     assert release.recommend([0], 1, exclude=in_stock) == ["6"]
 
 
+@pytest.mark.parametrize("spelled", [int, str, float, "{}.0".format, " {}".format, np.int32])
+@pytest.mark.parametrize("stored", [str, "{}.0".format])
+def test_a_long_filter_finds_ids_in_every_spelling_as_a_short_one_does(stored, spelled):
+    release, wanted = by_genre([*map(stored, range(600))]), range(-50, 900, 3)
+    found = release.recommend([1], 600, only=[*map(spelled, wanted), "other"])
+    assert sorted(found) == sorted(map(stored, range(4, 600, 3)))
+    assert release.recommend([1], 600, only=[pd.NA] * len(wanted) + [7]) == [stored(7)]
+
+
 def test_only_a_release_with_repeats_lists_own_items():
     assert by_genre(repeats=True).recommend([107], 2) == ["101", "107"]
 

@@ -20,6 +20,8 @@ _TEXTS = (str, bytes, bytearray)
 _WITH_POINT_ZERO = re.compile(r"(-?\d+)\.0+")
 # In Unix seconds this is the year 5138, so a larger number is in another unit.
 _LATEST = 1e11
+# A list of more ids than this is worth a quicker look-up.
+LONG_LIST = 100
 
 
 class ItemNumbers:
@@ -27,6 +29,9 @@ class ItemNumbers:
 
     def __init__(self, ids: list[str]) -> None:
         self._exact = dict(zip(ids, range(len(ids)), strict=True))
+        hashes = np.fromiter(map(hash, ids), np.int64)
+        self._by_hash = np.argsort(hashes)
+        self._hashes = hashes[self._by_hash]
 
     def of(self, items: Iterable[Any]) -> np.ndarray:
         """Return each id's number, or `UNKNOWN`."""
@@ -36,13 +41,34 @@ class ItemNumbers:
             np.int64,
         )
 
+    def marked(self, items: list[Any]) -> np.ndarray:
+        """Return, for each of the release's items, whether `items` names it.
+
+        A large dict waits for the memory at every id, so a long list is matched by its sorted
+        hashes. Among a million items, those mistake an id for another once in 10^13.
+        """
+        marked = np.zeros(len(self._exact), bool)
+        if len(items) > LONG_LIST and (kinds := set(map(type, items))) <= {str, int}:
+            hashes = np.fromiter(map(hash, map(str, items) if int in kinds else items), np.int64)
+            wanted = np.sort(hashes)
+            places = self._hashes[:-1].searchsorted(wanted)
+            is_found = self._hashes[places] == wanted
+            marked[self._by_hash[places[is_found]]] = True
+            # The rest may be spelled in another way.
+            items = [items[at] for at in np.flatnonzero(np.isin(hashes, wanted[~is_found]))]
+        numbers = self.of(items)
+        marked[numbers[numbers != UNKNOWN]] = True
+        return marked
+
     def _find(self, item: Any) -> int:
         if (text := _as_text(item)) is None:
             return UNKNOWN
         if text in self._exact:
             return self._exact[text]
         whole = match[1] if (match := _WITH_POINT_ZERO.fullmatch(text)) else text
-        return self._exact.get(whole, self._by_whole_number.get(whole, UNKNOWN))
+        if whole in self._exact or not whole.removeprefix("-").isdecimal():
+            return self._exact.get(whole, UNKNOWN)
+        return self._by_whole_number.get(whole, UNKNOWN)
 
     @cached_property
     def _by_whole_number(self) -> dict[str, int]:

@@ -3,6 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ import numpy as np
 from .errors import UserError
 from .folder import read_release
 from .histories import Histories
-from .inputs import UNKNOWN, as_list, as_seconds, is_collection
+from .inputs import LONG_LIST, UNKNOWN, as_list, as_seconds, is_collection
 from .lists import best_items, histories_of, top
 from .ranker import BLOCK_CELLS
 
@@ -192,20 +193,20 @@ class Release:
         return allowed
 
     def _marked(self, given: Any, name: str) -> np.ndarray:
-        listed = self._stored.listed
-        marked = np.zeros(len(listed), bool)
         if isinstance(given, np.ndarray) and given.dtype == bool:
+            listed = self._stored.listed
             if given.shape != (np.count_nonzero(listed),):
                 raise UserError(f"{name} should have a cell for each of the release's `items`.")
+            marked = listed.copy()
             marked[listed] = given
             return marked
         ids = as_list(given, name)
         # A service gives the same long filter again and again, and comparing it is much quicker.
-        if (last := self._last_filters.get(name)) and last[0] == ids:
-            return last[1]
-        numbers = self._numbers.of(ids)
-        marked[numbers[numbers != UNKNOWN]] = True
-        if len(ids) > 100:
+        with suppress(TypeError):  # pandas's NA is neither equal to an id nor unequal.
+            if (last := self._last_filters.get(name)) and last[0] == ids:
+                return last[1]
+        marked = self._numbers.marked(ids)
+        if len(ids) > LONG_LIST:
             self._last_filters[name] = ids.copy(), marked
         return marked
 

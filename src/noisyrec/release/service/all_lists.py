@@ -104,10 +104,10 @@ def _named_in(file: Path, release: StoredRelease) -> np.ndarray:
     """Mark the release's items that a file of one id a line names."""
     lines = file.read_text("utf-8-sig", "replace").splitlines()
     ids = [line.strip().strip('"') for line in lines if line.strip()]
-    numbers = release.numbers.of(ids)
-    if ids and (numbers == UNKNOWN).all():
+    marked = release.numbers.marked(ids)
+    if ids and not marked.any():
         raise UserError(
             f"{file}: the release knows none of its ids, such as {ids[-1][:60]!r}. Write one id a "
             f"line in UTF-8, spelled like {release.ids[0]!r}."
         )
-    return np.isin(np.arange(len(release.ids)), numbers)
+    return marked
