@@ -18,6 +18,12 @@ from noisyrec.release.source import ReleaseData
 from noisyrec.release.training import TrainedRelease
 from noisyrec.serving.folder import FORMAT_VERSION
 
+_TEMPLATES = Environment(
+    loader=FileSystemLoader(Path(__file__).parent / "card_data"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+)
 _NOT_PROTECTED = [
     "The histories themselves, which whoever holds or steals the source file can read.",
     "A person's own recommendations. They are made from their true history, so only they may "
@@ -148,14 +154,8 @@ def _for_engineers(own: Entry) -> dict[str, Any]:
 
 def page_of(card: dict[str, Any]) -> str:
     """Return the card as a page of HTML. It takes the card of any format."""
-    templates = Environment(
-        loader=FileSystemLoader(Path(__file__).parent / "card_data"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-    )
     factor = math.exp(card["epsilon"]) if card["epsilon"] < 25 else None
-    return templates.get_template("card.html").render(
+    return _TEMPLATES.get_template("card.html").render(
         card=card,
         epsilon=spelled_epsilon(card["epsilon"]),
         delta=f"{Decimal(repr(card['delta'])):f}",

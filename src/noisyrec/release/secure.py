@@ -8,6 +8,10 @@ import math
 from typing import Any
 
 import numpy as np
+from opendp.domains import atom_domain, vector_domain  # Its `prelude` would import scikit-learn.
+from opendp.measurements import make_gaussian
+from opendp.metrics import l2_distance
+from opendp.mod import enable_features
 from scipy.sparse import csr_array
 from scipy.special import ndtri
 from tqdm import tqdm
@@ -48,10 +52,10 @@ class SecureBudget(IntegerBudget):
         return math.sqrt(self._part) * super()._whole_mu()
 
     def _with_noise(self, total: np.ndarray, sensitivity: float, deviation: float) -> np.ndarray:
-        dp = _opendp()
-        integers = dp.vector_domain(dp.atom_domain(T="i64"))
+        enable_features("contrib")
+        integers = vector_domain(atom_domain(T="i64"))
         width = math.hypot(deviation, SMOOTHING)
-        gaussian = dp.m.make_gaussian(integers, dp.l2_distance(T="f64"), width)
+        gaussian = make_gaussian(integers, l2_distance(T="f64"), width)
         self.charged_rho += gaussian.map(float(sensitivity))
         # Each cell has noise of its own, so drawing it in pieces changes nothing.
         cells = total.ravel()
@@ -68,13 +72,6 @@ class RehearsalBudget(SecureBudget):
 
     def _with_noise(self, total: np.ndarray, sensitivity: float, deviation: float) -> np.ndarray:
         return total + np.rint(self._random.normal(0, deviation, total.shape))
-
-
-def _opendp() -> Any:
-    import opendp.prelude as dp  # Slow to import, and a refusal does not need it.
-
-    dp.enable_features("contrib")
-    return dp
 
 
 def frequent_items(rows: csr_array, budget: SecureBudget, delta: float) -> np.ndarray:

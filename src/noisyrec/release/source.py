@@ -70,7 +70,8 @@ class ReleaseData:
 def read_source(config: Config, dataset: str, protocol: str, as_of: datetime | None) -> ReleaseData:
     """Read a dataset without guessing. Under `temporal`, `as_of` is now unless it is given."""
     jobs = SplitJobs(Planner(config.study), config, dataset, protocol)
-    jobs.split(0, validates=False)
+    if any(file.download for file in jobs.files.rows.values()):
+        jobs.split(0, validates=False)  # Only a plan has the downloads, and it hashes all files.
     for download in jobs.planner.plan.jobs("download"):
         if not download.is_done():
             run_job(download)
