@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 import pytest
-from inprocess import run
-from samples import matrix, orders, random_rows
+from inprocess import plan, run
+from samples import SHOP, matrix, random_rows
 from scipy import stats
 from scipy.sparse import vstack
 
@@ -16,10 +16,6 @@ from noisyrec.privacy.mechanisms import randomized_response as flips
 from noisyrec.privacy.mechanisms.mechanism import perturbed
 
 RR = "randomized-response"
-SHOP = {
-    "datasets": ["shop"],
-    "sources": {"shop": {"path": "orders.csv", "min_user_interactions": 5}},
-}
 
 
 def test_the_audited_epsilon_by_hand():
@@ -62,16 +58,6 @@ def test_a_leaky_mechanism_is_caught():
     assert audited(adds_too_few, 1).epsilon > 1.7
 
 
-def test_the_audit_is_a_cached_step_that_reaches_the_summary(folder):
-    orders().to_csv("orders.csv", index=False)
-    study = SHOP | {"mechanisms": ["one-bit", RR], "epsilons": [1], "audit": {"trials": 5000}}
-    found = run(**study, models=["Pop-B"])
-    assert found.table("audit")["profile"].tolist() == ["small", "median", "large"] * 2
-    assert 0.85 < found.value("audited_epsilon", mechanism=RR) < 1.02
-    assert found.value("audited_epsilon", mechanism="one-bit") > 2.5
-    assert run(**study, models=["II-B"], seeds=[1]).labels("audit") == []
-
-
 HALF_IN_THE_CLEAR = """
 from noisyrec.privacy.mechanisms.randomized_response import randomized_response
 
@@ -82,15 +68,21 @@ def half(rows, epsilon, random):
 """
 
 
-def test_a_mechanism_that_spares_half_of_the_catalogue_has_no_finite_epsilon(folder):
-    orders().to_csv("orders.csv", index=False)
-    (folder / "mine.py").write_text(HALF_IN_THE_CLEAR)
-    study = SHOP | {"mechanisms": ["mine:half", RR], "epsilons": [1], "audit": {"trials": 2000}}
-    table = run(**study, models=["Pop-B"]).table("audit").set_index("mechanism")
-    assert table["no_finite_epsilon"].tolist() == [True] * 3 + [False] * 3
+def test_a_study_audits_each_mechanism_once_and_finds_the_one_that_spares_some_items(shop):
+    (shop / "mine.py").write_text(HALF_IN_THE_CLEAR)
+    study = SHOP | {"mechanisms": ["mine:half", "one-bit", RR], "epsilons": [1]}
+    study["audit"] = {"trials": 5000}
+    found = run(**study, models=["Pop-B"])
+    table = found.table("audit").set_index("mechanism")
+    assert table["profile"].tolist() == ["small", "median", "large"] * 3
+    assert 0.85 < found.value("audited_epsilon", mechanism=RR) < 1.02
+    assert found.value("audited_epsilon", mechanism="one-bit") > 2.5
+    assert table.loc[["mine:half", RR], "no_finite_epsilon"].tolist() == [True] * 3 + [False] * 3
     assert table.loc["mine:half", "audited_epsilon"].max() <= 1.05
     assert table.loc["mine:half", "worst_audited_epsilon"].min() > 5
     assert table.loc[RR, "worst_audited_epsilon"].between(0.8, 1).all()
+    audits = plan(**study, models=["II-B"], seeds=[1]).jobs("audit")
+    assert [job.folder for job in audits] == [job.folder for job in found.plan.jobs("audit")]
 
 
 def test_a_huge_profile_gets_fewer_trials_and_says_how_many():

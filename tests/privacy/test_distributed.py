@@ -6,9 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from inprocess import plan, run
+from invented import closing_text
 from samples import SHOP, examples, matrix, two_tastes
 from scipy.stats import ks_2samp
 
+from noisyrec.analysis.results.study import Study
 from noisyrec.config.lookup import model_named
 from noisyrec.data.items.features import FeatureColumn
 from noisyrec.errors import UserError
@@ -79,7 +81,6 @@ def test_without_trust_in_the_server_it_is_shipped_with_what_a_deployment_needs(
     users, items = sum(two_tastes(1200, 40)).nonzero()
     pd.DataFrame({"user": users, "item": items}).to_csv("orders.csv", index=False)
     found = run(
-        "report",
         **SHOP,
         models=["EASE"],
         mechanisms=[{"central-user": {"epsilons": [2]}}, {"distributed-user": {"honest": 0.5}}],
@@ -96,8 +97,8 @@ def test_without_trust_in_the_server_it_is_shipped_with_what_a_deployment_needs(
     assert row.upload_bytes == pytest.approx((40 + 40 * 39 / 2) * row.bits / 8, rel=0.1)
     [decision] = found.table("decision").itertuples()
     assert (decision.verdict, decision.mechanism) == ("ship", "distributed-user")
-    assert "cryptography is assumed" in (found.folder / "decision.txt").read_text()
-    assert "noised sums only" in (found.folder / "tables" / "attackers.md").read_text()
+    assert "cryptography is assumed" in closing_text(found.folder)
+    assert "noised sums only" in {one.stored for one in Study(found.folder).guarantees.values()}
 
 
 def test_a_plug_in_takes_part_if_it_rounds_each_users_part(shop):

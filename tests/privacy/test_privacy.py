@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from inprocess import plan, run
-from samples import matrix, orders, pair_set, random_rows
+from samples import SHOP, matrix, orders, pair_set, random_rows
 from scipy.sparse import load_npz
 
 from noisyrec.data.splits.split import Split, write_split
@@ -18,10 +18,6 @@ from noisyrec.pipeline.cache.execute import run_job
 from noisyrec.privacy.mechanisms import randomized_response as flips
 
 RR = "randomized-response"
-SHOP = {
-    "datasets": ["shop"],
-    "sources": {"shop": {"path": "orders.csv", "min_user_interactions": 5}},
-}
 
 
 @pytest.mark.parametrize("epsilon", [0, 1, 4])
@@ -48,7 +44,7 @@ def test_the_first_and_last_cells_flip_too_and_a_huge_epsilon_flips_none():
 def test_the_original_mask_hides_the_true_history_and_nothing_else(folder):
     orders().to_csv("orders.csv", index=False)
     study = SHOP | {"models": ["ENMF"], "epsilons": [0.1], "training": {"epochs": 2}}
-    run(**study)
+    run("train", **study)
     found = run(**study, mask="original")
     assert found.labels("train") == []
     split, lists = found.files("split")[1], found.files("recommendations")[1]

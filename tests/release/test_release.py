@@ -5,6 +5,7 @@ import re
 import shutil
 import tarfile
 from datetime import UTC, datetime
+from itertools import product
 from pathlib import Path
 
 import inprocess
@@ -171,18 +172,19 @@ def test_the_end_of_a_study_learns_of_a_spent_ledger_without_the_data(release):
     assert "Nothing is left" in obstacles(config, "shop", "holdout", "EASE", 4)[0]
 
 
-@pytest.mark.parametrize("source", [LISTED, UNLISTED])
-def test_the_card_and_the_study_give_one_figure_in_the_same_words(release, source):
-    values = configure(source, {"total_epsilon": 20}, models=["EASE"], epsilons=[1, 4, 10])
+def test_the_card_and_the_study_give_one_figure_in_the_same_words(release):
+    values = configure(models=["EASE"], epsilons=[1, 4, 10])
     study = Study(inprocess.run(**values).folder)
     studied = {one.epsilon: one.what_leaks for one in study.guarantees.values()}
     with Path("orders.csv").open("a") as file:  # Enough users to name some items at ε = 1.
         file.writelines(f"new{n},sku-{n % 4 * 3 + m:02}\n" for n in range(2000) for m in range(3))
-    for epsilon, share in [(1, "2.0%"), (4, "8.1%"), (10, "37.3%")]:
-        release(f"--to {epsilon} --model EASE --epsilon {epsilon} {'--first' * (epsilon == 1)}")
-        assert card(str(epsilon))["risk"] == studied[epsilon]
-        page = text_of(Path(f"{epsilon}/card.html").read_text())
-        assert f"at most {share} of" in page
+    shares = {1: "2.0%", 4: "8.1%", 10: "37.3%"}
+    for number, (source, epsilon) in enumerate(product([LISTED, UNLISTED], shares)):
+        configure(source, {"total_epsilon": 20})
+        release(f"--to {number} --model EASE --epsilon {epsilon} {'--first' * (not number)}")
+        assert card(str(number))["risk"] == studied[epsilon]
+        page = text_of(Path(f"{number}/card.html").read_text())
+        assert f"at most {shares[epsilon]} of" in page
         assert not re.search("ρ|zCDP|small chance|rows", page)
     assert "at most 22,027 times the chance without it, plus 0.00001" in page
 

@@ -38,28 +38,31 @@ def factors(name, seed=0):
     return released(FactorRanker(vectors, vectors, np.zeros(4)), "abcd", name, epsilon=seed)
 
 
-@pytest.mark.parametrize("model", MODELS)
-def test_a_studys_lists_are_those_of_its_model_served_from_a_folder(model):
+def test_a_studys_lists_are_those_of_its_models_served_from_a_folder():
     users, items = two_tastes(300, 40)[0].nonzero()
     pd.DataFrame({"user": users, "item": items}).to_csv("orders.csv", index=False)
     places = np.random.default_rng(0).random((40, 4)) + np.eye(4)[np.arange(40) % 2]
     pd.DataFrame({"item": range(40), "place": map(str, places)}).to_csv("items.csv", index=False)
     source = {"path": "orders.csv", "items": "items.csv", "features": {"place": "vector"}}
-    private = {} if model == "Content" else {"mechanisms": ["central-user"], "epsilons": [8]}
-    study = inprocess.run(datasets=["shop"], sources={"shop": source}, models=[model], **private)
-    results, epsilon = noisyrec.load(study.folder), 8 if private else np.inf
-    [training] = [job for job in study.plan.jobs("train") if job.spec.privacy.epsilon == epsilon]
-    ids = Split(Path(training.spec.split)).index.items.to_pylist()
-    release = released(load_scorers(Path(training.folder))["test"].ranker, ids)
-    parts = results.split().groupby(["user", "part"])["item"].agg(list)
-    lists = results.lists(epsilon=epsilon).query("rank <= 10").groupby("user")
-    assert len(lists) > 250
-    for user, studied in lists:
-        # A study hides the validation rows from both the model and the list.
-        hidden = parts[user].get("valid", [])
-        served = dict(release.recommend(parts[user]["train"], exclude=hidden, scores=True))
-        assert list(served) == studied["item"].tolist()
-        assert list(served.values()) == pytest.approx(studied["score"].tolist(), abs=1e-4)
+    private = {"mechanisms": ["central-user"], "epsilons": [8]}
+    study = inprocess.run(datasets=["shop"], sources={"shop": source}, models=MODELS, **private)
+    results = noisyrec.load(study.folder)
+    parts = results.split().groupby(["part", "user"])["item"].agg(list).to_dict()
+    for model in MODELS:
+        epsilon = np.inf if model == "Content" else 8
+        trainings = (job for job in study.plan.jobs("train") if model in job.label.split())
+        [training] = (job for job in trainings if job.spec.privacy.epsilon == epsilon)
+        ids = Split(Path(training.spec.split)).index.items.to_pylist()
+        release = released(load_scorers(Path(training.folder))["test"].ranker, ids, model)
+        lists = results.lists(model=model, epsilon=epsilon).query("rank <= 10")
+        users = lists["user"].unique()
+        assert len(users) > 250
+        served = []
+        for user in users:  # A study hides the validation rows from both the model and the list.
+            history, hidden = parts["train", user], parts.get(("valid", user))
+            served += release.recommend(history, exclude=hidden, scores=True)
+        assert [item for item, _ in served] == lists["item"].tolist(), model
+        np.testing.assert_allclose([score for _, score in served], lists["score"], atol=1e-4)
 
 
 def test_the_models_with_a_private_ranker_or_no_secret_are_releasable():
@@ -121,6 +124,7 @@ def test_a_folder_that_is_no_release_or_a_later_one_says_so():
     assert "a later noisyrec" in refusal("a")
 
 
+@pytest.mark.slow
 def test_format_1_gives_its_stored_lists_with_only_the_three_libraries():
     stored(1)
     code = (

@@ -3,8 +3,9 @@
 import json
 import re
 import shlex
+import shutil
 import sys
-from contextlib import closing
+from contextlib import chdir, closing
 from http.client import HTTPConnection
 from pathlib import Path
 from threading import Thread
@@ -40,19 +41,28 @@ def command(folder, monkeypatch, capsys):
     return command
 
 
-@pytest.fixture
-def shop(command):
+@pytest.fixture(scope="module")
+def shop_files(tmp_path_factory):
     """Each of 900 users keeps to one shelf. In March, all turn to the shelves' later items."""
-    random, rows = np.random.default_rng(0), []
-    for user in range(900):
-        for month, first in [(1, 0), (2, 0), (3, 30), (4, 30)]:
-            for item in first + user % 3 + 3 * random.choice(10, 3, replace=False):
-                rows.append(
-                    (f"u{user}", f"p{item:02}", f"2023-{month:02}-{random.integers(1, 28):02}")
-                )
-    pd.DataFrame(rows, columns=["user", "item", "time"]).to_csv("ratings.csv", index=False)
-    catalogue(range(60)).to_csv("items.csv", index=False)
-    assert "config.yaml" in command("init ratings.csv --items items.csv --features shelf=category")
+    random = np.random.default_rng(0)
+    picks = random.random((900, 4, 10)).argsort()[..., :3]
+    users, months, _ = np.indices(picks.shape).reshape(3, -1)
+    items, days = 30 * (months > 1) + users % 3 + 3 * picks.ravel(), random.integers(1, 28, 10_800)
+    rows = zip(users, items, months + 1, days, strict=True)
+    with chdir(place := tmp_path_factory.mktemp("shop")):
+        lines = ("u{},p{:02},2023-{:02}-{:02}\n".format(*row) for row in rows)
+        Path("ratings.csv").write_text("".join(["user,item,time\n", *lines]))
+        catalogue(range(60)).to_csv("items.csv", index=False)
+        words = "noisyrec init ratings.csv --items items.csv --features shelf=category".split()
+        with patch("sys.argv", words):
+            cli.main()
+    return place
+
+
+@pytest.fixture
+def shop(shop_files, command):
+    """Copy the shop's files, and return a function that makes a release from them."""
+    shutil.copytree(shop_files, ".", dirs_exist_ok=True)
 
     def release(arguments, public=True):
         settings = f"'release={{public_catalogue: {public}}}' 'protocols=[temporal]'"
