@@ -297,7 +297,9 @@ def test_a_comparison_says_when_a_release_is_outdated_or_has_seen_the_answers(sh
     assert "This cannot be told yet: Trending reads time" in said
     Path("config.yaml").write_text(with_repeats)
     said = command("compare ratings.csv --since 2023-03-01 --until 2023-03-28 march")
-    assert "march is 13 days old on 2023-03-14" in said
+    days = pd.to_datetime(pd.read_csv("ratings.csv")["time"])
+    middle = days[days.between("2023-03-02", "2023-03-27")].median()
+    assert f"march is {middle.day - 1} days old on {middle:%Y-%m-%d}" in said
     assert "seen the answers" in command("compare ratings.csv --since 2023-03-01 april")
     assert Path("ledger.json").read_bytes() == ledger
 

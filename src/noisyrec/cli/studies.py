@@ -10,8 +10,7 @@ from noisyrec.cli.running import run_snakemake, snakemake_command
 from noisyrec.config.yaml_file import read_config
 from noisyrec.errors import UserError
 from noisyrec.loading import load
-from noisyrec.pipeline.cache.cleanup import clean
-from noisyrec.pipeline.cache.status import Progress, as_last_run, last_started
+from noisyrec.pipeline.cache.status import Progress, as_last_run, clean, last_started
 from noisyrec.pipeline.plan.job import RESULTS
 
 # The commands that hand their arguments on to Snakemake. Their parsers only print the help.
