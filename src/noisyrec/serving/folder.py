@@ -53,7 +53,7 @@ class StoredRelease:
 def write_release(folder: Path, release: StoredRelease) -> None:
     """Write a release into a folder, and bind all of that folder's files by checksums."""
     ids, ranker, kind = release.ids, release.ranker, type(release.ranker)
-    described = {key: getattr(release, key) for key in _SETTINGS} | {"shared": {}}
+    described: dict[str, Any] = {key: getattr(release, key) for key in _SETTINGS} | {"shared": {}}
     described["ranker"] = f"{kind.__module__.removeprefix(__package__ or '')}:{kind.__name__}"
     columns = {"item": pa.array(ids, pa.string()), "listed": pa.array(release.listed)}
     require_storable(ranker, len(ids))
