@@ -6,7 +6,7 @@ import io
 import re
 import shlex
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,46 @@ from noisyrec.loading import load
 
 _ROLES = ("user", "item", "rating", "count", "time", "order", "user_key", "item_key", "provider")
 _SWITCHES = {"header": "the columns are 1, 2, ...", "quotes": "a quotation mark is plain text"}
-_CONDITIONS = {"where": "keep only such rows", "drop": "leave out such rows"}
+
+
+def _split(text: str) -> list[str]:
+    """Split a text as a line of CSV: a value that holds a comma stands in double quotes."""
+    return next(csv.reader([text], skipinitialspace=True)) or [""]
+
+
+def _zones(text: str) -> dict[str, float]:
+    try:
+        return {name: float(hours) for name, hours in (one.split("=") for one in _split(text))}
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"write BST=1 or PST=-8, not {text!r}") from None
+
+
+def _kinds(text: str) -> dict[str, str]:
+    pairs = [one.rpartition("=") for one in _split(text) if one]
+    if not all(name for name, _, _ in pairs):
+        raise argparse.ArgumentTypeError(f"write title=text,genres=tags, not {text!r}")
+    return {name: kind for name, _, kind in pairs}
+
+
+def _condition(text: str) -> dict[str, list[str]]:
+    name, equals, values = text.partition("=")
+    if not (name and equals) or name[-1] in "<>":
+        raise argparse.ArgumentTypeError(f"write event=buy,cart or 'quantity=<0', not {text!r}")
+    return {name: _split(values)}
+
+
+def _mark(text: str) -> str:
+    return "\t" if text in ("tab", "\\t") else text
+
+
+def _item_setting(text: str) -> dict[str, Any]:
+    key, equals, value = text.partition("=")
+    if not equals:
+        raise argparse.ArgumentTypeError(f"write sheet=Products or keep=first, not {text!r}")
+    parsers: dict[str, Any] = {"where": _condition, "drop": _condition, "fill_down": _split}
+    return {key: parsers.get(key, _mark if key == "separator" else str)(value)}
+
+
 _KEYS: dict[str, dict[str, Any]] = {
     "users": {"metavar": "FILE", "help": "user attributes, which become groups"},
     "items": {"metavar": "FILE", "help": "the catalogue, with public features or a provider"},
@@ -24,7 +63,7 @@ _KEYS: dict[str, dict[str, Any]] = {
     "test": {"metavar": "FILE", "help": "its test rows; FILE then has the training rows"},
     "feedback": {"choices": ["ratings", "counts", "events"]},
     "layout": {"choices": ["rows", "lists"], "help": "lists: a user and their items on each line"},
-    "separator": {"metavar": "MARK", "help": "between a line's fields; tab for a tab"},
+    "separator": {"type": _mark, "metavar": "MARK", "help": "between fields; tab for a tab"},
     "skip_lines": {"type": int, "metavar": "N", "help": "the lines above the header"},
     "item_separator": {"metavar": "MARK", "help": "between several items in one cell"},
     "encoding": {"help": "such as cp1252; default: utf-8"},
@@ -33,13 +72,36 @@ _KEYS: dict[str, dict[str, Any]] = {
     "rows_under": {"metavar": "NAME", "help": "the key of JSON or element of XML with the rows"},
     "fill_within": {"metavar": "COLUMN", "help": "that is alike on all lines of one order"},
     "time_format": {"metavar": "FORMAT", "help": "such as %%d/%%m/%%Y"},
+    "public_catalogue": {
+        "choices": ["yes", "no"],
+        "help": "whether --items would be the same without any one user",
+    },
 }
-_LISTS = {
-    "unrated": ("VALUES", "values that mean no rating, such as 0,-1"),
-    "fill_down": ("COLUMNS", "whose empty cells repeat the one above, as in an order's lines"),
-    "user_columns": ("NAMES", "for a users' file without a header, such as user,age,gender"),
-    "item_columns": ("NAMES", "the same for the items' file"),
+_REPEATABLE: dict[str, tuple[Callable[[str], Any], str, str]] = {
+    "unrated": (_split, "VALUES", "values that mean no rating, such as 0,-1"),
+    "fill_down": (_split, "COLUMNS", "whose empty cells repeat the one above, as in an order"),
+    "user_columns": (_split, "NAMES", "of a users' file without a header, such as user,age,gender"),
+    "item_columns": (_split, "NAMES", "the same for the items' file"),
+    "where": (_condition, "COLUMN=VALUES", "keep only such rows"),
+    "drop": (_condition, "COLUMN=VALUES", "leave out such rows"),
+    "zones": (_zones, "NAME=HOURS", "such as BST=1,IST=5.5"),
+    "features": (_kinds, "COLUMN=KIND,...", "the public columns of --items, such as title=text"),
+    "add_features": (_kinds, "COLUMN=KIND,...", "public columns beside those that init suggests"),
+    "item_file": (_item_setting, "KEY=VALUE", "a key of item_file, such as sheet=Products"),
 }
+
+
+class _Gather(argparse.Action):
+    """Joins what a flag gives with what it gave before, so that it may be repeated."""
+
+    def __call__(self, parser: Any, found: Any, value: Any, flag: str | None = None) -> None:
+        setattr(found, self.dest, _gathered(getattr(found, self.dest), value))
+
+
+def _gathered(old: Any, new: Any) -> Any:
+    if isinstance(old, dict):
+        return old | {key: _gathered(old.get(key), value) for key, value in new.items()}
+    return old + [one for one in new if one not in old] if isinstance(old, list) else new
 
 
 def add_flags(init: argparse.ArgumentParser) -> None:
@@ -49,36 +111,11 @@ def add_flags(init: argparse.ArgumentParser) -> None:
         init.add_argument(_flag(role), metavar="COLUMN", help="where it has no usual name")
     for key, options in _KEYS.items():
         init.add_argument(_flag(key), **options)
-    for key, (metavar, text) in _LISTS.items():
-        init.add_argument(_flag(key), type=_split, action="extend", metavar=metavar, help=text)
-    for key, text in _CONDITIONS.items():
-        metavar = "COLUMN=VALUES"
-        init.add_argument(_flag(key), type=_condition, action="append", metavar=metavar, help=text)
-    init.add_argument("--zones", type=_zones, metavar="NAME=HOURS", help="such as BST=1,IST=5.5")
-    init.add_argument(
-        "--features",
-        type=_kinds,
-        metavar="COLUMN=KIND,...",
-        help="the public columns of --items, such as title=text,genres=tags; default: suggested",
-    )
-    init.add_argument(
-        "--add-features", type=_kinds, metavar="COLUMN=KIND,...", help="beside the suggested ones"
-    )
-    init.add_argument(
-        "--item-file",
-        type=_item_setting,
-        action="append",
-        metavar="KEY=VALUE",
-        help="a key of item_file, such as sheet=Products",
-    )
-    init.add_argument(
-        "--public-catalogue",
-        choices=["yes", "no"],
-        help="whether --items would be the same without any one user",
-    )
-    init.add_argument("--no-time", action="store_true", help="ignore times, and split at random")
+    for key, (parse, metavar, text) in _REPEATABLE.items():
+        init.add_argument(_flag(key), type=parse, action=_Gather, metavar=metavar, help=text)
     for key, text in _SWITCHES.items():
         init.add_argument(f"--no-{key}", dest=key, action="store_false", default=None, help=text)
+    init.add_argument("--no-time", action="store_true", help="ignore times, and split at random")
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -93,9 +130,12 @@ def run(arguments: argparse.Namespace) -> None:
         raise UserError(f"{_flag(key)} is about the items file. Name that with --items.")
     answer = {"yes": True, "no": False}.get(given.pop("public_catalogue", ""))
     wishes = given.pop("add_features", {}), not given.pop("no_time"), answer
+    first = {"train" if given.keys() & {"valid", "test"} else "path": given.pop("path")}
+    columns = {role: given.pop(role) for role in _ROLES if role in given}
     try:
         # Loaded only now: reading needs libraries that would slow down the other commands.
-        description = load("noisyrec.cli.init.start:start")(_source(given), target, *wishes)
+        start = load("noisyrec.cli.init.start:start")
+        description = start(first | given | {"columns": columns}, target, *wishes)
     except UserError as error:
         raise UserError(with_flags(str(error))) from None
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -103,24 +143,6 @@ def run(arguments: argparse.Namespace) -> None:
     print(description)
     chosen = "" if target == default else f" --configfile {shlex.quote(str(target))}"
     print(f"Wrote {target}. Next: noisyrec run{chosen}")
-
-
-def _source(given: dict[str, Any]) -> dict[str, Any]:
-    first = {"train" if given.keys() & {"valid", "test"} else "path": given.pop("path")}
-    columns = {role: given.pop(role) for role in _ROLES if role in given}
-    for key in given.keys() & _CONDITIONS:
-        merged: dict[str, list[str]] = {}
-        for name, values in given[key]:
-            merged[name] = list(dict.fromkeys([*merged.get(name, ()), *values]))
-        given[key] = merged
-    if "item_file" in given:
-        own: dict[str, Any] = {}
-        for key, value in given["item_file"]:
-            own[key] = own.get(key, {}) | value if key in _CONDITIONS else value
-        given["item_file"] = own
-    if given.get("separator") in ("tab", "\\t"):
-        given["separator"] = "\t"
-    return first | given | {"columns": columns}
 
 
 def with_flags(message: str) -> str:
@@ -139,65 +161,24 @@ def with_flags(message: str) -> str:
 def _flags_for(key: str, value: Any) -> Iterator[str]:
     if key in _SWITCHES:
         yield f"--no-{key}"
-    elif key in _KEYS:
-        yield from (_flag(key), str(value))
-    elif key in _LISTS:
-        yield f"{_flag(key)}={_joined(value)}"
-    elif key == "zones" and isinstance(value, dict):
-        yield from ("--zones", ",".join(f"{name}={hours}" for name, hours in value.items()))
-    elif key == "item_file" and isinstance(value, dict):
-        for name, inner in value.items():
-            is_condition = name in _CONDITIONS
-            pairs = [f"{one}={_joined(inner[one])}" for one in inner] if is_condition else [inner]
-            yield from (word for pair in pairs for word in ("--item-file", f"{name}={pair}"))
     elif key == "columns" and isinstance(value, dict):
-        for role, name in value.items():
-            yield from (_flag(role), str(name))
-    elif key in _CONDITIONS and isinstance(value, dict):
-        for name, values in value.items():
-            yield from (_flag(key), f"{name}={_joined(values)}")
+        yield from (word for role, name in value.items() for word in (_flag(role), str(name)))
+    elif key in _KEYS or key in _REPEATABLE:
+        for text in spelled(value):
+            # After a space, a list such as -1,0 would be taken for a flag.
+            yield from [f"{_flag(key)}={text}"] if isinstance(value, list) else [_flag(key), text]
+
+
+def spelled(value: Any) -> list[str]:
+    """Spell a setting's value as a flag takes it, with one text for each use of the flag."""
+    if isinstance(value, dict):
+        return [f"{key}={text}" for key, inner in value.items() for text in spelled(inner)]
+    if not isinstance(value, list):
+        return [str(value)]
+    line = io.StringIO()
+    csv.writer(line, lineterminator="").writerow(value)
+    return ["" if value == [""] else line.getvalue()]
 
 
 def _flag(key: str) -> str:
     return f"--{key.replace('_', '-')}"
-
-
-def _split(text: str) -> list[str]:
-    """Split a text as a line of CSV: a value that holds a comma stands in double quotes."""
-    return next(csv.reader([text], skipinitialspace=True)) or [""]
-
-
-def _joined(values: Sequence[object]) -> str:
-    line = io.StringIO()
-    csv.writer(line, lineterminator="").writerow(values)
-    return "" if values == [""] else line.getvalue()
-
-
-def _zones(text: str) -> dict[str, float]:
-    try:
-        return {name: float(hours) for name, hours in (one.split("=") for one in _split(text))}
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"write BST=1 or PST=-8, not {text!r}") from None
-
-
-def _kinds(text: str) -> dict[str, str]:
-    pairs = [one.rpartition("=") for one in _split(text) if one]
-    if not all(name for name, _, _ in pairs):
-        raise argparse.ArgumentTypeError(f"write title=text,genres=tags, not {text!r}")
-    return {name: kind for name, _, kind in pairs}
-
-
-def _item_setting(text: str) -> tuple[str, Any]:
-    key, equals, value = text.partition("=")
-    if not equals:
-        raise argparse.ArgumentTypeError(f"write sheet=Products or keep=first, not {text!r}")
-    if key in _CONDITIONS:
-        return key, dict([_condition(value)])
-    return key, _split(value) if key == "fill_down" else {"tab": "\t"}.get(value, value)
-
-
-def _condition(text: str) -> tuple[str, list[str]]:
-    name, equals, values = text.partition("=")
-    if not (name and equals) or name[-1] in "<>":
-        raise argparse.ArgumentTypeError(f"write event=buy,cart or 'quantity=<0', not {text!r}")
-    return name, _split(values)
