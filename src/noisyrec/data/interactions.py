@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from noisyrec.data.index import Index
 
@@ -41,6 +42,8 @@ class Understood:
 
 @dataclass(frozen=True)
 class Interactions:
+    """Holds the rows of a source that pass its filters, and how they were read."""
+
     index: Index
     rows: Entries
     feedback: str
@@ -59,6 +62,11 @@ class Interactions:
     guesses: dict[str, Any] = field(default_factory=dict)
     # The keys of those on which the files of a ready-made split differ.
     disputed: list[str] = field(default_factory=list)
+
+    def sides(self) -> list[tuple[str, pa.Array, np.ndarray]]:
+        """Give the users and then the items: the role, the ids, and each row's number."""
+        index, rows = self.index, self.rows
+        return [("user", index.users, rows.users), ("item", index.items, rows.items)]
 
     def where(self, kept: np.ndarray) -> "Interactions":
         """Keep the marked rows, with their times and their order."""

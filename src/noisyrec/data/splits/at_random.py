@@ -43,15 +43,18 @@ def with_validation(
     if not valid:
         return parts
     training = np.flatnonzero(parts == TRAIN)
-    sizes = np.bincount(users[training])[users[training]]
-    drawn = shuffled_positions(users[training], random) < np.minimum(
-        share_of(sizes, valid), sizes - 1
-    )
+    drawn = _drawn_share(users[training], valid, random)
     if not drawn.any():
         raise UserError("no user has two training rows, so there is nothing to validate on.")
     parts = parts.copy()
     parts[training[drawn]] = VALID
     return parts
+
+
+def _drawn_share(users: np.ndarray, share: float, random: np.random.Generator) -> np.ndarray:
+    """Mark `ceil(share n)` of each user's n rows at random, but never all."""
+    sizes = np.bincount(users)
+    return shuffled_positions(users, random) < np.minimum(share_of(sizes, share), sizes - 1)[users]
 
 
 def share_of(sizes: np.ndarray | int, share: np.ndarray | float) -> np.ndarray:
@@ -77,9 +80,7 @@ def new_users(
     roles = np.full(len(sizes), TRAIN, np.int8)
     roles[drawn[:n_test]], roles[drawn[n_test : n_test + n_valid]] = TEST, VALID
     users, _ = pairs(rows)
-    hidden = (
-        shuffled_positions(users, random) < np.minimum(share_of(sizes, held_out), sizes - 1)[users]
-    )
+    hidden = _drawn_share(users, held_out, random)
     return np.where(hidden | (roles[users] == TRAIN), roles[users], PROFILE)
 
 
@@ -107,15 +108,13 @@ def user_folds(
             "Lower `folds` or `test_rows` under `user_folds`."
         )
     users, _ = pairs(rows)
-    return with_validation(
-        users, _parts(users, tested[fold::folds], test_rows, random), random, valid
-    )
+    parts = _fold(users, tested[fold::folds], test_rows, random)
+    return with_validation(users, parts, random, valid)
 
 
 def item_folds(
     rows: csr_array,
     random: np.random.Generator,
-    *,
     fold: int,
     folds: int,
     test_rows: int,
@@ -125,13 +124,11 @@ def item_folds(
     if rows.shape[1] < max(folds, 2):
         raise UserError(f"there are too few items for {folds} folds. Lower `item_folds.folds`.")
     users, items = pairs(rows)
-    tested = random.permutation(rows.shape[1])
-    return with_validation(
-        users, _parts(items, tested[fold::folds], test_rows, random), random, valid
-    )
+    parts = _fold(items, random.permutation(rows.shape[1])[fold::folds], test_rows, random)
+    return with_validation(users, parts, random, valid)
 
 
-def _parts(
+def _fold(
     owners: np.ndarray, tested: np.ndarray, test_rows: int, random: np.random.Generator
 ) -> np.ndarray:
     in_fold = np.flatnonzero(np.isin(owners, tested))

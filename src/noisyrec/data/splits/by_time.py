@@ -9,7 +9,6 @@ import pyarrow.compute as pc
 
 from noisyrec.data.interactions import Entries, Interactions
 from noisyrec.data.matrix import from_pairs, positions
-from noisyrec.data.reading.times import spelled
 from noisyrec.data.splits.positives import (
     Selection,
     among,
@@ -32,17 +31,9 @@ def histories_until(
 ) -> tuple[Selection, Histories]:
     """Select a source's positives, and return them with their ages.
 
-    With `now`, in microseconds since 1970, later rows are left out and ages are in days. Without
-    it, ages give only each user's order, in which `random` breaks ties.
+    With `now`, in microseconds since 1970 and after every row, ages are in days. Without it,
+    they give only each user's order, in which `random` breaks ties.
     """
-    if now is not None:
-        assert data.times is not None
-        if not (past := data.times < now).any():
-            raise UserError(
-                f"no row is from before {spelled(now)}: the first is from "
-                f"{spelled(data.times.min())}. Choose a later day."
-            )
-        data = replace(data, rows=data.rows.where(past), times=data.times[past], order=None)
     chosen = select_positives(data, **filters)
     events, clocks = _events_of(chosen, data)
     where = events.users, events.items, chosen.index.shape
@@ -99,15 +90,10 @@ def next_item(
 def _events_of(chosen: Selection, data: Interactions) -> tuple[Entries, list[np.ndarray]]:
     """Return the file's rows of the chosen pairs, in their numbers; and their times and order."""
     users, items = (
-        np.asarray(pc.index_in(getattr(data.index, side), ids).fill_null(-1))
-        for side, ids in vars(chosen.index).items()
+        np.asarray(pc.index_in(ids, own).fill_null(-1))[numbers]
+        for (_, ids, numbers), own in zip(data.sides(), vars(chosen.index).values(), strict=True)
     )
-    rows = Entries(
-        users[data.rows.users],
-        items[data.rows.items],
-        data.rows.values,
-        np.zeros(len(data.rows), np.int8),
-    )
+    rows = Entries(users, items, data.rows.values, np.zeros(len(users), np.int8))
     kept = telling(data) & among(rows, chosen.rows)
     clocks = [clock[kept] for clock in (data.times, data.order) if clock is not None]
     return rows.where(kept), clocks

@@ -20,12 +20,12 @@ TOLERANCE = 1e-12
 
 @dataclass(frozen=True)
 class Selection:
-    """The rows that a study or a release uses, with their own numbering of users and items."""
+    """Holds the rows that a study or a release uses, with their users and items numbered anew."""
 
     index: Index
     # Ordered by user and then by item. A pair comes once, or with `repeats` once in each part.
     rows: Entries
-    # Where every other row went.
+    # How many of the other rows went for each cause, as `datasets.csv` shows it.
     account: dict[str, Any]
     # Of a protocol by time, for each held-out part.
     rounds: Mapping[str, Round] = field(default_factory=dict)
@@ -64,11 +64,15 @@ def select_positives(
     rows = filtered(
         rows, data.feedback, threshold, min_user_interactions, min_item_interactions, account
     )
-    return selection(data.index, merged(rows, data, account) if merge_last else rows, account)
+    if merge_last:
+        rows = merged(rows, data, account)
+    user_ids, users = _renumbered(data.index.users, rows.users)
+    item_ids, items = _renumbered(data.index.items, rows.items)
+    return Selection(Index(user_ids, item_ids), replace(rows, users=users, items=items), account)
 
 
 def counted(data: Interactions) -> tuple[Entries, dict[str, Any]]:
-    """Return the rows that say something, and the start of their account."""
+    """Return the rows without those whose count is 0, and an account of the rows read so far."""
     rows = data.rows
     account: dict[str, Any] = {"rows_read": len(rows) + sum(data.dropped.values())}
     account |= dict.fromkeys(CAUSES, 0) | data.dropped
@@ -82,7 +86,7 @@ def counted(data: Interactions) -> tuple[Entries, dict[str, Any]]:
 
 
 def telling(data: Interactions) -> np.ndarray:
-    """Mark the rows that say something: all but those with a count of 0."""
+    """Mark all rows but those with a count of 0, which say nothing of a user."""
     return (data.rows.values > 0) | (data.feedback != "counts")
 
 
@@ -102,24 +106,16 @@ def merged(
 ) -> Entries:
     """Merge equal pairs: counts add up, and ratings take their mean.
 
-    A pair of several origins stays in the first, or with `repeats` once in each.
+    A pair that is in several files or periods stays in the first, or with `repeats` in each.
     """
-    cells = cells_of(rows)
     if not rows.origins.any() and (rows.values == 1).all():  # Counting needs no slow argsort.
-        cells, sizes = np.unique(cells, return_counts=True)
+        cells, sizes = np.unique(cells_of(rows), return_counts=True)
         totals, origins = sizes.astype(float), np.zeros(len(cells), np.int8)
-    elif repeats:
-        cells, pair = np.unique(cells << 2 | rows.origins, return_inverse=True)
-        cells, origins = cells >> 2, (cells & 3).astype(np.int8)
-        totals, sizes = np.bincount(pair, rows.values), np.bincount(pair)
     else:
-        cells, pair = np.unique(cells, return_inverse=True)
-        origins, values = np.full(len(cells), rows.origins.max()), rows.values
-        if rows.origins.any():
-            np.minimum.at(origins, pair, rows.origins)
-            in_first = rows.origins == origins[pair]
-            pair, values = pair[in_first], values[in_first]
-        totals, sizes = np.bincount(pair, values), np.bincount(pair)
+        keys, groups = np.unique(cells_of(rows) << 2 | rows.origins, return_inverse=True)
+        kept = repeats | (np.diff(keys >> 2, prepend=-1) > 0)
+        cells, origins = keys[kept] >> 2, (keys[kept] & 3).astype(np.int8)
+        totals, sizes = np.bincount(groups, rows.values)[kept], np.bincount(groups)[kept]
     account["rows_in_earlier_part"] = len(rows) - int(sizes.sum())
     account["repeats_merged"] = int(sizes.sum()) - len(cells)
     users, items = (numbers.astype(np.int32) for numbers in np.divmod(cells, 1 << 31))
@@ -168,13 +164,8 @@ def scores(rows: Entries, feedback: str, basis: Entries) -> np.ndarray:
 
 
 def reach(found: np.ndarray, cut: float | None) -> np.ndarray:
+    """Mark the scores that are at or above `cut`, or all of them if there is no cut."""
     return found >= (-math.inf if cut is None else cut - TOLERANCE * abs(cut))
-
-
-def selection(index: Index, rows: Entries, account: dict[str, Any]) -> Selection:
-    user_ids, users = _renumbered(index.users, rows.users)
-    item_ids, items = _renumbered(index.items, rows.items)
-    return Selection(Index(user_ids, item_ids), replace(rows, users=users, items=items), account)
 
 
 def _unpruned(rows: Entries, minimums: dict[str, int], account: dict[str, Any]) -> np.ndarray:

@@ -9,7 +9,6 @@ import pyarrow as pa
 
 from noisyrec.data.interactions import Interactions
 from noisyrec.data.splits.positives import Selection
-from noisyrec.data.splits.row_counts import describe_unseen
 from noisyrec.data.splits.split import PARTS, TEST
 from noisyrec.errors import UserError
 
@@ -28,8 +27,12 @@ def parts_of(chosen: Selection, files: Files) -> np.ndarray:
 
 def unseen_in_files(chosen: Selection, parts: np.ndarray) -> list[str]:
     """Return warnings of held-out rows that can say nothing of a model."""
-    effect = "Their rows count, though no model has learnt anything of them."
-    warnings = describe_unseen(chosen.unseen(parts), effect)
+    warnings, (users, items) = [], chosen.unseen(parts).values()
+    if users or items:
+        warnings.append(
+            f"Training lacks {users:,} of the test rows' users and {items:,} of their items. "
+            "Their rows count, though no model has learnt anything of them."
+        )
     if repeats := chosen.account["rows_in_earlier_part"]:
         warnings.append(f"{repeats:,} held-out rows repeat an earlier pair, and are left out.")
     return warnings
@@ -38,9 +41,8 @@ def unseen_in_files(chosen: Selection, parts: np.ndarray) -> list[str]:
 def refuse_other_spellings(data: Interactions, files: Files) -> None:
     """Refuse files that spell the same ids differently, such as `12` and `12.0`."""
     rows, paths = data.rows, [file["path"] for file in files]
-    sides = {"user": (data.index.users, rows.users), "item": (data.index.items, rows.items)}
     for origin, path in enumerate(paths[1:], 1):
-        for role, (ids, numbers) in sides.items():
+        for role, ids, numbers in data.sides():
             trained, own = (_ids_in(ids, numbers[rows.origins == one]) for one in (0, origin))
             lacking = sorted(set(own) - set(trained))
             by_core = {_core(text): text for text in trained}

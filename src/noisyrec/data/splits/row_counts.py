@@ -22,15 +22,7 @@ ACCOUNT = {
     "interactions": "Kept",
 }
 CAUSES = list(ACCOUNT)[1:-1]
-
-
-def describe_unseen(account: Mapping[str, Any], effect: str) -> list[str]:
-    """Return a warning if the test rows have users or items that the training rows lack."""
-    users, items = account["unseen_test_users"], account["unseen_test_items"]
-    sentence = f"Training lacks {users:,} of the test rows' users and {items:,} of their items."
-    return [f"{sentence} {effect}"] if users or items else []
-
-
+# Losing more than this share of the users gets a warning.
 MANY = 1 / 5
 # By column of `datasets.parquet`: how these users were lost, and the setting that keeps them.
 LOST_USERS = {

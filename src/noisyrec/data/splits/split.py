@@ -4,7 +4,7 @@ The Parquet files spell the ids out. Steps read the same rows as numbers, from `
 them, which is ten times as fast.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -27,7 +27,7 @@ STAGES = ("valid", "test")
 
 @dataclass(frozen=True)
 class Round:
-    """What a protocol by time makes of one held-out part: the rows before it, and its own."""
+    """Holds the rows of one held-out part, and the histories from which they are predicted."""
 
     histories: Histories
     # The rating or count of each of `histories.rows`.
@@ -39,7 +39,7 @@ class Split:
     """A split in the cache. Its matrices are over `index`: the users who take part, all items."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self.folder = folder
         users = read_table(folder / "users.parquet")
         items = read_table(folder / "items.parquet")["item"].combine_chunks()
         self.takes_part = np.asarray(users["takes_part"])
@@ -67,20 +67,16 @@ class Split:
     @cached_property
     def _stored(self) -> csr_array:
         """All pairs, over `everyone`, each with its first part as its value."""
-        return load_npz(self._folder / "split.npz")
+        return load_npz(self.folder / "split.npz")
 
-    def _rows(self, names: Sequence[str], values: np.ndarray | None = None) -> csr_array:
-        """Return those parts, over `index`. `values` has one for each stored row."""
+    def part(self, *names: str, values: np.ndarray | None = None) -> csr_array:
+        """Return the pairs that first occur in these parts. `values` are those of all pairs."""
         stored = self._stored
         chosen = np.isin(PARTS, names)[stored.data]
         ends = np.cumulative_sum(chosen, dtype=stored.indptr.dtype, include_initial=True)
         starts = ends[stored.indptr[np.append(True, self.takes_part)]]
         values = np.ones(starts[-1], np.float32) if values is None else values[chosen]
         return csr_array((values, stored.indices[chosen], starts), shape=self.index.shape)
-
-    def part(self, *names: str) -> csr_array:
-        """Return the pairs that occur for the first time in one of these parts."""
-        return self._rows(names)
 
     def known(self) -> csr_array:
         """Return the true training rows of the tested model, and new users' profiles."""
@@ -98,20 +94,6 @@ class Split:
         """Each pair once, over `everyone`."""
         return with_values(self._stored, np.ones(self._stored.nnz, np.float32))
 
-    def round(self, name: str) -> Round:
-        """Read what comes before a held-out part, and that part."""
-        if not self.by_time:
-            return Round(Histories(self.part("train", "profile")), np.empty(0), self.part(name))
-        with np.load(self._folder / "stages.npz") as stored:
-            rows, targets = (_matrix_in(stored, f"{name}_{key}") for key in ("rows", "targets"))
-            ages, starts, values = (stored[f"{name}_{key}"] for key in ("ages", "starts", "values"))
-        return Round(Histories(rows, ages, starts, self.has_cuts, self.repeats), values, targets)
-
-    def first_values(self) -> np.ndarray:
-        """Return the ratings or counts of the training rows and profiles, in a split at random."""
-        values = pq.ParquetFile(self._folder / "split.parquet").read(["value"])["value"]
-        return self._rows(["train", "profile"], np.asarray(values)).data
-
 
 class Stage:
     """One held-out part, with all that a model may know when it meets that part.
@@ -125,7 +107,13 @@ class Stage:
 
     @cached_property
     def _round(self) -> Round:
-        return self._split.round(self.name)
+        split, name = self._split, self.name
+        if not split.by_time:
+            return Round(Histories(split.part("train", "profile")), np.empty(0), split.part(name))
+        with np.load(split.folder / "stages.npz") as stored:
+            rows, targets = (_matrix_in(stored, f"{name}_{key}") for key in ("rows", "targets"))
+            ages, starts, values = (stored[f"{name}_{key}"] for key in ("ages", "starts", "values"))
+        return Round(Histories(rows, ages, starts, split.has_cuts, split.repeats), values, targets)
 
     @property
     def histories(self) -> Histories:
@@ -139,8 +127,10 @@ class Stage:
 
     def values(self) -> csr_array:
         """Return the rows of `histories` with their ratings or counts."""
-        found = self._round.values if self._split.by_time else self._split.first_values()
-        return with_values(self.histories.rows, found)
+        if self._split.by_time:
+            return with_values(self.histories.rows, self._round.values)
+        values = pq.ParquetFile(self._split.folder / "split.parquet").read(["value"])["value"]
+        return self._split.part("train", "profile", values=np.asarray(values))
 
     def training_data(self, folder: Path) -> csr_array:
         """Return the rows that a perturb step made of those of `histories`."""
@@ -171,7 +161,7 @@ class Stage:
 
     @property
     def users(self) -> np.ndarray:
-        """Those who get a list: test users, and those who are held out whole to validate."""
+        """The users who get a list: test users, and those who are held out whole to validate."""
         measured = self._split.is_new | (lengths(self._split.stage("test").targets) > 0)
         return np.flatnonzero(measured & (lengths(self.targets) > 0))
 
