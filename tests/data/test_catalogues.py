@@ -144,6 +144,21 @@ def test_where_and_fill_down_reach_the_items_file():
     assert len(strictly(by_hand)[1]) == 10
 
 
+def test_a_flag_that_is_repeated_loses_nothing():
+    items = ITEMS.assign(status=["draft", "archived", *["active"] * 28], size_a=N % 2, size_b=N % 3)
+    dropping = "--item-file drop=status=draft --item-file drop=status=archived"
+    adding = "--add-features size_a=category --add-features size_b=category"
+    _, table = started(items, flags=f"{dropping} {adding}")
+    assert table.attrs["left_out"] == ["p0", "p1"]
+    assert list(table) == ["size_a", "size_b", "title", "brand"]
+
+
+def test_the_flag_that_adds_features_has_a_name_with_a_comma_too():
+    items = ITEMS.assign(**{"weight, kg": N % 7})
+    flag = re.search("--add-features .*", started(items)[0])[0]
+    assert "weight, kg" in started(items, flags=flag)[1]
+
+
 def test_a_variation_takes_its_parents_cells_even_if_that_has_no_sku():
     woo = "ID,Type,SKU,Name,Categories,Parent\n" + "".join(
         f"{n}0,variable,{f'w{n}' if n % 2 else ''},Thing t{n},A > B{n},\n"

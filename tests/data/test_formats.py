@@ -183,7 +183,7 @@ def test_a_workbook():
     with pd.ExcelWriter("book.xlsx", engine="xlsxwriter") as book:
         ROWS.mask(ROWS == 7).to_excel(book, sheet_name="2023", index=False)
         ROWS.assign(item=ROWS["item"] + 1e17).to_excel(book, sheet_name="2024", index=False)
-    assert "the sheets '2023', '2024' could each be meant" in refusal(path="book.xlsx")
+    assert "'2023', '2024' could each hold the rows" in refusal(path="book.xlsx")
     assert "row 62 has no user (10 such rows)" in refusal(path="book.xlsx", sheet=2023)
     assert "a spreadsheet has rounded the ids" in read(path="book.xlsx", sheet=2024).warnings[0]
 

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from samples import real_data
 
-from noisyrec.data.reading.times import NO_TIME, parse_times
+from noisyrec.data.reading.times import NO_TIME, guess_time_format, parse_times
 from noisyrec.data.splits.row_counts import CAUSES
 from noisyrec.data.splits.split import Split
 from noisyrec.data.splits.temporal import find_cuts
@@ -26,6 +26,10 @@ CUTS = {"valid": "2024-03-01", "test": "2024-04-01"}
 
 def micros(moments):
     return list(moments.as_unit("us").asi8)
+
+
+def times_of(texts, time_format=None):
+    return parse_times(pa.array(texts), time_format or guess_time_format(pa.array(texts)))
 
 
 def history(seed=0, start="2024-01-01", days=120, users=30, items=40, measure="rating"):
@@ -63,7 +67,7 @@ def run(rows, until="preprocess", temporal=CUTS, source=(), **study):
     ],
 )
 def test_spellings_of_a_time(texts):
-    found = parse_times(pa.array([*texts * 10, "soon"]), None)
+    found = times_of([*texts * 10, "soon"])
     assert [*found[:3], found[-1]] == [*micros(MOMENTS), NO_TIME]
 
 
@@ -332,9 +336,7 @@ def test_ml_100k_has_times_and_no_published_counts_to_miss(folder):
     ],
 )
 def test_spellings_of_a_zone(text, time_format):
-    assert parse_times(pa.array([text]), time_format) == micros(
-        pd.to_datetime(["2023-07-15 12:00"])
-    )
+    assert times_of([text], time_format) == micros(pd.to_datetime(["2023-07-15 12:00"]))
 
 
 @pytest.mark.parametrize("zone", ["BST", "ist", "CST", "PST", "ET"])

@@ -9,9 +9,9 @@ from noisyrec.data.groups import NA, groups_of
 from noisyrec.data.items.item_file import open_items, read_item_file
 from noisyrec.data.items.matching import MANY_MISSING, best_respelling, mismatch
 from noisyrec.data.items.suggestions import popularity_warnings
-from noisyrec.data.reading.by_id import as_series, id_column, open_by_id
 from noisyrec.data.reading.columns import find_column, matches, plain_name, position_of
 from noisyrec.data.reading.layout import File
+from noisyrec.data.reading.opening import id_column, open_by_id
 from noisyrec.errors import UserError, naming, unknown
 
 
@@ -98,7 +98,7 @@ def _read_users(
             name: position_of("groups", name, names, {}) for name in picked if name not in labels
         }
         cells = table.read([key, *read.values()])
-        rows = pd.DataFrame({at: as_series(one) for at, one in cells.items()}).drop_duplicates()
+        rows = pd.DataFrame({at: one.series() for at, one in cells.items()}).drop_duplicates()
         for bad, problem in (
             (rows[key] == "", "has no user. Fill it in, or remove the line."),
             (rows[key].duplicated(), "repeats an earlier user with other values. Keep one."),

@@ -57,6 +57,7 @@ def _labelled(
     decimal: str | None,
     warnings: list[str],
 ) -> tuple[pd.Series, list[str]]:
+    """Return each user's group in one attribute, and all its groups in their order."""
     if name in ("gender", "sex") and not edges:
         texts = texts.str.casefold().map(_GENDERS).fillna(texts)
     distinct = texts.dropna().unique().tolist()
@@ -65,7 +66,8 @@ def _labelled(
     unread = texts.notna() & numbers.isna() & ~texts.str.casefold().isin(_NO_NUMBER)
     # Ages may come as ranges already.
     if not edges and (name != "age" or unread.sum() >= numbers.notna().sum()):
-        return texts, [text for _, text in sorted(zip(np.nan_to_num(parsed, nan=np.inf), distinct))]  # noqa: B905
+        by_number = sorted(zip(np.nan_to_num(parsed, nan=np.inf), distinct, strict=True))
+        return texts, [text for _, text in by_number]
     if unread.any():
         user, text = next(iter(texts[unread].items()))
         raise UserError(f"user {user!r} has the {name} {text!r}. {advice(text)}")
@@ -80,9 +82,8 @@ def _labelled(
             )
         numbers = numbers.mask(impossible)
     labels = _bin_labels(edges)
-    return pd.cut(numbers, [-np.inf, *edges, np.inf], right=False, labels=labels).astype(
-        "str"
-    ), labels
+    binned = pd.cut(numbers, [-np.inf, *edges, np.inf], right=False, labels=labels)
+    return binned.astype("str"), labels
 
 
 def _spelled_twice(name: str, values: Sequence[str]) -> list[str]:

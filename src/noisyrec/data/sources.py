@@ -1,7 +1,6 @@
 """Loading a source: its rows, and its items. The steps, `init` and a release all come here."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -21,9 +20,10 @@ from noisyrec.data.reading.columns import (
     shown,
 )
 from noisyrec.data.reading.formats.table import Column
-from noisyrec.data.reading.interaction_files import open_interactions, read_file
+from noisyrec.data.reading.interaction_files import read_file
 from noisyrec.data.reading.layout import File, config_lines
-from noisyrec.data.reading.row_filter import RowFilter, Sieve
+from noisyrec.data.reading.opening import open_interactions
+from noisyrec.data.reading.row_filter import RowFilter
 from noisyrec.data.reading.times import look_like_times
 from noisyrec.errors import UserError
 
@@ -43,19 +43,14 @@ class SourceFiles(Protocol):
 
 
 def load_source(
-    files: SourceFiles,
-    *,
-    timed: bool = False,
-    strict: bool = False,
-    public: bool = False,
-    threads: int = 1,
+    files: SourceFiles, *, timed: bool = False, strict: bool = False, public: bool = False
 ) -> tuple[Interactions, pd.DataFrame | None]:
     """Load a source's rows, and the features of its items if it has a file of them.
 
     With `strict`, nothing is guessed, so each user's rows follow from their own lines alone. With
     `public`, the items file is refused where it can be seen to be made of users' rows.
     """
-    data = load_rows(files.rows.values(), timed=timed, strict=strict, threads=threads)
+    data = load_rows(files.rows.values(), timed=timed, strict=strict)
     guesses, table = data.guesses, None
     if file := files.catalogue:
         if public:
@@ -69,18 +64,14 @@ def load_source(
     return data, table
 
 
-def load_rows(
-    files: Iterable[File],
-    *,
-    timed: bool = False,
-    strict: bool = False,
-    scratch: Path | None = None,
-    threads: int = 1,
-) -> Interactions:
-    """Load the interactions of one file, or of the files of a ready-made split."""
+def load_rows(files: Iterable[File], *, timed: bool = False, **options: Any) -> Interactions:
+    """Load the interactions of one file, or of the files of a ready-made split.
+
+    With `timed`, their times or order are read too. The `options` are those of a `Layout`.
+    """
     files = list(files)
-    sieve = Sieve(RowFilter.of(files[0].layout))
-    read = [read_file(file, sieve, timed, strict, scratch, threads) for file in files]
+    row_filter = RowFilter(files[0].layout)
+    read = [read_file(file, row_filter, timed, **options) for file in files]
     if len({one.feedback for one in read}) > 1:
         kinds = (f"{file.path} holds {one.feedback}" for file, one in zip(files, read, strict=True))
         raise UserError(
@@ -89,11 +80,9 @@ def load_rows(
     user_ids, users = _numbered([one.users for one in read])
     item_ids, items = _numbered([one.items for one in read])
     n_users = len(pa.concat_arrays([one.everyone for one in read]).unique())
-    origins = np.repeat(
-        np.arange(len(files), dtype=np.int8), [len(one.users.codes) for one in read]
-    )
+    origins = np.arange(len(files), dtype=np.int8).repeat([len(one.users.codes) for one in read])
     numbers = {key: np.concatenate([one.numbers[key] for one in read]) for key in read[0].numbers}
-    warnings = [*(warning for one in read for warning in one.warnings), *sieve.idle_values()]
+    warnings = [*(warning for one in read for warning in one.warnings), *row_filter.warnings()]
     guesses = {key: value for one in read for key, value in one.guesses.items()}
     data = Interactions(
         Index(user_ids, item_ids),
@@ -101,19 +90,16 @@ def load_rows(
         read[0].feedback,
         numbers.get("time"),
         read[0].understood,
-        dict(sieve.dropped),
+        dict(row_filter.dropped),
         n_users - len(user_ids),
         list(dict.fromkeys(warnings)),
         np.unique(numbers["order"], return_inverse=True)[1] if "order" in numbers else None,
         guesses,
-        [
-            key
-            for key in guesses
-            if any(one.guesses.get(key, guesses[key]) != guesses[key] for one in read)
-        ],
+        [key for one in read for key, value in one.guesses.items() if value != guesses[key]],
     )
     del read
-    return replace(data, warnings=[*data.warnings, *warning_signs.of_rows(data, sieve.wanted)])
+    data.warnings.extend(warning_signs.of_rows(data, row_filter))
+    return data
 
 
 def load_items(file: File, *, scratch: Path | None = None) -> pd.DataFrame:
@@ -130,7 +116,7 @@ def feedback_of(file: File) -> str:
 def find_clock(file: File) -> dict[str, str]:
     """Find a column of times, or else one of places in each user's history, by the first rows."""
     with open_interactions(file, names_only=True) as (table, _):
-        columns, names = file.layout["columns"], [name.strip() for name in table.names]
+        columns, names = file.layout["columns"], table.names
         roles = ("user", "item", "rating", "count")
         taken = [at for role in roles for at in matches(role, names, columns)]
         names = ["" if at in taken else name for at, name in enumerate(names)]
@@ -151,9 +137,8 @@ def columns_of_items_only(rows: File, items: File, from_json: bool) -> Callable[
         has_header = table.dialect or table.decimal or from_json
         taken = {*map(plain_name, table.names), *USUAL_NAMES}
     with open_items(items, names_only=True) as (_, names):
-        return lambda name: (
-            bool(has_header) and plain_name(name) in set(map(plain_name, names)) - taken
-        )
+        own = set(map(plain_name, names)) - taken if has_header else set()
+    return lambda name: plain_name(name) in own
 
 
 def with_guesses(settings: Mapping[str, Any], guesses: Mapping[str, Any]) -> dict[str, Any]:
@@ -166,19 +151,13 @@ def _open_settings(
     dataset: str, guesses: dict[str, Any], given: Sequence[Mapping[str, Any]]
 ) -> str:
     """Print `columns` and `item_file` whole, so that the lines can replace those of the config."""
-    known = {"columns": {}, "item_file": given[-1].get("item_file", {})}
-    for layout in given:
-        known["columns"] |= layout.get("columns", {})
+    columns = {role: name for layout in given for role, name in layout.get("columns", {}).items()}
+    known = {"columns": columns, "item_file": given[-1].get("item_file", {})}
     lines = with_guesses({key: known[key] for key in known if key in guesses}, guesses)
-    return "\n".join(
-        [
-            "A release guesses nothing, since one user's lines could change a guess, and with it "
-            "everyone's rows. Check these lines, and put them into the config, in place of any "
-            "that have the same key:",
-            "sources:",
-            f"  {dataset}:",
-            *config_lines(lines, "    "),
-        ]
+    return (
+        "A release guesses nothing, since one user's lines could change a guess, and with it "
+        "everyone's rows. Check these lines, and put them into the config, in place of any that "
+        f"have the same key:\nsources:\n  {dataset}:\n" + "\n".join(config_lines(lines, "    "))
     )
 
 

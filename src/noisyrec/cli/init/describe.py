@@ -1,13 +1,15 @@
 """What `init` shows of a file, so that a misread is seen before anything is trained."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from noisyrec.data.interactions import Interactions
 from noisyrec.data.reading.columns import listed, shown
-from noisyrec.data.reading.shapes import SCALE_STEPS
+from noisyrec.data.reading.numbers import SCALE_STEPS
 from noisyrec.data.splits.positives import Selection
 from noisyrec.data.splits.row_counts import ACCOUNT
 
@@ -19,11 +21,11 @@ THRESHOLD_MEANS = {
 }
 
 
-def describe_file(path: str, data: Interactions) -> Iterator[str]:
+def interactions(paths: list[Path], data: Interactions) -> Iterator[str]:
     rows, index, understood = data.rows, data.index, data.understood
     users, items = np.bincount(rows.users), np.bincount(rows.items)
     sizes = f"{np.count_nonzero(users):,} users, {np.count_nonzero(items):,} items"
-    yield f"{path} holds {data.feedback}: {len(rows):,} rows, {sizes}."
+    yield f"{' with '.join(map(str, paths))} holds {data.feedback}: {len(rows):,} rows, {sizes}."
     yield "Columns: " + ", ".join(f"{role} = {name!r}" for role, name in understood.columns.items())
     if understood.has_item_lists:
         yield f"{shown(understood.columns['item'])} holds lists. Each of their items is a row."
@@ -44,7 +46,7 @@ def describe_file(path: str, data: Interactions) -> Iterator[str]:
     yield _heaviest("items", index.items, items)
 
 
-def describe_selection(feedback: str, chosen: Selection, minimum: int) -> Iterator[str]:
+def selection(feedback: str, chosen: Selection, minimum: int) -> Iterator[str]:
     threshold = chosen.account["threshold"]
     cut = "none" if threshold is None else f"{threshold:g}"
     meaning = THRESHOLD_MEANS[feedback if threshold is not None else "events"]
@@ -56,6 +58,14 @@ def describe_selection(feedback: str, chosen: Selection, minimum: int) -> Iterat
         if counts[key] or key.startswith(("rows_of_rare", "rows_below", "repeats")):
             yield f"{counts[key]:>14,}  {label.lower()}"
     yield "That leaves {:,} users and {:,} items.".format(*chosen.index.shape)
+
+
+def groups(path: Path, table: pd.DataFrame) -> Iterator[str]:
+    yield f"{path} has the users' attributes. Groups: {', '.join(table) or 'none'}."
+    for attribute, values in table.items():
+        sizes = values.value_counts(sort=False)
+        named = (f"{shown(value)} ({size:,})" for value, size in sizes.items() if size)
+        yield f"  {attribute}: {', '.join(named)}"
 
 
 def _distribution(values: np.ndarray) -> dict[str, int]:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from noisyrec.cli.init.flags import spelled
 from noisyrec.config.locations import DataFile
 from noisyrec.data.interactions import Interactions
 from noisyrec.data.items import terms
@@ -16,13 +17,14 @@ from noisyrec.data.items.item_file import ItemFile, open_items, read_item_file
 from noisyrec.data.items.matching import best_match, best_respelling, both_spellings, respelled
 from noisyrec.data.items.public_items import PublicItems
 from noisyrec.data.items.suggestions import describes_an_item, followers, kind_of, suggest
-from noisyrec.data.reading.by_id import id_column
-from noisyrec.data.reading.columns import listed, matches, plain_name, shown
+from noisyrec.data.reading.columns import MAX_LISTED, listed, matches, plain_name, shown
 from noisyrec.data.reading.layout import setting
+from noisyrec.data.reading.opening import id_column
 from noisyrec.errors import UserError, unknown
 
 SHOWN_ITEMS, SHOWN_NEIGHBOURS = 3, 2
 _HIDDEN = "(?i)draft|archived|inactive|disabled|deleted|discontinued|hidden"
+_TITLE = re.compile("title|name")
 _ITEM_NAME = re.compile("(?i)item|product|sku|asin|variant|isbn")
 
 
@@ -30,33 +32,32 @@ def matched_columns(
     file: DataFile, data: Interactions, named: Mapping[str, str], warnings: list[str]
 ) -> dict[str, str]:
     """Choose the `item` and `item_key` whose ids match best, unless the user has `named` them."""
-    understood = data.understood
-    items = {understood.columns["item"]: pd.Index(data.index.items.to_pandas())}
-    for name, cells in understood.ignored.items() if "item" not in named else ():
+    own, ignored = data.understood.columns["item"], data.understood.ignored
+    items = {own: pd.Index(data.index.items.to_pandas())}
+    for name, cells in ignored.items() if "item" not in named else ():
         if _ITEM_NAME.search(name) or matches("item", [name], {}):
             items[name] = pd.Index(sorted(set(cells) - {""}), "str")
     with open_items(file) as (table, names):
+        usual, lack = None, None
         try:
             usual = names[id_column("item", names, file.layout["columns"])]
-        except UserError:
+        except UserError as error:
             if "item_key" in named:
                 raise
-            usual = None
+            lack = error
         places = [at for at, name in enumerate(names) if name and names.count(name) == 1]
-        places = [at for at in places if "item_key" not in named or names[at] == usual]
-        read = table.read(places)
-        keys = {names[at]: pd.Index(read[at].texts.to_pandas()).drop("", "ignore") for at in places}
+        read = table.read([at for at in places if "item_key" not in named or names[at] == usual])
+        keys = {names[at]: pd.Index(read[at].texts.to_pandas()).drop("", "ignore") for at in read}
         if not (match := best_match(items, keys, usual)):
-            id_column("item", names, file.layout["columns"])
-    assert match
-    pairs = (match.item, match.key), (understood.columns["item"], usual or match.key)
-    if pairs[0] != pairs[1]:
-        taken, other = (shlex.join(["--item", item, "--item-key", key]) for item, key in pairs)
+            raise UserError(lack)
+    item, key, missing = match
+    if (item, key) != (own, usual or key):
         warnings.append(
-            f"The files are matched by {taken}, which finds {1 - match.missing:.0%} of the items. "
-            f"Their names suggest {other}, which finds far fewer."
+            f"The files are matched by {shlex.join(['--item', item, '--item-key', key])}, which "
+            f"finds {1 - missing:.0%} of the items. Their names suggest "
+            f"{shlex.join(['--item', own, '--item-key', usual or key])}, which finds far fewer."
         )
-    return {"item": match.item, "item_key": match.key}
+    return {"item": item, "item_key": key}
 
 
 def spelling(file: DataFile, ids: pd.Index, warnings: list[str]) -> dict[str, Any]:
@@ -76,9 +77,7 @@ def spelling(file: DataFile, ids: pd.Index, warnings: list[str]) -> dict[str, An
 def chosen_features(file: DataFile, read: ItemFile, added: Mapping[str, str]) -> dict[str, str]:
     """Take the columns that are known to describe an item, and the `added` ones."""
     # Variants that share an id may differ in their size, but a title that differs needs an answer.
-    table = read.table.drop(
-        columns=[one for one in read.varying if not re.search("title|name", one)]
-    )
+    table = read.table.drop(columns=[one for one in read.varying if not _TITLE.search(one)])
     kinds = {"vector": "vector"} if ".npy" in file.path.suffixes else suggest(table)
     for name, kind in added.items():
         if plain_name(name) not in read.table:
@@ -116,9 +115,7 @@ def describe_features(public: PublicItems, read: ItemFile, sizes: pd.Series) -> 
     others = [name for name in read.table if name not in map(plain_name, kinds)]
     possible = {name: kind_of(read.table[name]) for name in others if name not in read.varying}
     if addable := {name: kind for name, kind in possible.items() if kind}:
-        flag = ",".join(
-            f"{name}={kind}" for name, kind in list(addable.items())[:15] if "," not in name
-        )
+        [flag] = spelled([f"{name}={kind}" for name, kind in addable.items()][:MAX_LISTED])
         yield f"  Not used: {listed(addable)}. Add those that are public, out of:"
         yield f"    {shlex.join(['--add-features', flag])}"
     if close := followers(read.table, addable, sizes):
@@ -146,12 +143,10 @@ def _neighbours(public: PublicItems, sizes: pd.Series) -> Iterator[str]:
     table, features, kinds = public.table, public.features, public.encoding.kinds
     if not features.nnz:
         return
-    titles = sorted(
-        kinds, key=lambda name: (not re.search("title|name", name), kinds[name] != "text")
-    )
+    best = min(kinds, key=lambda name: (not _TITLE.search(name), kinds[name] != "text"))
 
     def label(at: int) -> str:
-        title = terms.visible(table[titles[0]].iloc[at]) if kinds[titles[0]] != "vector" else ""
+        title = terms.visible(table[best].iloc[at]) if kinds[best] != "vector" else ""
         return shown(table.index[at]) + (f" {shown(title)}" if title else "")
 
     yield "  The most frequent items, and those that the features make most like them:"

@@ -3,15 +3,14 @@
 import os
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from noisyrec.cli.init import item_columns
-from noisyrec.cli.init.describe import THRESHOLD_MEANS, describe_file, describe_selection
+from noisyrec.cli.init import describe, item_columns
 from noisyrec.cli.init.flags import with_flags
 from noisyrec.cli.init.study import StudyProposal, threshold_for
 from noisyrec.cli.init.timeline import Habits, habits_of
@@ -76,9 +75,13 @@ class _Draft:
     def add(self, guesses: Mapping[str, Any]) -> None:
         self.settings = with_guesses(self.settings, guesses)
 
-    def load(self) -> Interactions:
-        timed = bool(self.source.columns.named("time", "order"))
-        return load_rows(self.files.rows.values(), timed=timed, threads=os.cpu_count() or 1)
+    def load(self, columns: Mapping[str, str]) -> Interactions:
+        """Load the rows with these columns too. They join the settings only if that works."""
+        tried = replace(self, settings=with_guesses(self.settings, {"columns": columns}))
+        timed = bool(tried.source.columns.named("time", "order"))
+        data = load_rows(tried.files.rows.values(), timed=timed, threads=os.cpu_count() or 1)
+        self.settings = tried.settings
+        return data
 
 
 def start(
@@ -93,23 +96,24 @@ def start(
     draft = _Draft(_dataset_name(source.path or source.train or Path()), given)
     if source.items and source.row_filter():
         moved = with_item_filters_moved(draft.name, source, from_json=True)
-        draft.settings = {
-            key: value for key, value in given.items() if key not in source.row_filter()
-        }
-        draft.add(
-            moved.row_filter() | {"item_file": moved.item_file.model_dump(exclude_unset=True)}
-        )
-    data = _read(draft, find_time and not source.train)
+        own = {"item_file": moved.item_file.model_dump(exclude_unset=True)}
+        draft.settings = {key: given[key] for key in given if key not in source.row_filter()}
+        draft.add(moved.row_filter() | own)
+    is_named = bool(source.columns.named("time", "order"))
+    data = _read(draft, find_time and not source.train and not is_named)
     files = draft.files
-    draft.lines += describe_file(" with ".join(str(one.path) for one in files.rows.values()), data)
+    draft.lines += describe.interactions([one.path for one in files.rows.values()], data)
     draft.warnings += data.warnings
     draft.add({key: value for key, value in data.guesses.items() if key not in data.disputed})
     threshold = "none" if source.train else threshold_for(data.feedback, data.rows.values)
-    protocol = _protocol(draft, data, is_named=bool(source.columns.named("time", "order")))
+    protocol = _protocol(draft, data, is_named)
     # A cut in time takes no row from a user, so even one row is of use there.
     minimum = 0 if source.train or protocol == "temporal" else MIN_USER_INTERACTIONS
     chosen = _selected(draft, data, threshold, minimum)
-    _describe_users(draft, chosen)
+    for users in files.users:
+        groups, warnings = read_groups([users], pd.Index(chosen.index.users.to_pandas()), None, {})
+        draft.lines += describe.groups(users.path, groups)
+        draft.warnings += warnings
     _describe_items(draft, data, chosen, add_features)
     final, timed = draft.source, protocol != "holdout"
     draft.warnings += idle_settings(final, draft.files, timed, lambda: data.feedback)
@@ -123,12 +127,10 @@ def start(
         has_features=bool(final.features),
         public_catalogue=public_catalogue,
     )
-    with target.open("x", encoding="utf-8") as config:
-        config.writelines(
-            f"{line}\n" for line in _config(draft, data.feedback, threshold, minimum, study)
-        )
-    lines = [*draft.lines, *study.notes(), *(f"Warning: {one}" for one in draft.warnings)]
-    text = "\n".join(lines)
+    config = "\n".join(_config(draft, data.feedback, threshold, minimum, study))
+    with target.open("x", encoding="utf-8") as file:
+        print(config, file=file)
+    text = "\n".join([*draft.lines, *study.notes(), *(f"Warning: {one}" for one in draft.warnings)])
     again = f"\nTo add a flag, delete {target} and run init again."
     return with_flags(text) + again * ("--add-features" in text or with_flags(text) != text)
 
@@ -141,20 +143,15 @@ def _dataset_name(path: Path) -> str:
 
 def _read(draft: _Draft, find_time: bool) -> Interactions:
     """Read the rows, with their times if they have any, and by the ids that the items file has."""
-    named, untimed, first = (
-        draft.settings["columns"],
-        draft.settings,
-        next(iter(draft.files.rows.values())),
-    )
-    if find_time and not named.keys() & {"time", "order"}:
-        draft.add({"columns": find_clock(first)})
+    named = draft.settings["columns"]
+    clock = find_clock(next(iter(draft.files.rows.values()))) if find_time else {}
     try:
-        data = draft.load()
+        data = draft.load(clock)
     except UserError as error:
-        if draft.settings == untimed:
+        if not clock:
             raise
-        [(role, name)], draft.settings = draft.settings["columns"].items() - named.items(), untimed
-        data = draft.load()  # Nobody asked for the times, so they must not stop the work.
+        data = draft.load({})  # Nobody asked for the times, so they must not stop the work.
+        [(role, name)] = clock.items()
         draft.warnings.append(
             f"{shown(name)} is not used as the {role}, so the split is random and trains on the "
             f"future. To use it, mend this: {error}"
@@ -162,11 +159,10 @@ def _read(draft: _Draft, find_time: bool) -> Interactions:
     if not (file := draft.files.catalogue):
         return data
     pair = item_columns.matched_columns(file, data, named, draft.warnings)
-    if pair["item"] == data.understood.columns["item"]:
-        draft.add({"columns": {"item_key": pair["item_key"]}})
-        return data
-    draft.add({"columns": pair})
-    return draft.load()
+    if pair["item"] != data.understood.columns["item"]:
+        return draft.load(pair)
+    draft.add({"columns": {"item_key": pair["item_key"]}})
+    return data
 
 
 def _selected(draft: _Draft, data: Interactions, threshold: str | float, minimum: int) -> Selection:
@@ -179,7 +175,7 @@ def _selected(draft: _Draft, data: Interactions, threshold: str | float, minimum
                 f"no user has {minimum} items, as a split needs. Check {data.understood.columns}."
             )
         chosen = select_positives(data, threshold, minimum, 0)
-        draft.lines += describe_selection(data.feedback, chosen, minimum)
+        draft.lines += describe.selection(data.feedback, chosen, minimum)
         draft.warnings += warning_signs.of_threshold(data, chosen.account["threshold"])
         too_few = int((np.bincount(chosen.rows.users) < minimum).sum())
         draft.warnings += lost_users_warning(chosen.account | {"users_unused": too_few})
@@ -206,19 +202,6 @@ def _protocol(draft: _Draft, data: Interactions, is_named: bool) -> str:
             draft.settings["columns"].pop(role, None)
         draft.settings.pop("time_format", None)
     return habits.protocol
-
-
-def _describe_users(draft: _Draft, chosen: Selection) -> None:
-    for file in draft.files.users:
-        groups, warnings = read_groups([file], pd.Index(chosen.index.users.to_pandas()), None, {})
-        draft.warnings += warnings
-        draft.lines.append(
-            f"{file.path} has the users' attributes. Groups: {', '.join(groups) or 'none'}."
-        )
-        for attribute, values in groups.items():
-            sizes = values.value_counts(sort=False)
-            named = (f"{shown(value)} ({size:,})" for value, size in sizes.items() if size)
-            draft.lines.append(f"  {attribute}: {', '.join(named)}")
 
 
 def _describe_items(
@@ -268,6 +251,6 @@ def _config(
             yield from (first + (f"  # {_REMARKS[key]}" if key in _REMARKS else ""), *more)
     if "users" not in draft.settings:
         yield _USERS_HINT
-    yield f"    threshold: {threshold}  # {THRESHOLD_MEANS[feedback]}; a number, or none"
+    yield f"    threshold: {threshold}  # {describe.THRESHOLD_MEANS[feedback]}; a number, or none"
     yield f"    min_user_interactions: {minimum}  # users with fewer items are dropped"
     yield "    min_item_interactions: 0"

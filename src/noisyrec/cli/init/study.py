@@ -67,8 +67,7 @@ class StudyProposal:
 
     @property
     def allowance(self) -> Allowance:
-        delta = delta_for(None, self.size.users)
-        return Allowance(TOTAL_EPSILON, delta, USUAL_PLANNED)
+        return Allowance(TOTAL_EPSILON, delta_for(None, self.size.users), USUAL_PLANNED)
 
     @property
     def seeds(self) -> list[int]:

@@ -106,11 +106,7 @@ def _cells(table: pd.DataFrame, name: str) -> pd.Series:
 def _learnt(cells: pd.Series, kind: str) -> dict[str, Any]:
     given = cells[cells != ""]
     if kind == "vector":
-        part = {
-            "width": next(filter(None, (len(_vector(given, at)) for at in range(len(given)))), 0)
-        }
-        _vectors(given, part)
-        return part
+        return {"width": _vectors(given, {}).shape[1]}
     if kind == "number":
         numbers, decimal = _numbers(given, None)
         values, sizes = np.unique(numbers, return_counts=True)
@@ -167,23 +163,21 @@ def _bumps(cells: pd.Series, part: Mapping[str, Any]) -> np.ndarray:
     return bumps
 
 
-def _vector(cells: pd.Series, at: int) -> np.ndarray:
-    if (values := terms.vector(cells.iloc[at])) is None:
-        raise UserError(
-            f"item {cells.index[at]!r} has the {cells.name} {cells.iloc[at][:60]!r}. Write finite "
-            "numbers, separated by spaces or commas, or leave the cell empty."
-        )
-    return values
-
-
 def _vectors(cells: pd.Series, part: Mapping[str, Any]) -> np.ndarray:
-    block = np.zeros((len(cells), part["width"]), np.float32)
-    for at in range(len(cells)):
-        values = _vector(cells, at)
-        if len(values) not in (0, part["width"]):
+    """Read each item's vector. Without a `width` in `part`, the first vector gives it."""
+    lengths = (len(values) for values in map(terms.vector, cells) if values is not None)
+    width = part.get("width") or next(filter(None, lengths), 0)
+    block = np.zeros((len(cells), width), np.float32)
+    for at, (item, text) in enumerate(cells.items()):
+        if (values := terms.vector(text)) is None:
             raise UserError(
-                f"item {cells.index[at]!r} has {len(values)} numbers in {cells.name!r}, and the "
-                f"first item has {part['width']}. Give all one length, or leave the cell empty."
+                f"item {item!r} has the {cells.name} {text[:60]!r}. Write finite numbers, "
+                "separated by spaces or commas, or leave the cell empty."
+            )
+        if len(values) not in (0, width):
+            raise UserError(
+                f"item {item!r} has {len(values)} numbers in {cells.name!r}, and the first item "
+                f"has {width}. Give all one length, or leave the cell empty."
             )
         if len(values):
             # Scaled first, so that no square overflows.

@@ -12,13 +12,12 @@ import pandas as pd
 
 from noisyrec.data.items.matching import respelled
 from noisyrec.data.items.terms import without_placeholders
-from noisyrec.data.reading.by_id import as_series, id_column, open_by_id
-from noisyrec.data.reading.columns import bare_name, plain_name, position_of, shown
-from noisyrec.data.reading.fill_down import filled, marks_first_lines
-from noisyrec.data.reading.formats.table import Column, Table
-from noisyrec.data.reading.formats.totals import TOTAL
+from noisyrec.data.reading.columns import bare_name, plain_name, position_of, positions_of, shown
+from noisyrec.data.reading.formats.table import TOTAL, Column, Table
 from noisyrec.data.reading.layout import File
-from noisyrec.data.reading.row_filter import RowFilter, Sieve, rules_for
+from noisyrec.data.reading.opening import id_column, open_by_id
+from noisyrec.data.reading.row_filter import RowFilter
+from noisyrec.data.reading.tidying import filled, marks_first_lines
 from noisyrec.errors import UserError, naming
 
 _PRODUCT_NAMES = ("handle", "urlhandle", "productid", "itemgroupid", "groupid", "styleid")
@@ -28,6 +27,8 @@ _TITLE = re.compile("(?i)title|name|text|desc|abstract")
 
 @dataclass(frozen=True)
 class ItemFile:
+    """Holds what was read of an items file, and what `init` says about the reading."""
+
     # Text by item id.
     table: pd.DataFrame
     # The source's settings that were open, as they were guessed.
@@ -66,30 +67,28 @@ def read_item_file(
 
 def _read(file: File, wanted: Sequence[str] | None, scratch: Path | None, strict: bool) -> ItemFile:
     with open_items(file, scratch=scratch, strict=strict) as (table, names):
-        layout, sieve = table.layout, Sieve(RowFilter.of(file.layout))
+        layout, row_filter = table.layout, RowFilter(file.layout)
         key = id_column("item", names, layout.get("columns", {}))
         layout.roles = {names[key]: "item"}
         plain = ["" if at == key else plain_name(name) for at, name in enumerate(names)]
         usable = [name for name in plain if name not in ("", "item") and plain.count(name) == 1]
         chosen = usable if wanted is None else wanted
         positions = _positions(chosen, plain)
-        rules = rules_for(sieve.wanted, names, {"item": key})
+        rules = row_filter.rules(names, {"item": key})
         cells = _completed(table, names, key, [*positions, *(rule.position for rule in rules)])
-        ids = as_series(cells[key])
+        ids = cells[key].series()
         # A file that was joined from several may repeat its header.
         is_item = ~ids.isin(["", "NULL", "\\N", names[key]]) & ~_are_totals(ids)
         if not is_item.any():
             raise UserError(
                 f"{shown(names[key])} is empty. Name the ids as `columns: {{item_key: NAME}}`."
             )
-        cells = sieve.sift(
-            table, {at: one.where(is_item.to_numpy()) for at, one in cells.items()}, rules
-        )
+        items = {at: one.where(is_item.to_numpy()) for at, one in cells.items()}
+        cells, rule = row_filter.sift(table, items, rules), layout.get("respell")
         values = {
             name: _values(cells[at], names[at]) for name, at in zip(chosen, positions, strict=True)
         }
-        kept = as_series(cells[key])
-        rows = pd.DataFrame(values, kept.index).set_axis(respelled(kept, layout.get("respell")))
+        rows = pd.DataFrame(values, index=pd.Index(respelled(cells[key].series(), rule)))
         first = rows[~rows.index.duplicated()].rename_axis("item")
         varying = {} if layout.get("keep") else _varying(rows, first)
         for name, item in varying.items() if wanted is not None else ():
@@ -100,11 +99,14 @@ def _read(file: File, wanted: Sequence[str] | None, scratch: Path | None, strict
     guesses: dict[str, Any] = {"item_file": layout.guesses} if layout.guesses else {}
     if "item_key" not in layout.get("columns", {}):
         guesses["columns"] = {"item_key": names[key]}
-    left_out = (
-        set(respelled(ids[is_item], layout.get("respell"))) - set(rows.index) if rules else ()
-    )
+    left_out = sorted(set(respelled(ids[is_item], rule)) - set(rows.index)) if rules else []
     return ItemFile(
-        first, guesses, sorted(left_out), int((~is_item).sum()), sieve.idle_values(), list(varying)
+        first,
+        guesses,
+        left_out,
+        int((~is_item).sum()),
+        row_filter.warnings(),
+        list(varying),
     )
 
 
@@ -118,23 +120,19 @@ def _completed(table: Table, names: list[str], key: int, used: list[int]) -> dic
     """Read the ids and the `used` columns, and fill a variant's empty cells from its product."""
     layout = table.layout
     _guess_variants(table, names, key)
-
-    def named(setting: str) -> list[int]:
-        name = layout.get(setting)
-        return [position_of(setting, name, names, {"item": key})] if name else []
-
-    fills = [
-        position_of("fill_down", one, names, {}) for one in layout.get("fill_down") or () if one
-    ]
-    within, parent = named("fill_within"), named("parent")
+    fills = positions_of("fill_down", layout.get("fill_down"), names, {})
+    within, parent = (
+        positions_of(one, [layout.get(one)], names, {"item": key})
+        for one in ("fill_within", "parent")
+    )
     # WooCommerce names a parent by its SKU, or as `id:109`.
     targets = [at for at, name in enumerate(names) if parent and bare_name(name) in ("id", "sku")]
     cells = table.read([key, *used, *within, *parent, *targets])
     for at in set(fills) & cells.keys():
         cells[at] = filled(cells[at], cells[within[0]] if within else None)
     if parent:
-        references = as_series(cells[parent[0]]).str.removeprefix("id:")
-        rows = pd.concat(as_series(cells[at]) for at in (*targets, key))
+        references = cells[parent[0]].series().str.removeprefix("id:")
+        rows = pd.concat(cells[at].series() for at in (*targets, key))
         row_of = pd.Series(rows.index, rows)[lambda one: ~one.index.duplicated("last")]
         parents = references.map(row_of.drop("", errors="ignore")).fillna(-1).to_numpy(int)
         for at in set(used) - {key}:
@@ -170,12 +168,12 @@ def _are_totals(ids: pd.Series) -> pd.Series:
     return says_so & (is_edge | (says_so.sum() > 1))
 
 
-def _values(column: Column, name: str) -> pd.Series:
+def _values(column: Column, name: str) -> pd.api.extensions.ExtensionArray:
     # An accent may be part of its letter, or a character of its own.
     texts = without_placeholders(column.texts.to_pandas()).str.normalize("NFC")
     if name.casefold().endswith(":token_seq") and not _TITLE.search(name):
         texts = texts.str.replace(r",?\s+", "|", regex=True)  # RecBole's lists.
-    return texts.take(column.codes).reset_index(drop=True)
+    return texts.array.take(column.codes)
 
 
 def _varying(rows: pd.DataFrame, first: pd.DataFrame) -> dict[str, str]:
@@ -193,10 +191,8 @@ def _films(table: pd.DataFrame) -> pd.DataFrame:
         year = table["release_year"].str.extract(r"^(\d{4})$")[0]
     else:
         title, year = table["title"], table["title"].str.extract(r".*\((\d{4})\)")[0]
-        flags = table.loc[:, "unknown":] == "1" if "unknown" in table else None
-        genres = (
-            table["genres"]
-            if flags is None
-            else flags.apply(lambda row: "|".join(row.index[row]), axis=1)
-        )
+        genres = table.get("genres")
+    if "unknown" in table:  # 100K has a column of 0 and 1 for each genre, from this one on.
+        flags = table.loc[:, "unknown":] == "1"
+        genres = flags.apply(lambda row: "|".join(row.index[row]), axis=1)
     return pd.DataFrame({"title": title, "genres": genres, "year": year.fillna("")})

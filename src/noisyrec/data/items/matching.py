@@ -1,7 +1,6 @@
 """Matching the ids of the interactions with those of the items file."""
 
 from collections.abc import Mapping
-from typing import NamedTuple
 
 import pandas as pd
 
@@ -11,17 +10,6 @@ from noisyrec.data.reading.layout import setting
 # Another pair of columns is taken only where the usual one misses this share of the items, and it
 # misses far fewer: a column of row numbers matches small ids by chance.
 MANY_MISSING, FAR_FEWER = 0.1, 1 / 4
-
-
-class Match(NamedTuple):
-    """Says that the interactions' column `item` holds the ids of the items file's column `key`."""
-
-    item: str
-    key: str
-    # The share of the interactions' ids that the items file lacks.
-    missing: float
-    # How many of the items file's ids the interactions lack.
-    unused: int
 
 
 def respelled(ids: pd.Series, rule: str | None) -> pd.Series:
@@ -74,30 +62,27 @@ def mismatch(row_ids: pd.Index, listed_ids: pd.Index) -> str:
 
 def best_match(
     items: Mapping[str, pd.Index], keys: Mapping[str, pd.Index], usual_key: str | None
-) -> Match | None:
-    """Choose a column of each file, from their distinct ids. The usual `items` come first."""
+) -> tuple[str, str, float] | None:
+    """Choose a column of each file by their distinct ids, and give the share of `items` it misses.
 
-    def matched(item: str, key: str) -> Match:
-        rule = (
-            best_respelling(items[item], keys[key])
-            if _could_match(items[item], keys[key])
-            else None
-        )
-        found = items[item].isin(respelled(keys[key].to_series(), rule))
-        return Match(item, key, 1 - found.mean(), len(keys[key]) - found.sum())
+    The first of `items`, and `usual_key` among `keys`, are the columns that the names suggest.
+    """
 
-    usual = matched(next(iter(items)), usual_key) if usual_key else None
-    if usual and usual.missing < MANY_MISSING:
-        return usual
-    pairs = (matched(item, key) for item in items for key in keys if len(items[item]))
-    best = min(pairs, key=lambda one: (one.missing, one.key != usual_key, one.unused), default=None)
-    limit = FAR_FEWER * usual.missing if usual and usual.missing < 1 else 0.5
-    return best if best and best.missing <= limit else usual
+    def misfit(item: str, key: str) -> tuple[float, bool, int]:
+        own, theirs = items[item], keys[key]
+        # A column of prose would take long to respell.
+        is_short = pd.Series(theirs[:100].str.len()).median() <= 3 + own.str.len().max()
+        rule = best_respelling(own, theirs) if is_short else None
+        found = own.isin(respelled(theirs.to_series(), rule))
+        return 1 - found.mean(), key != usual_key, len(theirs) - found.sum()
 
-
-def _could_match(row_ids: pd.Index, texts: pd.Index) -> bool:
-    """Rule out columns of prose, which would take long to respell."""
-    return (
-        bool(len(texts))
-        and pd.Series(texts[:100].str.len()).median() <= 3 + row_ids.str.len().max()
-    )
+    first = next(iter(items))
+    missing = misfit(first, usual_key)[0] if usual_key else 1
+    if missing >= MANY_MISSING:
+        misfits = {
+            (item, key): misfit(item, key) for item in items if len(items[item]) for key in keys
+        }
+        best = min(misfits, key=misfits.__getitem__, default=None)
+        if best and misfits[best][0] <= (FAR_FEWER * missing if missing < 1 else 0.5):
+            return *best, misfits[best][0]
+    return (first, usual_key, missing) if usual_key else None

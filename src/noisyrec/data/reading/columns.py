@@ -106,6 +106,13 @@ def position_of(key: str, name: str, names: Sequence[str], roles: Mapping[str, i
     return found[0] if found else roles[name]
 
 
+def positions_of(
+    key: str, wanted: Iterable[str | None] | None, names: Sequence[str], roles: Mapping[str, int]
+) -> list[int]:
+    """Find the columns that the setting `key` lists. An empty name stands for none."""
+    return [position_of(key, name, names, roles) for name in wanted or () if name]
+
+
 def interaction_columns(
     names: Sequence[str], chosen: Mapping[str, str], feedback: str | None
 ) -> tuple[dict[str, int], str]:

@@ -1,35 +1,135 @@
 """Reading one file of interactions: its users, items, values and times, with the ids as text."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
-from pathlib import Path
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from noisyrec.data.interactions import Understood
-from noisyrec.data.reading.cells import checked_cells
-from noisyrec.data.reading.columns import find_column, interaction_columns, matches, position_of
-from noisyrec.data.reading.fill_down import (
+from noisyrec.data.reading import warning_signs
+from noisyrec.data.reading.columns import (
+    bare_name,
+    find_column,
+    interaction_columns,
+    matches,
+    positions_of,
+    shown,
+)
+from noisyrec.data.reading.formats.table import Column, Table
+from noisyrec.data.reading.layout import File, setting
+from noisyrec.data.reading.numbers import advice, is_ambiguous
+from noisyrec.data.reading.opening import open_interactions
+from noisyrec.data.reading.row_filter import RowFilter, Rule
+from noisyrec.data.reading.tidying import (
+    exploded,
     filled_down,
+    guess_separator,
     marks_first_lines,
     warnings_of_empty_cells,
+    without_totals,
 )
-from noisyrec.data.reading.formats.any_file import open_table
-from noisyrec.data.reading.formats.table import Column, Table
-from noisyrec.data.reading.formats.totals import without_totals
-from noisyrec.data.reading.item_lists import exploded, guess_separator, split_items
-from noisyrec.data.reading.layout import File
-from noisyrec.data.reading.other_columns import OtherColumns
-from noisyrec.data.reading.row_filter import Rule, Sieve, rules_for
-from noisyrec.data.reading.shapes import check_shape
+from noisyrec.data.reading.times import NO_TIME, guess_time_format, parse_times
+from noisyrec.data.reading.warning_signs import shows_liking
 from noisyrec.errors import UserError, naming
+
+# More texts than these are no stand-ins for a missing value: the column is spelled another way.
+MAX_STAND_INS = 5
+
+
+@dataclass
+class _CellReader:
+    """Reads the cells of a file's roles, and collects the rows that cannot be read."""
+
+    table: Table
+    cells: Mapping[int, Column]
+    roles: Mapping[str, int]
+    # The positions of the columns that are no longer as in the file, so cannot find a row there.
+    rewritten: Collection[int]
+    _problems: list[str] = field(default_factory=list)
+
+    def read(self, row_filter: RowFilter) -> dict[str, np.ndarray]:
+        """Return each row's `value`, which is 1 for an event, and any `time` and `order`."""
+        columns = {role: self.cells[at] for role, at in self.roles.items()}
+        drop = {
+            role: self._unread(role, np.asarray(pc.equal(columns[role].texts, "")))
+            for role in ("user", "item")
+            if columns[role].holds("").any()
+        }
+        users, unrated = columns["user"], list[str]()
+        found = {"value": np.ones(len(users.codes), np.float32)}
+        for role in columns.keys() & {"rating", "count"}:
+            numbers, unrated = self._numbers(role)
+            if role == "count" and (numbers < 0).any():
+                self._problems.append(self._describe(role, numbers < 0, "a negative count"))
+                drop[role] = ["<0"]
+            found["value"] = numbers[columns[role].codes]
+        if "time" in columns:
+            column, layout = columns["time"], self.table.layout
+            zones = layout.get("zones")
+            spelling = layout.settle("time_format", lambda: guess_time_format(column.texts, zones))
+            times = parse_times(column.texts, spelling, zones)
+            fix = 'Give its format in strftime\'s terms under `time_format`, such as "%d/%m/%y".'
+            drop["time"] = self._unread("time", times == NO_TIME, fix)
+            found["time"] = times[column.codes]
+        if "order" in columns:
+            places = self.table.numbers(columns["order"].texts.to_pylist(), large=True)
+            fix = "Write plain numbers, or name a column of dates as the `time`."
+            drop["order"] = self._unread("order", np.isnan(places), fix)
+            found["order"] = places[columns["order"].codes]
+        if not self._problems:
+            return found
+        drop = {role: values for role, values in drop.items() if values}
+        fixes = [row_filter.also_dropping(drop)] if drop else []
+        fixes += [setting("unrated", [*(row_filter.unrated or ()), *unrated])] if unrated else []
+        is_sparse = users.text(0) and users.holds("").mean() > 0.5
+        note = " If an empty cell repeats the user above, list it under `fill_down`."
+        raise UserError(
+            f"{'; '.join(self._problems)}. Mend such rows, or leave them out with "
+            f"{' and '.join(fixes)}.{note if is_sparse else ''}"
+        )
+
+    def _numbers(self, role: str) -> tuple[np.ndarray, list[str]]:
+        """Return the number of each distinct rating or count, and the texts that are none."""
+        texts = self.cells[self.roles[role]].texts.to_pylist()
+        numbers = self.table.numbers(texts, large=role == "count")
+        bad = np.isnan(numbers)
+        if (doubtful := bad & np.array(list(map(is_ambiguous, texts)))).any():
+            raise UserError(f"{self._describe(role, doubtful)}. {advice(texts[doubtful.argmax()])}")
+        fix = "Write plain numbers, such as 4.5, or set `feedback: events` to ignore the column."
+        if bad.all() and len(texts) <= MAX_STAND_INS and (liked := [*filter(shows_liking, texts)]):
+            kept = setting("where", {self.table.names[self.roles[role]]: liked})
+            fix = f"These are kinds of event, and no {role}. Set `feedback: events` and {kept}."
+        return numbers, self._unread(role, bad, fix)
+
+    def _unread(self, role: str, bad: np.ndarray, fix: str = "") -> list[str]:
+        """Return the texts that `bad` marks, or refuse with `fix` if they are too many to drop."""
+        column = self.cells[self.roles[role]]
+        if column.holds("").all():
+            fix = "The column is empty. Name another under `columns`."
+        if bad.all() or bad.sum() > MAX_STAND_INS:
+            raise UserError(f"{self._describe(role, bad)}. {fix}")
+        if bad.any():
+            self._problems.append(self._describe(role, bad))
+        return column.texts.filter(bad).to_pylist()
+
+    def _describe(self, role: str, bad: np.ndarray, problem: str = "") -> str:
+        """Say where the first faulty row is. `bad` marks the faulty texts of the role's column."""
+        own = self.roles[role]
+        rows = bad[self.cells[own].codes]
+        findable = (at for at in self.roles.values() if at == own or at not in self.rewritten)
+        texts = {at: self.cells[at].text(int(rows.argmax())) for at in findable}
+        usual = f"the {role} {shown(texts[own])}" if texts[own] else f"no {role}"
+        more = f" ({rows.sum():,} such rows)" if rows.sum() > 1 else ""
+        return f"{self.table.place_of(texts)} has {problem or usual}{more}"
 
 
 @dataclass(frozen=True)
 class FileRows:
+    """Holds the rows of one file that pass its filters, with the ids still as text."""
+
     # The users before any row was left out.
     everyone: pa.Array
     users: Column
@@ -42,78 +142,67 @@ class FileRows:
     guesses: dict[str, Any]
 
 
-@contextmanager
-def open_interactions(file: File, **options: Any) -> Iterator[tuple[Table, list[str]]]:
-    """Open a file whose header has a user and an item, and give any warnings of its shape."""
-    columns = file.layout.get("columns", {})
-    # A number is no name: it would make a header of any row that happens to hold it.
-    named = {role: name for role, name in columns.items() if not name.isdecimal()}
-
-    def recognised(names: Sequence[str]) -> int:
-        return sum(bool(matches(role, names, named)) for role in ("user", "item"))
-
-    with open_table(file, recognised, **options) as table:
-        is_own_text = table.dialect and "fields" not in file.layout
-        yield table, [*table.warnings, *(check_shape(table, columns) if is_own_text else ())]
-
-
-def read_file(
-    file: File, sieve: Sieve, timed: bool, strict: bool, scratch: Path | None, threads: int
-) -> FileRows:
-    """Read the rows that pass `sieve`. With `timed`, read their time or order too."""
-    with open_interactions(file, scratch=scratch, strict=strict) as (table, warnings):
-        names, layout, wanted = [name.strip() for name in table.names], table.layout, sieve.wanted
-        roles, kind, clocks = _roles(table, names, timed)
+def read_file(file: File, row_filter: RowFilter, timed: bool, **options: Any) -> FileRows:
+    """Read the rows that pass `row_filter`. With `timed`, read their time or order too."""
+    with open_interactions(file, **options) as (table, warnings):
+        names, layout = table.names, table.layout
+        roles, kind, clocks = _roles(table, timed)
+        user, item = roles["user"], roles["item"]
         item_names = [names.index("item_name")] if "item_name" in layout.get("fields", ()) else []
         needed = [*(at for role, at in roles.items() if role not in ("time", "order")), *item_names]
         # A rule may name the time, even where the times are not read.
         with_time = ({"time": clocks[0]} if len(clocks) == 1 else {}) | roles
-        rules = rules_for(wanted, names, with_time)
-        others = [at for at, name in enumerate(names) if name and at not in roles.values()]
+        rules = row_filter.rules(names, with_time)
+        fills = positions_of("fill_down", row_filter.fill_down, names, with_time)
+        orders = _column_of_orders(table, user, fills)
+
+        free = ["" if at in roles.values() else name for at, name in enumerate(names)]
+        others = {at: table.sample_of(at) for at, name in enumerate(free) if name}
         unused = [] if layout.get("fields") else [at for at in others if at not in clocks]
-        doubts = OtherColumns(table, unused, kind)
+        # Only these are read in full, for their warnings. A rating says by itself what a row means.
+        doubted = unused if kind != "ratings" else []
+        kinds = [at for at in doubted if warning_signs.holds_kinds(names[at], others[at])]
+        amounts = [at for at in doubted if bare_name(names[at]) in warning_signs.QUANTITY_NAMES]
+        ruled = [rule.position for rule in rules]
+        cells = table.read(needed, [*roles.values(), *fills, *orders, *ruled, *kinds, *amounts])
+        cells = without_totals(cells, [user, item])
+        cells = filled_down(table, cells, fills, user, next(iter(orders), None))
+        warnings += warnings_of_empty_cells(table, cells, rules, user, row_filter)
 
-        fills = [position_of("fill_down", name, names, with_time) for name in wanted.filled]
-        orders = _column_of_orders(table, names, roles["user"], fills)
-        extra = [*roles.values(), *fills, *orders, *(rule.position for rule in rules)]
-        cells = table.read(needed, threads, [*extra, *doubts.watched])
-        cells = without_totals(cells, [roles["user"], roles["item"]])
-        cells = filled_down(table, cells, fills, roles["user"], next(iter(orders), None))
-        warnings += warnings_of_empty_cells(names, cells, rules, roles["user"], wanted)
-
-        texts, rewritten = cells[roles["item"]].texts, fills
+        texts = cells[item].texts
         if mark := layout.settle("item_separator", lambda: guess_separator(texts, kind, warnings)):
-            cells = exploded(cells, roles["item"], split_items(texts, mark))
-            rewritten = [*fills, roles["item"]]
+            cells = exploded(cells, item, mark)
         for at in item_names:
-            cells[roles["item"]] = _with_names_for_missing_ids(cells[roles["item"]], cells.pop(at))
+            cells[item] = _with_names_for_missing_ids(cells[item], cells.pop(at))
         if item_names or mark:
             # Last.fm 360K has rows with neither an artist's id nor a name, and a list may be empty.
-            rules.append(Rule("", roles["item"], [""], "rows_without_item", is_id=True))
-        event_kinds = {names[at]: cells[at].counts() for at in doubts.kinds}
-        everyone = cells[roles["user"]].compact().texts
-        cells = sieve.sift(table, cells, rules)
-        numbers = checked_cells(table, cells, roles, wanted, rewritten)
-
-        settled = {rule.position for rule in rules}
-        warnings += doubts.warnings(cells, cells[roles["user"]], wanted, settled)
-        if "feedback" in layout.guesses:
-            warnings += doubts.overlooked_rating(settled)
+            rules.append(Rule("", item, [""], "item"))
         understood = Understood(
             {role: names[at] for role, at in roles.items()},
-            {names[at]: table.sample_of(at) for at in others},
-            event_kinds,
+            {names[at]: sample for at, sample in others.items()},
+            {names[at]: cells[at].counts() for at in kinds},
             bool(mark),
         )
-    users, items = cells[roles["user"]], cells[roles["item"]]
+        everyone = cells[user].compact().texts
+        cells = row_filter.sift(table, cells, rules)
+        rewritten = [*fills, item] if mark else fills
+        numbers = _CellReader(table, cells, roles, rewritten).read(row_filter)
+
+        for at in (at for at in kinds if at not in ruled):
+            warnings += warning_signs.of_kinds(names[at], cells[at], cells[user], row_filter)
+        for at in (at for at in amounts if at not in ruled):
+            warnings += warning_signs.of_returns(names[at], cells[at], row_filter)
+        if "feedback" in layout.guesses:
+            rest = {names[at]: others[at] for at in unused if at not in (*ruled, *kinds, *amounts)}
+            warnings += warning_signs.of_overlooked_rating(rest)
+    users, items = cells[user], cells[item]
     guesses = {} if layout.get("built_in") else layout.guesses
     return FileRows(everyone, users, items, numbers, kind, understood, warnings, guesses)
 
 
-def _roles(table: Table, names: list[str], timed: bool) -> tuple[dict[str, int], str, list[int]]:
+def _roles(table: Table, timed: bool) -> tuple[dict[str, int], str, list[int]]:
     """Return each role's position, the kind of feedback, and the columns that could be the time."""
-    layout = table.layout
-    columns: Mapping[str, str] = layout.get("columns", {})
+    names, layout, columns = table.names, table.layout, table.layout.get("columns", {})
     roles, kind = interaction_columns(names, columns, layout.get("feedback"))
     others = ["" if at in roles.values() else name for at, name in enumerate(names)]
     clocks = matches("time", others, columns)
@@ -132,8 +221,9 @@ def _roles(table: Table, names: list[str], timed: bool) -> tuple[dict[str, int],
     return roles, kind, clocks
 
 
-def _column_of_orders(table: Table, names: list[str], user: int, fills: Sequence[int]) -> list[int]:
+def _column_of_orders(table: Table, user: int, fills: Sequence[int]) -> list[int]:
     """Return the position that `fill_within` names. It is guessed where users are filled."""
+    names = table.names
 
     def guess() -> str | None:
         users = table.sample_of(user)
@@ -141,7 +231,7 @@ def _column_of_orders(table: Table, names: list[str], user: int, fills: Sequence
         return next((names[at] for at in fitting if names[at]), None) if user in fills else None
 
     name = table.layout.settle("fill_within", guess) if fills else None
-    return [position_of("fill_within", name, names, {})] if name else []
+    return positions_of("fill_within", [name], names, {})
 
 
 def _with_names_for_missing_ids(ids: Column, names: Column) -> Column:

@@ -7,9 +7,17 @@ a release refuses to go on while there is one.
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
+from uuid import uuid4
+
+from noisyrec.data.reading.columns import listed
+from noisyrec.errors import UserError
+
+# Counts those of a line's fields that name a column which is looked for. That finds the header.
+Recogniser = Callable[[Sequence[str]], int]
 
 
 class File(Protocol):
@@ -22,16 +30,25 @@ class File(Protocol):
     def layout(self) -> Mapping[str, Any]: ...
 
 
+@dataclass
 class Layout:
-    """Gives one file's settings by their keys in the config, and remembers what was guessed."""
+    """Says how one file is read, by the keys of the config, and remembers what was guessed."""
 
-    def __init__(self, given: Mapping[str, Any], strict: bool = False) -> None:
-        self.given = given
-        # Whether to do without the short cuts whose use depends on other users' lines.
-        self.strict = strict
-        self.guesses: dict[str, Any] = {}
-        # The role of each column that has one, by the column's name, once that is known.
-        self.roles: dict[str, str] = {}
+    given: Mapping[str, Any]
+    recognised: Recogniser
+    scratch: Path
+    # Whether to do without the short cuts whose use depends on other users' lines.
+    strict: bool = False
+    # Whether only the header and the first rows are wanted.
+    names_only: bool = False
+    threads: int = 1
+    guesses: dict[str, Any] = field(default_factory=dict)
+    # The role of each column that has one, by the column's name, once that is known.
+    roles: dict[str, str] = field(default_factory=dict)
+
+    def new_file(self, ending: str = "") -> Path:
+        """Name a temporary file, which is deleted when the reading ends."""
+        return self.scratch / (uuid4().hex + ending)
 
     def get(self, key: str, default: Any = None) -> Any:
         return self.guesses.get(key, self.given.get(key, default))
@@ -41,6 +58,16 @@ class Layout:
         if self.get(key) is None and (found := guess()) is not None:
             self.guesses[key] = found
         return self.get(key)
+
+
+def best_fit(key: str, fits: Mapping[str, int]) -> str:
+    """Guess the setting `key` as the name with the highest fit, and refuse if several have that."""
+    best = [name for name, fit in fits.items() if fit == max(fits.values())]
+    if len(best) > 1:
+        raise UserError(
+            f"{listed(best)} could each hold the rows. Choose one with {setting(key, best[0])}."
+        )
+    return best[0]
 
 
 def setting(key: str, value: object) -> str:

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+# A rating scale has at most this many steps, as in 0 to 10 by halves.
+SCALE_STEPS = 21
 # 1,234 and 1.234 are a thousand and more in one country, and little over one in the next.
 _AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}", re.ASCII)
 _SPACES = " \N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}'"

@@ -4,8 +4,7 @@ import operator
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, fields
-from typing import Any, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,60 +29,82 @@ _DROPPED_AS = {
 }
 
 
-@dataclass(frozen=True)
-class RowFilter:
-    """Holds a source's filters. A column is named as in the file, or by its role."""
+class Rule(NamedTuple):
+    """Says that the setting `key` lists `values` for the column at `position`."""
 
-    where: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    drop: Mapping[str, Sequence[str]] = field(default_factory=dict)
-    # None if nobody has said; empty if every value is a rating.
-    unrated: Sequence[str] | None = None
-    # The columns whose empty cells repeat the one above; None if nobody has said.
-    fill_down: Sequence[str] | None = None
-
-    @classmethod
-    def of(cls, layout: Mapping[str, Any]) -> Self:
-        return cls(**{key.name: layout[key.name] for key in fields(cls) if key.name in layout})
-
-    @property
-    def filled(self) -> list[str]:
-        return list(filter(None, self.fill_down or ()))
-
-    def also_dropping(self, more: Mapping[str, Sequence[str]]) -> str:
-        """Spell the setting that drops `more` beside what is dropped already."""
-        names = dict.fromkeys([*self.drop, *more])
-        return setting(
-            "drop", {one: [*self.drop.get(one, ()), *more.get(one, ())] for one in names}
-        )
-
-
-@dataclass(frozen=True)
-class Rule:
-    # The source's key, or "" for a built-in dataset's own rule.
+    # It is "" for a rule that no setting gives.
     key: str
     position: int
     values: Sequence[str]
-    # The account's column for the rows that it leaves out.
-    cause: str
-    is_id: bool = False
+    role: str
+
+    @property
+    def is_id(self) -> bool:
+        return self.role in ("user", "item")
+
+    @property
+    def cause(self) -> str:
+        """The column of the account that counts the rows which the rule leaves out."""
+        by_role = _DROPPED_AS.get(self.role) if self.key != "where" else None
+        return "rows_unrated" if self.key == "unrated" else by_role or "rows_not_selected"
 
 
-def rules_for(wanted: RowFilter, names: Sequence[str], roles: Mapping[str, int]) -> list[Rule]:
-    """List the filters in their order: a row is counted under the first that leaves it out."""
-    role_at = {at: role for role, at in roles.items()}
-    rules = []
-    for key, conditions in (("where", wanted.where), ("drop", wanted.drop)):
-        for name, values in conditions.items():
-            at = position_of(key, name, names, roles)
-            role = role_at.get(at, "")
-            cause = _DROPPED_AS.get(role if key == "drop" else "", "rows_not_selected")
-            rules.append(Rule(key, at, values, cause, role in ("user", "item")))
-    for role in roles.keys() & {"rating", "count"}:
-        rules.append(Rule("unrated", roles[role], wanted.unrated or (), "rows_unrated"))
-    return rules
+class RowFilter:
+    """Applies a source's filters to one file after another, and counts the rows that go."""
+
+    def __init__(self, layout: Mapping[str, Any]) -> None:
+        self.where, self.drop = layout.get("where", {}), layout.get("drop", {})
+        # Each is None if the config does not say, which is when a warning asks for it.
+        self.unrated, self.fill_down = layout.get("unrated"), layout.get("fill_down")
+        self.dropped: Counter[str] = Counter()
+        # By a setting's key and value: those that a row held, and a warning for the others.
+        self._held: set[tuple[str, str]] = set()
+        self._warnings: dict[tuple[str, str], str] = {}
+
+    def rules(self, names: Sequence[str], roles: Mapping[str, int]) -> list[Rule]:
+        """List the filters in their order: a row is counted under the first that leaves it out."""
+        role_at, rules = {at: role for role, at in roles.items()}, []
+        for key, conditions in (("where", self.where), ("drop", self.drop)):
+            for name, values in conditions.items():
+                at = position_of(key, name, names, roles)
+                rules.append(Rule(key, at, values, role_at.get(at, "")))
+        for role in roles.keys() & {"rating", "count"}:
+            rules.append(Rule("unrated", roles[role], self.unrated or (), role))
+        return rules
+
+    def sift(
+        self, table: Table, whole: dict[int, Column], rules: Sequence[Rule]
+    ) -> dict[int, Column]:
+        """Return the rows that pass all `rules`."""
+        cells = whole
+        for rule in (rule for rule in rules if rule.values):
+            column = cells[rule.position]
+            named = np.any([_matching(column, one, table, rule.is_id) for one in rule.values], 0)
+            kept = (named if rule.key == "where" else ~named)[column.codes]
+            if not kept.any():
+                held = f"{table.names[rule.position]!r} holds {listed(column.counts())}"
+                raise UserError(f"`{rule.key}` leaves no rows. {held}.")
+            for value in rule.values:
+                # An earlier rule may have left out the rows that hold it.
+                if not rule.key or _matching(whole[rule.position], value, table, rule.is_id).any():
+                    self._held.add((rule.key, value))
+                else:
+                    self._warnings[rule.key, value] = _no_effect(rule.key, value, column)
+            self.dropped[rule.cause] += int((~kept).sum())
+            cells = rows_of(cells, kept)
+        return cells
+
+    def warnings(self) -> list[str]:
+        """Name each listed value that no row of any file held."""
+        return [text for listing, text in self._warnings.items() if listing not in self._held]
+
+    def also_dropping(self, more: Mapping[str, Sequence[str]]) -> str:
+        """Spell the setting that drops `more` beside what is dropped already."""
+        longer = {name: [*self.drop.get(name, ()), *values] for name, values in more.items()}
+        return setting("drop", self.drop | longer)
 
 
-def matching(column: Column, value: str, table: Table, is_id: bool = False) -> np.ndarray:
+def _matching(column: Column, value: str, table: Table, is_id: bool) -> np.ndarray:
     """Mark the texts that `value` means: an id exactly, and others in any case or as a number."""
     texts = column.texts.to_pylist()
     if is_id:
@@ -95,50 +116,7 @@ def matching(column: Column, value: str, table: Table, is_id: bool = False) -> n
     return found
 
 
-class Sieve:
-    """Applies rules to one file after another, and keeps the count."""
-
-    def __init__(self, wanted: RowFilter) -> None:
-        self.wanted = wanted
-        self.dropped: Counter[str] = Counter()
-        self._met: dict[tuple[str, str], bool] = {}
-        self._hints: dict[tuple[str, str], str] = {}
-
-    def sift(
-        self, table: Table, columns: dict[int, Column], rules: Sequence[Rule]
-    ) -> dict[int, Column]:
-        unsifted = columns
-        for rule in rules:
-            if not rule.values:
-                continue
-            column, name = columns[rule.position], table.names[rule.position]
-            named = np.zeros(len(column.texts), bool)
-            for value in rule.values:
-                found = matching(column, value, table, rule.is_id)
-                # An earlier rule may have left out the rows that hold it.
-                held = matching(unsifted[rule.position], value, table, rule.is_id)
-                self._note(rule.key, value, bool(held.any()), column)
-                named |= found
-            kept = (named if rule.key == "where" else ~named)[column.codes]
-            if not kept.any():
-                raise UserError(
-                    f"`{rule.key}` leaves no rows. {name!r} holds {listed(column.counts())}."
-                )
-            self.dropped[rule.cause] += int((~kept).sum())
-            columns = rows_of(columns, kept)
-        return columns
-
-    def _note(self, key: str, value: str, met: bool, column: Column) -> None:
-        self._met[key, value] = self._met.get((key, value), False) or met
-        if not (met or _CONDITION.fullmatch(value)) and (
-            close := nearest(value, column.texts[:1000].to_pylist())
-        ):
-            self._hints[key, value] = f" Did you mean {close!r}?"
-
-    def idle_values(self) -> list[str]:
-        return [
-            f"{value!r} under `{key}` has no effect: no row holds it."
-            f"{self._hints.get((key, value), '')}"
-            for (key, value), met in self._met.items()
-            if key and not met
-        ]
+def _no_effect(key: str, value: str, column: Column) -> str:
+    close = not _CONDITION.fullmatch(value) and nearest(value, column.texts[:1000].to_pylist())
+    hint = f" Did you mean {close!r}?" if close else ""
+    return f"{value!r} under `{key}` has no effect: no row holds it.{hint}"

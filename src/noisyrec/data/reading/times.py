@@ -1,7 +1,7 @@
 """Times as exports write them, as microseconds since 1970. A time without a zone is in UTC."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 
 import duckdb
@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from noisyrec.data.reading.columns import bare_name, shown
-from noisyrec.data.reading.formats.table import connected, literal
+from noisyrec.data.reading.formats.table import evaluated, literal
 from noisyrec.data.reading.layout import setting
 from noisyrec.errors import UserError
 
@@ -35,12 +35,10 @@ _ZONE_IN_FORMAT = re.compile(r"\s*(?:(?:GMT|UTC)?%z|%Z)")
 _CLOCK_IN_FORMAT = re.compile("%-?[HIcTX]")
 # Without a clock, or in ISO's own spelling: looking for zones would take most of the time.
 _PLAIN = r"^([^:]*|\d{4}-\d\d-\d\d[T ][\d:.]+(Z|[+-][\d:]+)?)$"
-_NAMED_FORMATS = {
-    "unix": f"{_UNIX}, {_ISO}",
-    "iso": f"{_UNIX}, {_ISO}",
-    "spreadsheet": _SPREADSHEET,
-}
-_COMPACT = {8: "%Y%m%d", 14: "%Y%m%d%H%M%S"}
+_UNIX_OR_ISO = f"{_UNIX}, {_ISO}"
+_NAMED_FORMATS = {"unix": _UNIX_OR_ISO, "iso": _UNIX_OR_ISO, "spreadsheet": _SPREADSHEET}
+# Dates such as 20240131, which are numbers too.
+_COMPACT = {r"^(19|20)\d{6}$": "%Y%m%d", r"^(19|20)\d{12}$": "%Y%m%d%H%M%S"}
 # Hours east of UTC, for abbreviations that have one meaning. BST is British or Bangladeshi, CST
 # American, Chinese or Cuban, IST Indian, Irish or Israeli, and PST Pacific or Philippine.
 _HOURS = {
@@ -57,10 +55,9 @@ _HOUR = 3_600 * 10**6
 
 
 def parse_times(
-    texts: pa.Array, time_format: str | None, zones: Mapping[str, float] | None = None
+    texts: pa.Array, spelling: str, zones: Mapping[str, float] | None = None
 ) -> np.ndarray:
-    """Read each text by itself, and give NO_TIME for one that does not fit `time_format`."""
-    spelling = time_format or guess_time_format(texts, zones)
+    """Read each text by itself, and give NO_TIME for one that does not fit `spelling`."""
     if spelling in _NAMED_FORMATS:
         expression = _NAMED_FORMATS[spelling]
         is_zoned = ~np.asarray(pc.match_substring_regex(texts, _PLAIN))
@@ -71,7 +68,7 @@ def parse_times(
             times = _parsed(texts, expression)
         except (duckdb.InvalidInputException, duckdb.NotImplementedException):
             raise UserError(
-                f'`time_format` should be a format such as "%d/%m/%Y", not {time_format!r}.'
+                f'`time_format` should be a format such as "%d/%m/%Y", not {spelling!r}.'
             ) from None
         # Where a format without a zone fits, what follows its clock is no zone.
         is_zoned = (times == NO_TIME) | bool(_ZONE_IN_FORMAT.search(spelling))
@@ -91,13 +88,14 @@ def guess_time_format(texts: pa.Array, zones: Mapping[str, float] | None = None)
     def fits(cells: pa.Array, expression: str) -> np.ndarray:
         return _parsed(cells, expression) != NO_TIME
 
-    for spelling in _compact(sample):
-        if fits(texts, _by_format(spelling)).mean() > 0.9:
+    for pattern, spelling in _COMPACT.items():
+        is_possible = pc.any(pc.match_substring_regex(sample, pattern)).as_py()
+        if is_possible and fits(texts, _by_format(spelling)).mean() > 0.9:
             return spelling
     are_days = fits(sample, _SPREADSHEET).mean() > 0.9
     if are_days and not (fits(texts, _UNIX) & ~fits(texts, _SPREADSHEET)).any():
         return "spreadsheet"
-    usual = fits(sample, _NAMED_FORMATS["iso"])
+    usual = fits(sample, _UNIX_OR_ISO)
     dates = {} if usual.all() else {one: fits(sample, _by_format(one)).sum() for one in _DATES}
     if usual.sum() >= max(dates.values(), default=0):
         return "unix" if fits(sample, _UNIX).any() else "iso"
@@ -107,10 +105,9 @@ def guess_time_format(texts: pa.Array, zones: Mapping[str, float] | None = None)
 
 
 def _parsed(texts: pa.Array, expression: str) -> np.ndarray:
-    with connected() as database:
-        rows = database.from_arrow(pa.table({"t": texts}))
-        rows = rows.project("t, TRY_CAST(replace(t, ',', '.') AS DOUBLE) AS n")
-        return rows.project(f"coalesce({expression}, {NO_TIME}) AS at").fetchnumpy()["at"]
+    """Compute the times by SQL, in which a text is called `t`, and its number `n`."""
+    number = "t, TRY_CAST(replace(t, ',', '.') AS DOUBLE) AS n"
+    return np.array(evaluated(texts, number, f"coalesce({expression}, {NO_TIME})"))
 
 
 def _only_format(texts: pa.Array, readings: dict[str, np.ndarray]) -> str:
@@ -127,13 +124,6 @@ def _only_format(texts: pa.Array, readings: dict[str, np.ndarray]) -> str:
                 f"{setting('time_format', other)}."
             )
     return best
-
-
-def _compact(sample: pa.Array) -> Iterator[str]:
-    """Yield the formats of dates such as 20240131, which are numbers too."""
-    for length, spelling in _COMPACT.items():
-        if any(re.fullmatch(rf"(19|20)\d{{{length - 2}}}", text) for text in sample.to_pylist()):
-            yield spelling
 
 
 def _by_format(spelling: str) -> str:

@@ -11,8 +11,8 @@ from functools import partial
 from itertools import islice
 from pathlib import Path, PurePosixPath
 from typing import IO
-from uuid import uuid4
 
+from noisyrec.data.reading.layout import Layout
 from noisyrec.errors import UserError
 
 # Over ten times the largest built-in dataset.
@@ -76,6 +76,7 @@ def _chunks_of(file: IO[bytes] | gzip.GzipFile, is_text: bool, start_only: bool)
     chunks = iter(partial(file.read, CHUNK_BYTES), b"")
     if not is_text:
         yield from chunks
+        return
     line, length = 1, 0
     for chunk in islice(chunks, _START_CHUNKS if start_only else None):
         end = b"\n" if b"\n" in chunk else b"\r"
@@ -97,15 +98,15 @@ def check_lines(path: Path, start_only: bool) -> None:
             pass
 
 
-def unpacked(path: Path, member: str | None, scratch: Path, start_only: bool = False) -> Path:
-    """Unpack `member`, or an archive's only file, into `scratch`. Other paths are returned."""
+def unpacked(path: Path, layout: Layout) -> Path:
+    """Unpack the layout's `member`, or an archive's only file. Other paths are returned."""
     if not (is_archive(path) or path.suffix.lower() == ".gz"):
         return path
     try:
-        with _opened(path, member) as (name, packed):
-            target = scratch / (uuid4().hex + PurePosixPath(name).suffix[:10])
+        with _opened(path, layout.get("member")) as (name, packed):
+            target = layout.new_file(PurePosixPath(name).suffix[:10])
             with target.open("wb") as file:
-                for chunk in _chunks_of(packed, format_of(target) == "text", start_only):
+                for chunk in _chunks_of(packed, format_of(target) == "text", layout.names_only):
                     file.write(chunk)
                     check_size(file.tell(), "unpacked, it")
     except _DAMAGED:

@@ -4,12 +4,11 @@ import csv
 import re
 import shutil
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice, takewhile
 from pathlib import Path
 from typing import TextIO
-from uuid import uuid4
 
 from noisyrec.data.reading.formats.archives import MAX_LINE_BYTES
 from noisyrec.data.reading.layout import Layout
@@ -24,15 +23,12 @@ _LOOK_CHARACTERS = 10**7
 _START_CHARACTERS = 1 << 19
 UNDECODED = re.compile("[\udc80-\udcff]")
 _COMMENT = re.compile(r"[#%]+(\s|$)|%%")
-# How many of a line's fields are the names of columns that are looked for.
-Recogniser = Callable[[Sequence[str]], int]
 
 csv.field_size_limit(MAX_LINE_BYTES)  # A review may be longer than the default of 128 kB.
 
 
 class EmptyFile(UserError):
-    def __init__(self, message: str = "the file is empty. Check its path.") -> None:
-        super().__init__(message)
+    """A file has no line. Among a folder's parts, that is no fault."""
 
 
 class StrayQuote(UserError):
@@ -67,8 +63,7 @@ def open_text(path: Path) -> TextIO:
     return path.open(encoding="utf-8-sig", errors="surrogateescape", newline="")
 
 
-def as_utf8(path: Path, encoding: str, scratch: Path, start_only: bool = False) -> Path:
-    target = scratch / uuid4().hex
+def as_utf8(path: Path, encoding: str, target: Path, start_only: bool = False) -> Path:
     try:
         with (
             path.open(encoding=encoding, newline="") as source,
@@ -117,6 +112,7 @@ def split_records(
 
 
 def first_records(path: Path, dialect: Dialect, count: int) -> Iterator[tuple[int, list[str]]]:
+    """Yield the first `count` records, or fewer if they are very long."""
     seen = 0
     for line, fields in islice(records(path, dialect), count):
         yield line, fields
@@ -124,16 +120,14 @@ def first_records(path: Path, dialect: Dialect, count: int) -> Iterator[tuple[in
             return
 
 
-def find_dialect(
-    path: Path, layout: Layout, header: bool, recognised: Recogniser, is_sheet: bool
-) -> Dialect:
+def find_dialect(path: Path, layout: Layout, header: bool) -> Dialect:
     """Follow the layout's `separator` and `skip_lines`, or guess them from the first lines.
 
-    The header is then the first line with the most `recognised` names, under any separator.
+    The header is then the first line with the most recognised names, under any separator.
     Without a header, the columns are called 1, 2 and so on.
     """
-    start, quotes = _first_lines(path), is_sheet or layout.get("quotes", True)
-    separator, skip = "\t" if is_sheet else layout.get("separator"), layout.get("skip_lines")
+    start, quotes = _first_lines(path), layout.get("quotes", True)
+    separator, skip = layout.get("separator"), layout.get("skip_lines")
     is_header_placed = header and skip is not None
     if skip is None:
         # Without a header to look for, opening comments would become rows.
@@ -153,13 +147,13 @@ def find_dialect(
         for line, fields in rows[: 1 if is_header_placed else None]
     ]
     if not candidates:
-        raise EmptyFile
+        raise EmptyFile("the file is empty. Check its path.")
     candidates.sort(key=lambda candidate: candidate[0])
 
     def fit(candidate: tuple[int, str, list[str]]) -> tuple[int, ...]:
         _, one, fields = candidate
         splits = sum(map(bool, fields)) > 1
-        if header and (known := recognised(fields)):
+        if header and (known := layout.recognised(fields)):
             return splits, known
         # With no name to go by: the separator that splits most lines, and splits them alike.
         split_lines = sum(lines for width, lines in widths[one].items() if width > 1)
@@ -168,8 +162,7 @@ def find_dialect(
         return splits, 0, split_lines, one == "\t", widths[one][len(fields)], width
 
     line, chosen, names = max(candidates, key=fit)
-    if not is_sheet:
-        layout.settle("separator", lambda: chosen)
+    layout.settle("separator", lambda: chosen)
     layout.settle("skip_lines", lambda: line - 1 if header else skip)
     if not header:
         return Dialect(chosen, quotes, skip, [str(at + 1) for at in range(len(names))])

@@ -17,7 +17,8 @@ from noisyrec.data.reading.formats.table import (
     SAMPLE_ROWS,
     Column,
     Table,
-    connected,
+    columns_of,
+    evaluated,
 )
 from noisyrec.data.reading.layout import Layout
 from noisyrec.errors import UserError
@@ -37,7 +38,8 @@ class ParquetTable(Table):
     def __init__(self, path: Path, layout: Layout) -> None:
         self._path, self.layout = path, layout
         with self._opened() as file:
-            self.names = file.schema_arrow.names
+            self._fields = file.schema_arrow.names
+        self.names = [name.strip() for name in self._fields]
 
     @contextmanager
     def _opened(self) -> Iterator[pq.ParquetFile]:
@@ -48,30 +50,24 @@ class ParquetTable(Table):
             raise UserError("this is no Parquet file, or it is cut off. Write it again.") from None
 
     def _batches(self, positions: Sequence[int], rows: int) -> Iterator[list[pa.DictionaryArray]]:
-        names = [self.names[at] for at in positions]
+        names = [self._fields[at] for at in positions]
         with self._opened() as file:
             for batch in file.iter_batches(rows, columns=list(set(names))):
                 cells = (batch.column(batch.schema.names.index(name)) for name in names)
                 yield list(map(self._as_text, cells, names))
 
-    def _columns(self, positions: Sequence[int], threads: int) -> list[Column]:
-        batches = list(self._batches(positions, BATCH_ROWS))
-        return [Column.joined([batch[at] for batch in batches]) for at in range(len(positions))]
+    def _columns(self, positions: Sequence[int]) -> list[Column]:
+        return columns_of(self._batches(positions, BATCH_ROWS), len(positions))
 
-    def _first_rows(self) -> list[list[str]]:
-        return [
-            [cell or "" for cell in row]
-            for batch in islice(self._batches(range(len(self.names)), SAMPLE_ROWS), 1)
-            for row in zip(*(cells.to_pylist() for cells in batch), strict=True)
-        ]
+    def _first_rows(self) -> Iterator[Sequence[str | None]]:
+        for batch in islice(self._batches(range(len(self.names)), SAMPLE_ROWS), 1):
+            yield from zip(*(cells.to_pylist() for cells in batch), strict=True)
 
     def _as_text(self, cells: pa.Array, name: str) -> pa.DictionaryArray:
         if pa.types.is_dictionary(cells.type):
             cells = cells.dictionary_decode()
         if not str(cells.type).startswith(_SCALARS):
-            with connected() as database:
-                rows = database.from_arrow(pa.table({"cell": cells})).project("cell::VARCHAR")
-                cells = rows.to_arrow_table()[0].combine_chunks()
+            cells = evaluated(cells, "t::VARCHAR")
         encoded = cells.dictionary_encode(null_encoding="encode")
         values = encoded.dictionary
         if "binary" in str(values.type):

@@ -4,7 +4,6 @@ import zipfile
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
-from uuid import uuid4
 
 import numpy as np
 import pyarrow as pa
@@ -21,7 +20,6 @@ from noisyrec.data.reading.layout import Layout
 from noisyrec.data.reading.numbers import parse_numbers
 from noisyrec.errors import UserError
 
-_BANNER = "%%matrixmarket"
 _HIGHEST_RATING = 10
 
 
@@ -39,8 +37,8 @@ def _values(layout: Layout) -> str | None:
     return "rating" if feedback or "rating" in columns else None
 
 
-def _doubts(table: Table, layout: Layout) -> list[str]:
-    if _values(layout) or "rating" not in table.names:
+def _warnings_of_counts(table: Table) -> list[str]:
+    if _values(table.layout) or "rating" not in table.names:
         return []
     values = parse_numbers(table.sample_of(2), ".")
     if not (values > _HIGHEST_RATING).any():
@@ -51,7 +49,7 @@ def _doubts(table: Table, layout: Layout) -> list[str]:
     ]
 
 
-def open_npz(path: Path, scratch: Path, layout: Layout) -> Table:
+def open_npz(path: Path, layout: Layout) -> Table:
     """Read SciPy's sparse matrix. The ids are the numbers of its rows and columns, from 0."""
     try:
         with zipfile.ZipFile(path) as arrays:
@@ -71,12 +69,12 @@ def open_npz(path: Path, scratch: Path, layout: Layout) -> Table:
             "this is no sparse matrix of SciPy's, or it is damaged. Write a users x items matrix "
             "with scipy.sparse.save_npz."
         ) from None
-    table = _as_table(pa.table(columns, names=_names(len(columns), layout)), scratch, layout)
-    table.warnings = _doubts(table, layout)
+    table = _as_table(pa.table(columns, names=_names(len(columns), layout)), layout)
+    table.warnings = _warnings_of_counts(table)
     return table
 
 
-def open_npy(path: Path, scratch: Path, layout: Layout) -> Table:
+def open_npy(path: Path, layout: Layout) -> Table:
     """Read row j of NumPy's array as the `vector` of the item j."""
     try:
         rows = np.load(path, mmap_mode="r").astype(np.float32, casting="same_kind")
@@ -88,18 +86,13 @@ def open_npy(path: Path, scratch: Path, layout: Layout) -> Table:
             "interactions with scipy.sparse.save_npz, and other tables as Parquet or CSV."
         )
     vectors = pa.FixedSizeListArray.from_arrays(rows.ravel(), rows.shape[1])
-    return _as_table(pa.table({"item": np.arange(len(rows)), "vector": vectors}), scratch, layout)
+    return _as_table(pa.table({"item": np.arange(len(rows)), "vector": vectors}), layout)
 
 
-def _as_table(columns: pa.Table, scratch: Path, layout: Layout) -> Table:
-    target = scratch / uuid4().hex
+def _as_table(columns: pa.Table, layout: Layout) -> Table:
+    target = layout.new_file()
     pq.write_table(columns, target)
     return ParquetTable(target, layout)
-
-
-def is_matrix_market(path: Path) -> bool:
-    with open_text(path) as file:
-        return file.read(100).lstrip().casefold().startswith(_BANNER)
 
 
 class MatrixMarketTable(TextTable):
@@ -129,13 +122,11 @@ class MatrixMarketTable(TextTable):
             )
         self._entries = int(sizes[2])
         names = _names(2 if "pattern" in banner else 3, layout)
-        super().__init__(path, layout, Dialect(separator, False, skip, names), "line")
-        self.warnings = _doubts(self, layout)
+        super().__init__(path, layout, Dialect(separator, False, skip, names))
+        self.warnings = _warnings_of_counts(self)
 
-    def read(
-        self, positions: Sequence[int], threads: int = 1, others: Sequence[int] = ()
-    ) -> dict[int, Column]:
-        columns = super().read(positions, threads, others)
+    def read(self, positions: Sequence[int], others: Sequence[int] = ()) -> dict[int, Column]:
+        columns = super().read(positions, others)
         if (found := len(columns[positions[0]].codes)) != self._entries:
             raise UserError(
                 f"it has {found:,} entries, where its size line says {self._entries:,}. "

@@ -1,15 +1,14 @@
 """What every format is read into: chosen columns as text, each distinct value held once."""
 
-import glob
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from pathlib import Path
+from functools import cache, cached_property
 
 import duckdb
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -21,6 +20,12 @@ from noisyrec.errors import UserError
 BATCH_ROWS = 1 << 20
 SAMPLE_ROWS = 1000
 UNREADABLE = (duckdb.InvalidInputException, duckdb.IOException, OSError)
+# What a report calls its row of totals.
+TOTAL = re.compile(
+    r"((grand|reserved|sub)[ _-]?)?total(s|e|es)?( \(.*\))?:?|(gesamt)?summe|gesamt"
+    "|итого|合[计計]|总计",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,9 @@ class Column:
 
     def encoded(self) -> pa.DictionaryArray:
         return pa.DictionaryArray.from_arrays(self.codes, self.texts)
+
+    def series(self) -> pd.Series:
+        return self.texts.take(self.codes).to_pandas()
 
     def holds(self, text: str) -> np.ndarray:
         return self.codes == pc.index(self.texts, text).as_py()
@@ -67,6 +75,9 @@ class Column:
 
 
 class Table(ABC):
+    """An open file, whose columns are chosen by their positions among its `names`."""
+
+    # Without the spaces around them.
     names: Sequence[str]
     layout: Layout
     # The decimal mark, where the format itself fixes one.
@@ -78,15 +89,15 @@ class Table(ABC):
     unit = "row"
 
     @abstractmethod
-    def _columns(self, positions: Sequence[int], threads: int) -> list[Column]: ...
+    def _columns(self, positions: Sequence[int]) -> list[Column]: ...
 
     @abstractmethod
-    def _first_rows(self) -> list[list[str]]: ...
+    def _first_rows(self) -> Iterable[Sequence[str | None]]: ...
 
     @cached_property
     def sample(self) -> list[list[str]]:
         """Return the first rows that are not empty. Their widths may differ."""
-        rows = ([cell.strip() for cell in row] for row in self._first_rows())
+        rows = ([(cell or "").strip() for cell in row] for row in self._first_rows())
         return [row for row in rows if any(row)]
 
     def sample_of(self, position: int) -> list[str]:
@@ -97,15 +108,13 @@ class Table(ABC):
         mark = self.decimal or self.layout.settle("decimal", lambda: decimal_mark(texts, large))
         return parse_numbers(texts, mark)
 
-    def read(
-        self, positions: Sequence[int], threads: int = 1, others: Sequence[int] = ()
-    ) -> dict[int, Column]:
+    def read(self, positions: Sequence[int], others: Sequence[int] = ()) -> dict[int, Column]:
         """Read the columns at `positions`, which start with the ids, and those at `others`.
 
         A row that is empty in all of `positions` is left out.
         """
         wanted = list(dict.fromkeys([*positions, *others]))
-        columns = dict(zip(wanted, self._columns(wanted, threads), strict=True))
+        columns = dict(zip(wanted, self._columns(wanted), strict=True))
         blank = np.logical_and.reduce([columns[at].holds("") for at in positions])
         if blank.all():
             raise UserError("the file has no rows. Check its path.")
@@ -113,35 +122,46 @@ class Table(ABC):
 
     def place_of(self, cells: Mapping[int, str]) -> str:
         """Say where the first row is that has these texts in these positions."""
-        columns = zip(self._columns(list(cells), 1), cells.values(), strict=True)
-        found = np.logical_and.reduce([column.holds(text) for column, text in columns])
-        return f"{self.unit} {found.argmax() + 1}"
+        return f"{self.unit} {self._rows_with(cells).argmax() + 1}"
+
+    def _rows_with(self, cells: Mapping[int, str]) -> np.ndarray:
+        columns = self._columns(list(cells))
+        return np.logical_and.reduce(list(map(Column.holds, columns, cells.values())))
 
 
 def rows_of(columns: dict[int, Column], kept: np.ndarray) -> dict[int, Column]:
     return columns if kept.all() else {at: one.where(kept).compact() for at, one in columns.items()}
 
 
-@contextmanager
-def connected(threads: int = 1) -> Iterator[duckdb.DuckDBPyConnection]:
-    with duckdb.connect(config={"threads": threads}) as database:
-        database.execute("SET enable_progress_bar = false")  # Other jobs share the terminal.
-        database.execute("SET TimeZone = 'UTC'")
-        yield database
+@cache
+def _database() -> duckdb.DuckDBPyConnection:
+    """Start DuckDB, which takes longer than a small query. Without threads, a fork is safe."""
+    return duckdb.connect(config={"threads": 1, "async_threads": 0})
+
+
+def connected(threads: int = 1) -> duckdb.DuckDBPyConnection:
+    database = _database().cursor() if threads == 1 else duckdb.connect(config={"threads": threads})
+    # Other jobs share the terminal.
+    return database.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
+
+
+def evaluated(cells: pa.Array, *selections: str) -> pa.Array:
+    """Compute a value for each cell with DuckDB's SQL, in which the cell is called `t`."""
+    with connected() as database:
+        rows = database.from_arrow(pa.table({"t": cells}))
+        for selection in selections:
+            rows = rows.project(selection)
+        return rows.to_arrow_table()[0].combine_chunks()
 
 
 def literal(text: str) -> str:
     return str(duckdb.ConstantExpression(text))
 
 
-def file_literal(path: Path) -> str:
-    return literal(glob.escape(str(path.absolute())))
-
-
-def columns_of(relation: duckdb.DuckDBPyRelation, positions: Sequence[int]) -> list[Column]:
-    chunks: list[list[pa.DictionaryArray]] = [[] for _ in positions]
-    cells = ", ".join(f"#{at + 1}::VARCHAR" for at in positions)
-    for batch in relation.project(cells).to_arrow_reader(BATCH_ROWS):
-        for column, cell in zip(chunks, batch.columns, strict=True):
-            column.append(cell.dictionary_encode(null_encoding="encode"))
-    return [Column.joined(column) for column in chunks]
+def columns_of(batches: Iterable[pa.RecordBatch | Sequence[pa.Array]], width: int) -> list[Column]:
+    """Join batches of rows, each of which has an array of texts for each of `width` columns."""
+    chunks: list[list[pa.DictionaryArray]] = [[] for _ in range(width)]
+    for batch in batches:
+        for at in range(width):
+            chunks[at].append(pc.dictionary_encode(batch[at], null_encoding="encode"))
+    return list(map(Column.joined, chunks))

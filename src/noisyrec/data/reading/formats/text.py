@@ -23,36 +23,37 @@ from noisyrec.data.reading.formats.dialect import (
     split_records,
 )
 from noisyrec.data.reading.formats.table import (
+    BATCH_ROWS,
     SAMPLE_ROWS,
+    TOTAL,
     UNREADABLE,
     Column,
     Table,
     columns_of,
     connected,
 )
-from noisyrec.data.reading.formats.totals import is_ragged_total
 from noisyrec.data.reading.layout import Layout
 from noisyrec.errors import UserError
 
 # The rows that are held as Python's objects at a time.
 _PYTHON_ROWS = 1 << 16
+_FIGURE = re.compile(r"[\d.,%+\s-]*")
 
 
 class TextTable(Table):
     dialect: Dialect
+    unit = "line"
 
-    def __init__(self, path: Path, layout: Layout, dialect: Dialect, unit: str) -> None:
+    def __init__(self, path: Path, layout: Layout, dialect: Dialect) -> None:
         if len(dialect.names) > MAX_COLUMNS:
             raise UserError(
                 f"it has over {MAX_COLUMNS:,} columns, which is the limit. Write a row for each "
                 "user and item. If each line is a user and then their items, set `layout: lists`."
             )
-        self._path, self.dialect = path, dialect
-        self.names, self.layout, self.unit = dialect.names, layout, unit
+        self._path, self.layout, self.dialect = path, layout, dialect
+        self.names = [name.strip() for name in dialect.names]
         # A header may end in separators that the rows lack, and the other way round.
-        self._needed = max(
-            (at + 1 for at, name in enumerate(self.names) if name.strip()), default=0
-        )
+        self._needed = max((at + 1 for at, name in enumerate(self.names) if name), default=0)
 
     def _first_rows(self) -> list[list[str]]:
         return [fields for _, fields in first_records(self._path, self.dialect, SAMPLE_ROWS)]
@@ -63,9 +64,9 @@ class TextTable(Table):
                 return f"{self.unit} {line}"
         return f"the row {tuple(cells.values())}"
 
-    def _columns(self, positions: Sequence[int], threads: int) -> list[Column]:
+    def _columns(self, positions: Sequence[int]) -> list[Column]:
         # DuckDB cannot name the line at fault, and refuses harmless ones, such as spaces.
-        columns = self._read_tidy(positions, threads) if self._parsers_agree() else None
+        columns = self._read_tidy(positions) if self._parsers_agree() else None
         columns = columns or self._read_untidy(positions)
         if self.dialect.quotes and self._contains(b'"') and self._lines() > len(columns[0].codes):
             self._refuse_swallowed_rows(positions)
@@ -85,48 +86,55 @@ class TextTable(Table):
             return False
         return not (quotes and self._contains(b'"' if strict else b'  "'))
 
-    def _read_tidy(self, positions: Sequence[int], threads: int) -> list[Column] | None:
-        dialect = self.dialect
-        if dialect.header_line:
-            dialect = replace(dialect, skip=dialect.header_line - 1)
+    def _read_tidy(self, positions: Sequence[int]) -> list[Column] | None:
+        dialect, quote = self.dialect, '"' if self.dialect.quotes else ""
         try:
-            columns = _read(self._path, dialect, positions, threads)
+            with connected(self.layout.threads) as database:
+                rows = database.read_csv(
+                    glob.escape(str(self._path.absolute())),
+                    auto_detect=False,
+                    header=False,
+                    skiprows=dialect.header_line - 1 if dialect.header_line else dialect.skip,
+                    sep=dialect.separator,
+                    quotechar=quote,
+                    escapechar=quote,
+                    columns={f"c{at}": "VARCHAR" for at in range(len(self.names))},
+                    hive_partitioning=False,
+                ).project(", ".join(f"c{at}" for at in positions))
+                columns = columns_of(rows.to_arrow_reader(BATCH_ROWS), len(positions))
         except UNREADABLE:
             return None
         if not dialect.header_line:
             return columns
         # DuckDB counts lines in a way of its own. With the header first, it has skipped no row.
         first = [column.text(0) for column in columns if len(column.codes)]
-        if first != [self.names[at].strip() for at in positions]:
+        if first != [self.names[at] for at in positions]:
             return None
         return [column.where(slice(1, None)).compact() for column in columns]
 
     def _read_untidy(self, positions: Sequence[int]) -> list[Column]:
-        def read(dialect: Dialect) -> list[Column]:
-            rows = self._checked_rows(dialect, positions)
-            chunks: list[list[pa.DictionaryArray]] = [[] for _ in positions]
-            while batch := list(islice(rows, _PYTHON_ROWS)):
-                for column, cells in zip(chunks, zip(*batch, strict=True), strict=True):
-                    column.append(pa.array(cells, pa.string()).dictionary_encode())
-            self.dialect = dialect
-            return list(map(Column.joined, chunks))
-
         try:
-            return read(self.dialect)
+            return columns_of(self._batches(self.dialect, positions), len(positions))
         except UserError:
             if self.dialect.quotes is True and self._contains(b'\\"'):
                 with suppress(StrayQuote):
-                    columns = read(replace(self.dialect, quotes="backslash"))
-                    self.layout.guesses["quotes"] = "backslash"
+                    escaped = replace(self.dialect, quotes="backslash")
+                    columns = columns_of(self._batches(escaped, positions), len(positions))
+                    self.dialect, self.layout.guesses["quotes"] = escaped, "backslash"
                     return columns
             raise
+
+    def _batches(self, dialect: Dialect, positions: Sequence[int]) -> Iterator[list[pa.Array]]:
+        rows = self._checked_rows(dialect, positions)
+        while batch := list(islice(rows, _PYTHON_ROWS)):
+            yield [pa.array(cells, pa.string()) for cells in zip(*batch, strict=True)]
 
     def _checked_rows(self, dialect: Dialect, positions: Sequence[int]) -> Iterator[list[str]]:
         for line, fields in records(self._path, dialect, strict=True):
             if not "".join(fields).strip():
                 continue
             if not self._has_width(fields):
-                if is_ragged_total(fields, ids=positions[:2]):
+                if _is_total(fields, ids=positions[:2]):
                     continue
                 raise UserError(
                     f"{self.unit} {line} has {len(fields)} fields, not {len(self.names)}. "
@@ -184,7 +192,7 @@ class TextTable(Table):
 
     def _refuse_rows_in_values(self) -> None:
         """Refuse any line inside a quoted value that would be a row if it stood outside."""
-        roles = [self.layout.roles.get(name.strip()) for name in self.names]
+        roles = [self.layout.roles.get(name) for name in self.names]
         numeric = [at for at, role in enumerate(roles) if role not in (None, "user", "item")]
         starts = (line for line, _ in records(self._path, self.dialect))
         start, following = 0, next(starts, 0)
@@ -206,17 +214,9 @@ def _form(text: str) -> tuple[bool, ...]:
     return tuple(bool(re.search(pattern, text)) for pattern in (r"^\s", r"\d"))
 
 
-def _read(path: Path, dialect: Dialect, positions: Sequence[int], threads: int) -> list[Column]:
-    with connected(threads) as database:
-        rows = database.read_csv(
-            glob.escape(str(path.absolute())),
-            auto_detect=False,
-            header=False,
-            skiprows=dialect.skip,
-            sep=dialect.separator,
-            quotechar='"' if dialect.quotes else "",
-            escapechar='"' if dialect.quotes else "",
-            columns={f"c{at}": "VARCHAR" for at in range(len(dialect.names))},
-            hive_partitioning=False,
-        )
-        return columns_of(rows, positions)
+def _is_total(fields: Sequence[str], ids: Sequence[int]) -> bool:
+    """Say whether a line whose width is not the header's is a row of totals."""
+    if TOTAL.fullmatch(fields[0].strip()):
+        return all(map(_FIGURE.fullmatch, fields[1:]))
+    # Google Analytics leaves the ids empty, and adds a label in the user's language.
+    return all(at < len(fields) and not fields[at].strip() for at in ids)

@@ -1,22 +1,83 @@
-"""Text files that are no table with a header and a row per pair, and what to do about each."""
+"""Opening a file of interactions, users or items at its header, and refusing other shapes."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
 
-from noisyrec.data.reading.columns import listed, matches
+from noisyrec.data.reading.columns import find_column, listed, matches, plain_name
+from noisyrec.data.reading.formats.any_file import open_table
 from noisyrec.data.reading.formats.table import Table
-from noisyrec.data.reading.numbers import guessed_numbers
+from noisyrec.data.reading.layout import File
+from noisyrec.data.reading.numbers import SCALE_STEPS, guessed_numbers
 from noisyrec.errors import UserError
 
 MATRIX_COLUMNS = 10
-# A rating scale has at most this many steps, as in 0 to 10 by halves.
-SCALE_STEPS = 21
 _ROWS = 50
 
 
-def check_shape(table: Table, columns: Mapping[str, str]) -> list[str]:
-    """Refuse a file of interactions that would be misread. Returns warnings."""
-    names, rows = [name.strip() for name in table.names], table.sample[:_ROWS]
+@contextmanager
+def open_interactions(file: File, **options: Any) -> Iterator[tuple[Table, list[str]]]:
+    """Open a file whose header has a user and an item, and give any warnings of its shape."""
+    columns = file.layout.get("columns", {})
+    # A number is no name: it would make a header of any row that happens to hold it.
+    named = {role: name for role, name in columns.items() if not name.isdecimal()}
+
+    def recognised(names: Sequence[str]) -> int:
+        return sum(bool(matches(role, names, named)) for role in ("user", "item"))
+
+    with open_table(file, recognised, **options) as table:
+        is_own_text = table.dialect and "fields" not in file.layout
+        yield table, [*table.warnings, *(_check_shape(table, columns) if is_own_text else ())]
+
+
+@contextmanager
+def open_by_id(file: File, role: str, **options: Any) -> Iterator[tuple[Table, list[str]]]:
+    """Open the file of the users or the items, and give its columns' names."""
+    columns, key = file.layout.get("columns", {}), f"{role}_key"
+
+    def recognised(names: Sequence[str]) -> int:
+        chosen = _chosen(role, names, columns)
+        return bool(matches(key, names, chosen)) and not columns.get(key, "").isdecimal()
+
+    with open_table(file, recognised, **options) as table:
+        yield table, _header(table, role, has_id=recognised(table.names) > 0)
+
+
+def id_column(role: str, names: Sequence[str], columns: Mapping[str, str]) -> int:
+    """Find the ids: under the name of `<role>_key`, or else that of `role`, or a usual one."""
+    return find_column(f"{role}_key", names, _chosen(role, names, columns))
+
+
+def _chosen(role: str, names: Sequence[str], columns: Mapping[str, str]) -> Mapping[str, str]:
+    key = f"{role}_key"
+    # The number of a column of the interactions says nothing of this file.
+    is_named = key not in columns and not columns.get(role, "0").isdecimal()
+    return {key: columns[role]} if is_named and matches(role, names, columns) else columns
+
+
+def _header(table: Table, role: str, has_id: bool) -> list[str]:
+    """Return the columns' names. For text without a header, the config names the first ones."""
+    key = f"{role}_columns"
+    if table.dialect and (given := [name.strip() for name in table.layout.get("names", ())]):
+        first = [plain_name(cell) for row in table.sample[:1] for cell in row]
+        if len(given) > len(table.names):
+            raise UserError(f"it has {len(table.names)} columns, fewer than `{key}` names.")
+        if set(first) & set(map(plain_name, filter(None, given))):
+            raise UserError(f"it has a header, {listed(first)}. Remove `{key}`.")
+        return given
+    if table.dialect and not has_id and _is_data(table.names, table.sample):
+        example = "user, age, gender" if role == "user" else "item, provider"
+        raise UserError(
+            f"it starts with {listed(table.names)}, which is no header. Name its columns in their "
+            f"order, such as `{key}: [{example}]`."
+        )
+    return list(table.names)
+
+
+def _check_shape(table: Table, columns: Mapping[str, str]) -> list[str]:
+    """Refuse a file of interactions that would be misread, and return any warnings."""
+    names, rows = table.names, table.sample[:_ROWS]
     header_line = table.dialect.header_line if table.dialect else 0
     found = {role: matches(role, names, columns) for role in ("user", "item")}
     numbered = all(columns.get(role, "").isdecimal() for role in found)
@@ -49,7 +110,7 @@ def check_shape(table: Table, columns: Mapping[str, str]) -> list[str]:
         return [f"Line 1, {listed(names)}, is taken as the header. If not, set `header: false`."]
     if numbered and not matches("user", names, {}):
         raise UserError("its columns are numbered, so it has no header. Set `header: false`.")
-    if is_data(names, rows):
+    if _is_data(names, rows):
         guess = ", rating: 3" if _is_scale([row[2] for row in rows if len(row) > 2]) else ""
         raise UserError(
             f"it starts with {listed(names)}, which is no header. For a file without a header, "
@@ -59,7 +120,7 @@ def check_shape(table: Table, columns: Mapping[str, str]) -> list[str]:
     return []
 
 
-def is_data(names: Sequence[str], rows: Sequence[Sequence[str]]) -> bool:
+def _is_data(names: Sequence[str], rows: Sequence[Sequence[str]]) -> bool:
     """Say whether a would-be header has digits in the same columns as a row below it."""
 
     def digits(cells: Sequence[str]) -> list[bool]:
