@@ -15,14 +15,21 @@ QUICK = {"study": "s", "epsilons": [], "seeds": [0], "audit": {"trials": 0}}
 
 
 def plan(**values):
-    """In the current folder."""
+    """Plan a study in the current folder."""
     file = Path("study.yaml")
     file.write_text(yaml.safe_dump(QUICK | values))
     return plan_study(check_config(QUICK | values, [file]))
 
 
+def pending(**values):
+    """Return the rule of each job that a whole run would start."""
+    jobs = plan(**values).jobs()
+    folders = Freshness(jobs).pending()
+    return [job.rule for job in jobs if job.folder in folders]
+
+
 def run(until="aggregate", **values):
-    """The jobs are planned in an order in which they can run."""
+    """Run the jobs up to the last of one rule. `aggregate` costs more than all before it."""
     study, ran = plan(**values), []
     jobs = study.jobs()
     pending = Freshness(jobs).pending()
@@ -48,6 +55,13 @@ class Results:
     def stored(self, rule, name, at=0):
         file = self.root / self.plan.jobs(rule)[at].folder / name
         return json.loads(file.read_text()) if file.suffix == ".json" else pd.read_parquet(file)
+
+    def each(self, rule, name):
+        return [self.stored(rule, name, at) for at in range(len(self.plan.jobs(rule)))]
+
+    def mean(self, metric, at=0):
+        """Return a metric's mean over the users of one evaluation."""
+        return self.stored("evaluate", "per_user.parquet", at)[metric].mean()
 
     def files(self, column, where="seed >= 0"):
         return [

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from inprocess import plan, run
+from inprocess import pending, plan, run
 from samples import SHOP, orders
 
 from noisyrec.errors import UserError
@@ -42,52 +42,42 @@ def from_rule(first):
 
 
 def test_a_series_of_changes_trains_only_what_is_new_and_ends_like_a_fresh_run(shop):
-    def changed(**changes):
-        return run(**STUDY | changes)
+    def changed(until="evaluate", **changes):
+        return run(until, **STUDY | changes)
 
     assert trained(changed()) == ["ENMF no-DP seed=0", "ENMF one-bit=1 seed=0"]
-    assert trained(changed(epsilons=[1, 2])) == ["ENMF one-bit=2 seed=0"]
-    assert changed(epsilons=["2e0", 1.0, 1]).ran == []
-    fewer = changed(epsilons=[2])
+    assert trained(changed("aggregate", epsilons=[1, 2])) == ["ENMF one-bit=2 seed=0"]
+    assert changed("aggregate", epsilons=["2e0", 1.0, 1]).ran == []
+    fewer = changed("aggregate", epsilons=[2])
     assert rules(fewer) == {"aggregate"}
     assert set(fewer.table("summary")["epsilon"]) == {float("inf"), 2}
+    assert pending(**STUDY | {"epsilons": [1, 2]}) == ["aggregate", "report"]
     final = {"epsilons": [2], "models": ["MultVAE", "ENMF"]}
     found = changed(**final)
-    assert trained(found) == [
-        "MultVAE no-DP seed=0",
-        "MultVAE one-bit=2 seed=0",
-    ]
+    assert trained(found) == ["MultVAE no-DP seed=0", "MultVAE one-bit=2 seed=0"]
 
-    before = found.table("summary")
     narrow = changed(**final, hyperparameters={"ENMF": {"embedding_size": 4}})
     assert trained(narrow) == ["ENMF no-DP seed=0", "ENMF one-bit=2 seed=0"]
-    assert not narrow.table("summary").equals(before)
-    back = changed(**final)
-    assert rules(back) == {"aggregate"}
-    assert back.table("summary").equals(before)
+    assert narrow.mean("arp", -1) != found.mean("arp", -1)
+    assert changed(**final).ran == []
 
-    last = changed(**final, k=5)
+    last = changed("aggregate", **final, k=5)
     assert rules(last) == {"evaluate", "aggregate"}
     Path("fresh").mkdir()
     with chdir("fresh"):
         orders().to_csv("orders.csv", index=False)
-        fresh = changed(**final, k=5)
+        fresh = changed("aggregate", **final, k=5)
     for name in ("summary", "per_seed", "per_user"):
         pd.testing.assert_frame_equal(last.table(name), fresh.table(name), check_exact=True)
     assert all(map(pd.DataFrame.equals, *(one.files("recommendations") for one in (last, fresh))))
 
 
-def test_removing_a_seed_only_gathers_the_results_again(shop):
-    run(**STUDY, seeds=[0, 1, 2])
-    assert rules(run(**STUDY, seeds=[0, 2])) == {"aggregate"}
-    assert rules(run(**STUDY, seeds=[2])) == {"aggregate"}
-
-
-def test_adding_a_seed_trains_only_its_cells(shop):
+def test_adding_a_seed_trains_only_its_cells_and_removing_one_trains_nothing(shop):
     run("train", **STUDY)
-    found = run(**STUDY, seeds=[1, 0])
+    found = run("evaluate", **STUDY, seeds=[1, 0])
     assert trained(found) == ["ENMF no-DP seed=1", "ENMF one-bit=1 seed=1"]
-    lists = found.files("recommendations")
+    assert pending(**STUDY, seeds=[1]) == ["aggregate", "report"]
+    lists = found.each("recommend", "recommendations.parquet")
     assert not any(first.equals(second) for at, first in enumerate(lists) for second in lists[:at])
 
 
@@ -133,19 +123,18 @@ def test_changed_code_reruns_its_own_step_and_those_after(shop, monkeypatch, fil
 
 
 def test_changed_data_is_never_served_from_the_cache(shop):
-    file, before = Path("orders.csv"), run(**STUDY).table("summary")
+    file, before = Path("orders.csv"), run("evaluate", **STUDY)
     times = file.stat()
     file.write_bytes(file.read_bytes().replace(b",5\n", b",1\n", 20))
     os.utime(file, ns=(times.st_atime_ns, times.st_mtime_ns))  # Same size, same time.
-    found = run(**STUDY)
+    found = run("evaluate", **STUDY)
     assert len(trained(found)) == 2
-    assert not found.table("summary").equals(before)
+    assert found.mean("arp") != before.mean("arp")
 
     orders().to_csv("moved.csv", index=False)
     moved = {"shop": SHOP["sources"]["shop"] | {"path": "moved.csv"}}
-    found = run(**STUDY | {"sources": moved})
-    assert rules(found) == {"aggregate"}
-    pd.testing.assert_frame_equal(found.table("summary"), before)
+    found = run("evaluate", **STUDY | {"sources": moved})
+    assert (found.ran, found.mean("arp")) == ([], before.mean("arp"))
 
 
 def test_data_edited_in_mid_run_is_not_stored_under_the_old_digest(shop):
@@ -184,4 +173,4 @@ def test_a_full_disk_leaves_no_half_written_file(shop, checkpoint_seconds):
         run(**big)
     assert explain(raised.value).startswith("the disk is full")
     assert not list(shop.glob("results/_cache/train/*/*"))
-    assert rules(run(**big)) == {"train", "recommend", "evaluate", "aggregate"}
+    assert rules(run("recommend", **big)) == {"train", "recommend"}

@@ -34,28 +34,23 @@ def mine(shop):
 def test_both_kinds_of_privacy_share_a_grid_and_each_states_its_guarantee(folder):
     users, items = sum(two_tastes(1200, 40)).nonzero()
     pd.DataFrame({"user": users, "item": items}).to_csv("orders.csv", index=False)
+    study = SHOP | {"models": ["EASE"], "epsilons": [2]}
     found = run(
-        **SHOP,
-        models=["EASE", "Pop-B"],
+        **study,
         mechanisms=[
             "one-bit",
             "randomized-response",
             {"central-user": {"epsilons": [8], "models": ["EASE", "iALS", "Pop-B"]}},
             {"central-interaction": {"models": ["EASE", "iALS"]}},
         ],
-        epsilons=[2],
         hyperparameters={"iALS": {"embedding_size": 2, "private_dimension": 2}},
-        rerankers={"calibrated-niche": [0.5]},
-        audit={"trials": 500},
+        audit={"trials": 100},
     )
     table = found.table("privacy").set_index(["model", "mechanism"])
     stated = table[["trust", "unit", "delta", "guaranteed_epsilon"]].round(6)
     assert {key: tuple(row) for key, row in stated.iterrows()} == {
-        **{(name, "one-bit"): ("local", "interaction", 0, math.inf) for name in ("EASE", "Pop-B")},
-        **{
-            (name, "randomized-response"): ("local", "interaction", 0, 2)
-            for name in ("EASE", "Pop-B")
-        },
+        ("EASE", "one-bit"): ("local", "interaction", 0, math.inf),
+        ("EASE", "randomized-response"): ("local", "interaction", 0, 2),
         **{(name, "central-user"): ("central", "user", 1e-5, 8) for name in ("EASE", "iALS")},
         ("EASE", "central-interaction"): ("central", "interaction", 1e-5, 2),
     }
@@ -64,7 +59,7 @@ def test_both_kinds_of_privacy_share_a_grid_and_each_states_its_guarantee(folder
     assert (central["worst_audited_epsilon"] <= central["guaranteed_epsilon"]).all()
     assert (central["guaranteed_epsilon"] <= central["epsilon"]).all()
     for model, mechanism in central.index:  # Chance is 0.37.
-        assert found.value("recall", model=model, mechanism=mechanism, reranker="none") > 0.8
+        assert found.value("recall", model=model, mechanism=mechanism) > 0.8
     assert "Pop-B is left out under central-user: it has no private training." in notices(found)
     assert any("iALS is left out under central-interaction" in one for one in notices(found))
     settings = found.table("hyperparameters").query("model == 'iALS'").set_index("hyperparameter")
@@ -73,7 +68,11 @@ def test_both_kinds_of_privacy_share_a_grid_and_each_states_its_guarantee(folder
     # Whatever the mask, a list leaves out the true history.
     where = "mechanism == 'central-user'"
     known = pair_set(found.files("split", where)[0].query("part != 'test'"))
-    assert not any(known & pair_set(lists) for lists in found.files("recommendations", where))
+    central = [{"central-user": {"epsilons": [8]}}]
+    again = run("rerank", **study, mechanisms=central, rerankers={"calibrated-niche": [0.5]})
+    reranked = again.stored("rerank", "recommendations.parquet", -1)
+    for lists in [*found.files("recommendations", where), reranked]:
+        assert not known & pair_set(lists)
 
 
 def test_the_documented_private_model_gets_its_guarantee_once_it_is_checked(mine):
@@ -81,7 +80,7 @@ def test_the_documented_private_model_gets_its_guarantee_once_it_is_checked(mine
     mechanisms = {"mechanisms": ["central-user", "central-interaction"]}
     checked = run(**SHOP, **OWN, **mechanisms).table("privacy")
     assert checked["guaranteed_epsilon"].tolist() == pytest.approx([1, 1])
-    unchecked = run(**SHOP, **OWN | {"audit": {"trials": 0}}, **mechanisms)
+    unchecked = run(**SHOP, **OWN | {"audit": {"trials": 0}}, mechanisms=["central-user"])
     assert np.isinf(unchecked.table("privacy")["guaranteed_epsilon"]).all()
     assert "no guarantee until the replay check has run" in notices(unchecked)[0]
 

@@ -3,6 +3,7 @@
 import errno
 import os
 import random
+import re
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -10,14 +11,13 @@ from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 import pytest
 import torch
 from inprocess import plan, run
 from samples import SHOP, orders
 
 from noisyrec.errors import UserError
-from noisyrec.files import explain
+from noisyrec.files import explain, hash_of
 from noisyrec.pipeline.cache import locking
 from noisyrec.pipeline.cache.execute import run_job
 from noisyrec.pipeline.cache.freshness import Freshness
@@ -56,7 +56,10 @@ def watched_run(folder, at_each_change):
 
 @pytest.fixture(scope="module")
 def unbroken(tmp_path_factory):
-    return watched_run(tmp_path_factory.mktemp("unbroken") / "work", lambda: None)
+    changes = []
+    found = watched_run(tmp_path_factory.mktemp("unbroken") / "work", lambda: changes.append(None))
+    found.changes = len(changes)
+    return found
 
 
 @pytest.fixture
@@ -65,13 +68,12 @@ def copy(unbroken, tmp_path):
         yield tmp_path / "work"
 
 
-def test_a_rerun_after_any_of_20_random_kills_or_cuts_gives_the_unbroken_summary(
+def test_a_rerun_after_any_of_20_random_kills_or_cuts_ends_like_the_unbroken_run(
     unbroken, tmp_path
 ):
-    chance, changes = random.Random(14), []
-    watched_run(tmp_path / "counted", lambda: changes.append(None))
-    assert len(changes) > 100
-    moments, changes, broken = set(chance.sample(range(len(changes)), 10)), [], []
+    assert unbroken.changes > 100
+    chance, changes, broken = random.Random(14), [], []
+    moments = set(chance.sample(range(unbroken.changes), 10))
 
     def keep_what_a_kill_would_leave():
         if len(changes) in moments:
@@ -84,13 +86,16 @@ def test_a_rerun_after_any_of_20_random_kills_or_cuts_gives_the_unbroken_summary
         broken.append(shutil.copytree(unbroken.root, tmp_path / f"cut-{number}"))
         os.truncate(broken[-1] / path, chance.randrange((broken[-1] / path).stat().st_size - 1))
     assert len(broken) == 20
+    # A training's files hold its timings, and its lists stand for it.
+    exact = [path for path in made if not re.search("/train/|recipe.json", path)]
     for folder in broken:
         with chdir(folder):
-            again = run(**STUDY)
-            assert Freshness(again.plan.jobs()[:-1]).pending() == set(), folder
-        pd.testing.assert_frame_equal(
-            again.table("summary"), unbroken.table("summary"), check_exact=True, obj=str(folder)
-        )
+            # The tables follow from the compared files, unless the kill has hit their own job.
+            if list(Path("results/_cache").glob("aggregate/*/.partial-*")):
+                assert run(**STUDY).table("summary").equals(unbroken.table("summary")), folder
+            steps = run("evaluate", **STUDY).plan.jobs()[:-2]
+            assert Freshness(steps).pending() == set(), folder
+            assert [path for path in exact if hash_of(path) != hash_of(unbroken.root / path)] == []
 
 
 def flip_a_bit(path):
@@ -122,7 +127,9 @@ def test_a_file_with_one_flipped_bit_is_made_again(copy, unbroken, pattern, rule
 def test_a_changed_model_is_trained_again_once_a_job_is_to_read_it(copy, unbroken):
     flip_a_bit(unbroken.plan.jobs("train")[0].outputs[0])
     assert run(**STUDY).ran == []
-    assert run(**STUDY, k=200).labels("train") == [unbroken.plan.jobs("train")[0].label]
+    assert run("recommend", **STUDY, k=200).labels("train") == [
+        unbroken.plan.jobs("train")[0].label
+    ]
 
 
 def test_a_job_refuses_an_input_that_changed_in_mid_run(copy, unbroken):
@@ -138,7 +145,11 @@ def test_an_empty_checkpoint_and_recipe_are_made_again(copy, unbroken):
     checkpoint = training / f"checkpoint-{digest(read_recipe(training)['needs'])}.pt"
     for file in (checkpoint, training / "recipe.json"):
         file.write_bytes(b"")
-    assert run(**STUDY).table("summary").equals(unbroken.table("summary"))
+    again = run("recommend", **STUDY)
+    assert len(again.labels("train")) == 1
+    assert again.stored("recommend", "recommendations.parquet").equals(
+        unbroken.stored("recommend", "recommendations.parquet")
+    )
     assert not checkpoint.exists()
 
 
@@ -148,17 +159,6 @@ def test_an_empty_provenance_stops_clean_until_a_run_has_mended_it(copy):
         clean(dry_run=False)
     assert [job.rule for job in run(**STUDY).ran] == ["aggregate"]
     assert not [folder for folder in clean(dry_run=True) if folder.parent.name != "aggregate"]
-
-
-def test_a_cut_report_and_a_deleted_table_or_figure_are_noticed(copy, tmp_path):
-    done = run("report", **STUDY)
-    [report] = done.plan.jobs("report")
-    assert Freshness(done.plan.jobs()).pending() == set()
-    for number, pattern in enumerate(["report.html", "tables/*.csv", "figures/*.png"]):
-        with chdir(shutil.copytree(copy, tmp_path / str(number))):
-            file = next(Path("results/s").glob(pattern))
-            os.truncate(file, 500) if file.suffix == ".html" else file.unlink()
-            assert Freshness(done.plan.jobs()).pending() == {report.folder}
 
 
 def test_a_job_that_has_outlived_its_run_is_named_to_a_second_attempt_and_to_clean(

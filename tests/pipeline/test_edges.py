@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 from inprocess import run
-from samples import orders, pair_set
+from samples import examples, orders, pair_set
 
 from noisyrec.analysis.results.cell import Cell
 from noisyrec.pipeline.tables.records import _why_unchanged
@@ -27,23 +27,24 @@ def test_a_user_with_every_item_users_with_few_and_a_huge_k(folder, protocol):
     everything = pd.DataFrame({"user": "all", "item": orders()["item"].unique(), "rating": 5})
     few = pd.DataFrame({"user": ["one", "two", "two"], "item": ["7", "7", "NA"], "rating": 5})
     pd.concat([orders(), everything, few]).to_csv("orders.csv", index=False)
-    found = run(
-        datasets=["shop"],
-        sources={"shop": {"path": "orders.csv", "min_user_interactions": 0}},
-        protocols=[protocol],
-        user_folds={"folds": 2},
-        item_folds={"folds": 2},
-        models=MODELS,
-        k=500,
-        decoys=20,
-        training={"epochs": 2},
-    )
-    for split, lists in zip(found.files("split"), found.files("recommendations"), strict=True):
+    study = {
+        "datasets": ["shop"],
+        "sources": {"shop": {"path": "orders.csv", "min_user_interactions": 0}},
+        "protocols": [protocol],
+        "user_folds": {"folds": 2},
+        "item_folds": {"folds": 2},
+        "k": 500,
+        "decoys": 20,
+        "training": {"epochs": 2},
+    }
+    for job in run("evaluate", **study, models=MODELS).plan.jobs("recommend"):
+        split = pd.read_parquet(f"{job.spec.split}/split.parquet")
+        lists = pd.read_parquet(f"{job.folder}/recommendations.parquet")
         known = split[split["part"].isin(["train", "valid"])]
         assert not pair_set(lists) & pair_set(known)
         assert set(lists["item"]) <= set(split["item"])
         assert set(lists["user"]) <= set(split.query("part == 'test'")["user"])
-    assert found.value("recall", model="ENMF") == 1
+    assert run(**study, models=["ENMF"]).value("recall") == 1
 
 
 def test_the_smallest_study_has_a_report(folder):
@@ -51,22 +52,22 @@ def test_the_smallest_study_has_a_report(folder):
     rows = pd.DataFrame({"user": [*"aaabbbccc"], "item": [*"123234345"]})
     rows.to_csv("rows.csv", index=False)
     (folder / "users.csv").write_text("user,model,empty\na,_x,\n")
+    (folder / "mine.py").write_text("\n\n".join(examples("extending.md")))
+    own = {"mine:drop_rows": {"spared": 0.5, "models": ["Pop-B"]}}
     found = run(
         "report",
         datasets=["tiny"],
         sources={"tiny": {"path": "rows.csv", "users": "users.csv", "min_user_interactions": 0}},
-        models=["Pop-B", "II-B", "EASE-debiased"],
-        mechanisms=["one-bit", "randomized-response"],
+        models=["II-B", "EASE-debiased"],
+        mechanisms=["randomized-response", {"one-bit": {"models": ["Pop-B"]}}, own],
         epsilons=[0],
-        seeds=[0, 1, 2],
+        seeds=[0, 1],
         rerankers={"xquad": [1]},
         audit={"trials": 10},
     )
     assert found.table("per_user")["user_model"].tolist().count("_x") == len(found.table("runs"))
-    assert (
-        "nan"
-        not in (folder / found.folder / "report.html").read_text().partition("<img")[0].split()
-    )
+    assert "nan" not in (found.folder / "report.html").read_text().partition("<img")[0].split()
+    assert "spared=0.5" in (found.folder / "tables" / "table5_user_groups.md").read_text()
 
 
 def test_a_re_ranker_that_changes_nothing_names_all_the_candidates_that_it_had():

@@ -1,6 +1,5 @@
 """A user's own model, mechanism and metric. The examples are those of docs/extending.md."""
 
-import json
 import re
 
 import numpy as np
@@ -9,6 +8,7 @@ from inprocess import plan, run
 from samples import SHOP, examples
 
 from noisyrec.errors import UserError
+from noisyrec.pipeline.tables import records
 
 
 @pytest.fixture
@@ -23,6 +23,7 @@ def write(shop):
 def test_the_documented_model_and_mechanism(write):
     write()
     found = run(
+        "audit",
         **SHOP,
         models=["mine:PureSVD"],
         mechanisms=["mine:drop_rows"],
@@ -30,14 +31,16 @@ def test_the_documented_model_and_mechanism(write):
         hyperparameters={"mine:PureSVD": {"rank": "3"}},
         audit={"trials": 5000},
     )
-    plain, private = found.files("training_data")
+    plain, private = found.each("perturb", "training_data.parquet")
     assert len(private) == pytest.approx(len(plain) * np.e / (1 + np.e), rel=0.1)
     dense = plain.assign(one=1.0).pivot(index="user", columns="item", values="one").fillna(0)
     factors = np.linalg.svd(dense)[2][:3]
     expected = (dense @ factors.T @ factors).set_axis(dense.columns, axis=1).stack()
-    scores = found.files("recommendations")[0].set_index(["user", "item"])["score"]
+    lists = found.stored("recommend", "recommendations.parquet")
+    scores = lists.set_index(["user", "item"])["score"]
     np.testing.assert_allclose(scores, expected.reindex(scores.index, fill_value=0), atol=1e-4)
-    assert found.value("audited_epsilon") > 6  # It never adds a row, so it hides nothing.
+    audit = found.stored("audit", "audit.parquet").set_index("profile")["audited_epsilon"]
+    assert audit["median"] > 6  # It never adds a row, so it hides nothing.
 
 
 def test_own_code_and_the_modules_it_imports_are_in_the_digest(write):
@@ -137,30 +140,30 @@ def test_parameters_are_axes_and_an_entry_has_its_own_epsilons_and_models(write)
     write()
     own = {"spared": [0.5, "1e0", 1], "epsilons": [0], "models": ["II-B"]}
     study = SHOP | {"models": ["Pop-B"], "epsilons": [2], "mask": "original"}
-    found = run("report", **study, mechanisms=["one-bit", {"mine:drop_rows": own}])
-    assert found.table("runs")[["model", "mechanism", "epsilon"]].to_numpy().tolist() == [
+    found = run("recommend", **study, mechanisms=["one-bit", {"mine:drop_rows": own}])
+    assert [[*one.cell[2:5]] for one in found.plan.jobs("aggregate")[0].spec.runs] == [
         ["Pop-B", "none", np.inf],
         ["Pop-B", "one-bit", 2],
         ["II-B", "none", np.inf],
         ["II-B", "mine:drop_rows(spared=0.5)", 0],
         ["II-B", "mine:drop_rows(spared=1)", 0],
     ]
-    true, most, every = map(len, found.files("training_data", "model == 'II-B'"))
+    true, _, most, every = map(len, found.each("perturb", "training_data.parquet"))
     assert (most, every) == (pytest.approx(0.75 * true, rel=0.1), true)
-    assert "spared=0.5" in (found.folder / "tables" / "table5_user_groups.md").read_text()
 
 
 def test_a_mechanism_may_take_any_keyword_arguments(write):
     write(text="def f(rows, epsilon, random, **given): return rows[:, ::given['step']]")
-    found = run(**SHOP, models=["Pop-B"], epsilons=[1], mechanisms=[{"mine:f": {"step": [1, -1]}}])
-    true, same, mirrored = found.files("training_data")
+    mechanisms = [{"mine:f": {"step": [1, -1]}}]
+    found = run("perturb", **SHOP, models=["Pop-B"], epsilons=[1], mechanisms=mechanisms)
+    true, same, mirrored = found.each("perturb", "training_data.parquet")
     assert (same.equals(true), mirrored.equals(true)) == (True, False)
 
 
 def test_a_metric_gets_groups_intervals_and_tests_and_trains_nothing(write):
     write()
     study = SHOP | {"models": ["II-B"], "epsilons": [1], "k": 3}
-    run(**study)
+    run("evaluate", **study)
     found = run(**study, metrics=["mine:novelty", "hit_rate"])
     assert {job.rule for job in found.ran} == {"evaluate", "aggregate"}
     split, lists = found.files("split")[1], found.files("recommendations")[1].query("rank <= 3")
@@ -191,19 +194,22 @@ def test_a_torch_model_stops_early_and_its_best_epoch_is_scored(write):
 def test_a_model_cannot_change_our_arrays(write):
     honest = "class M:\n  def __init__(s, rows, random): s.x = rows.toarray() @ (rows.T @ rows)\n"
     honest += "  def scores(s, users):\n    found = s.x[users]\n    {}\n    return found"
-    summaries = []
+    lists = []
     for line in ("pass", "users[:] = 0"):
         write(text=honest.format(line))
-        summaries.append(run(**SHOP, models=["mine:M"]).table("summary"))
-    assert summaries[0].equals(summaries[1])
+        found = run("recommend", **SHOP, models=["mine:M"])
+        lists.append(found.stored("recommend", "recommendations.parquet"))
+    assert lists[0].equals(lists[1])
 
 
-@pytest.mark.parametrize(("chance", "warned"), [(0.2, True), (0.002, False)])
-def test_the_notice_on_the_mask_follows_the_outputs_density(write, chance, warned):
-    write(text=f"def f(rows, e, random): return rows + (random.random(rows.shape) < {chance})")
-    found = run(**SHOP, models=["Pop-B"], mechanisms=["mine:f"], epsilons=[1], mask="perturbed")
-    notices = json.loads((found.folder / "provenance.json").read_text())["notices"]
-    assert ["Recall under mine:f is overstated" in notice for notice in notices] == [True] * warned
+def test_the_notice_on_the_mask_follows_the_outputs_density(write):
+    write(text="def f(rows, e, random, p): return rows + (random.random(rows.shape) < p)")
+    mechanisms = [{"mine:f": {"p": [0.002, 0.2]}}]
+    found = run(
+        "perturb", **SHOP, models=["Pop-B"], mechanisms=mechanisms, epsilons=[1], mask="perturbed"
+    )
+    [notice] = records.notices(found.plan.jobs("aggregate")[0].spec)
+    assert "Recall under mine:f(p=0.2) is overstated" in notice.text
 
 
 ECHO = """
@@ -226,6 +232,7 @@ class ByEpochs(AtOnce, noisyrec.EpochModel):
 def test_repeating_the_noise_earns_no_validation_recall_but_under_the_papers_rule(write):
     write(text=ECHO)
     found = run(
+        "evaluate",
         **SHOP,
         models=["mine:AtOnce", "mine:ByEpochs"],
         mechanisms=["one-bit", "randomized-response"],
@@ -233,10 +240,11 @@ def test_repeating_the_noise_earns_no_validation_recall_but_under_the_papers_rul
         training={"epochs": 1},
         mask="perturbed",
     )
-    runs = found.table("runs").query("valid_recall > 0")
+    study = found.plan.jobs("aggregate")[0].spec
+    runs = records.trainings(study.runs)["runs"].query("valid_recall > 0")
     assert runs[["model", "mechanism"]].to_numpy().tolist() == [["mine:ByEpochs", "one-bit"]]
-    summary = found.table("summary").query("metric == 'valid_recall' and value > 0")
-    assert set(summary["mechanism"]) == {"one-bit"}
+    earning = [one for at, one in enumerate(study.runs) if found.mean("valid_recall", at) > 0]
+    assert {one.cell.mechanism for one in earning} == {"one-bit"}
 
 
 COPY_OF_ONE_BIT = """
@@ -255,18 +263,18 @@ def copy(rows, epsilon, random):
 def test_a_copy_of_one_bit_gives_enmf_its_figures_exactly(write):
     write(text=COPY_OF_ONE_BIT)
     found = run(
+        "evaluate",
         **SHOP,
         models=["ENMF"],
         mechanisms=["one-bit", "mine:copy", "mine:undeclared"],
         epsilons=[0.5],
         training={"epochs": 15, "patience": 3},
     )
-    for name in ("per_user", "learning_curves"):
-        table = found.table(name).drop(columns="seconds", errors="ignore")
-        ours, copy, undeclared = (
-            table[table["mechanism"] == mechanism].drop(columns="mechanism").reset_index(drop=True)
-            for mechanism in ("one-bit", "mine:copy", "mine:undeclared")
+    for rule, name in (("evaluate", "per_user.parquet"), ("train", "curve.parquet")):
+        tables = (
+            table.drop(columns="seconds", errors="ignore") for table in found.each(rule, name)
         )
+        _, ours, copy, undeclared = tables
         assert len(ours)
         assert copy.equals(ours)
         assert not undeclared.equals(ours)

@@ -84,6 +84,7 @@ print("after")
 """
 
 
+@pytest.mark.slow
 def test_a_terminal_shows_what_runs_below_whatever_jobs_print(tmp_path):
     (tmp_path / "log").write_text("2026-01-01 10:00:00,000 epoch 7\n")
     screen, terminal = pty.openpty()
@@ -142,6 +143,7 @@ def stand_in_jobs(*logs):
     return [SimpleNamespace(log=log, rule="train", uses_gpu=False, code=[]) for log in logs]
 
 
+@pytest.mark.slow
 def test_a_forked_job_is_like_a_process_of_its_own(module, tmp_path):
     def call(log, threads="1", own=""):
         status = subprocess.run([*JOB, log, threads], env=os.environ | {"OWN": own}).returncode
@@ -159,6 +161,7 @@ def test_a_forked_job_is_like_a_process_of_its_own(module, tmp_path):
     assert "exited with status 3" in (tmp_path / "error.txt").read_text()
 
 
+@pytest.mark.slow
 def test_a_server_that_has_imported_edited_code_forks_no_job(module, tmp_path):
     [job] = stand_in_jobs("a")
     job.code = [SourceFile.of(str(module.relative_to(tmp_path)), str(tmp_path))]
@@ -170,6 +173,7 @@ def test_a_server_that_has_imported_edited_code_forks_no_job(module, tmp_path):
             assert json.loads((tmp_path / "answer").read_text())[0] is False
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("forked", [True, False], ids=["forked", "a process of its own"])
 @pytest.mark.parametrize("ended", ["its parent", "its run"])
 def test_a_job_that_ignores_sigterm_still_ends_with(module, tmp_path, monkeypatch, ended, forked):

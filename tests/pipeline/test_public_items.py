@@ -9,6 +9,7 @@ from inprocess import plan, run
 from samples import examples, orders, real_data
 
 from noisyrec.errors import UserError
+from noisyrec.pipeline.cache.execute import run_job
 
 ITEMS = pd.DataFrame({"item": sorted(set(orders()["item"]))})
 ITEMS = ITEMS.assign(brand=[f"b{row % 4}" for row in ITEMS.index], price=ITEMS.index, sales=1)
@@ -27,8 +28,8 @@ def _items(shop):
 
 def test_other_features_retrain_only_the_models_that_read_them():
     models = {"models": ["EASE", "Content", "Hybrid"]}
-    run(**study(**models))
-    again = run(**study({"brand": "category", "price": "number"}, **models))
+    run("train", **study(**models))
+    again = run("train", **study({"brand": "category", "price": "number"}, **models))
     assert [label.split()[3] for label in again.labels("train")] == ["Content", "Hybrid"]
 
 
@@ -51,7 +52,8 @@ def test_a_plug_in_gets_the_declared_columns_in_the_order_of_its_matrix(shop):
         "    s.prices = items['price'].to_numpy(float)\n"
         "  def scores(s, users): return np.tile(s.prices, (len(users), 1))\n"
     )
-    lists = run(**study({"price": "number"}, models=["mine:Dear"])).files("recommendations")[0]
+    found = run("recommend", **study({"price": "number"}, models=["mine:Dear"]))
+    lists = found.stored("recommend", "recommendations.parquet")
     assert (lists["score"] == lists["item"].map(ITEMS.set_index("item")["price"])).all()
 
 
@@ -80,16 +82,17 @@ def test_a_private_model_is_reported_at_what_it_spent(shop):
 
 
 def test_the_tails_recall_counts_only_the_tails_items():
-    found = run(**study(models=["Pop-B", "Content"]))
-    assert found.value("recall_tail", model="Pop-B") < found.value("recall", model="Pop-B") / 2
-    assert found.value("recall_tail", model="Content") > found.value("recall_tail", model="Pop-B")
+    found = run("evaluate", **study(models=["Pop-B", "Content"]))
+    assert found.mean("recall_tail") < found.mean("recall") / 2
+    assert found.mean("recall_tail", 1) > found.mean("recall_tail")
 
 
 @pytest.mark.parametrize("name", ["ml-100k", "ml-1m"])
 def test_movielens_brings_its_genres_and_year(name):
     source = {"sources": {name: {"path": str(real_data(name))}}}
-    found = run("features", datasets=[name], models=["Content"], **source)
-    toy_story = found.stored("features", "items.parquet").set_index("item").loc["1"]
+    [job] = plan(datasets=[name], models=["Content"], **source).jobs("features")
+    run_job(job)
+    toy_story = pd.read_parquet(f"{job.folder}/items.parquet").set_index("item").loc["1"]
     assert toy_story.str.lower().to_dict() == {
         "genres": "animation|children's|comedy",
         "year": "1995",

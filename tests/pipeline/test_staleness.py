@@ -5,11 +5,13 @@ import os
 import py_compile
 import shutil
 import sys
+from contextlib import chdir
 from importlib import metadata
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
-from inprocess import plan, run
+from inprocess import pending, plan, run
 from samples import SHOP, orders
 
 import noisyrec
@@ -82,7 +84,7 @@ def test_a_file_in_a_subfolder_of_a_modules_data_is_in_the_digest(shop):
     recalls = []
     for weight in ("1", "-1"):
         Path("mine_data/a/w.txt").write_text(weight)
-        recalls.append(run(**STUDY).value("recall"))
+        recalls.append(run("evaluate", **STUDY).mean("recall"))
     assert recalls[0] > recalls[1]
 
 
@@ -218,31 +220,41 @@ def test_a_module_that_only_a_scripts_own_part_imports_is_not_its_code(shop):
     assert "helper.py" not in {file.name for file in plan(**STUDY).jobs("train")[0].code}
 
 
+@pytest.fixture(scope="module")
+def original(tmp_path_factory):
+    with chdir(tmp_path_factory.mktemp("finished")), patch.object(sys, "path", list(sys.path)):
+        orders().to_csv("orders.csv", index=False)
+        Path("mine.py").write_text(READER.format("w.txt"))
+        Path("w.txt").write_text("1")
+        return run(**STUDY)
+
+
 @pytest.fixture
-def finished(shop):
-    Path("mine.py").write_text(READER.format("w.txt"))
-    Path("w.txt").write_text("1")
+def finished(original, folder):
+    shutil.copytree(original.root, folder, dirs_exist_ok=True)
     return run(**STUDY)
 
 
 def test_whatever_follows_a_training_that_ran_again_runs_again_in_every_study(finished):
-    before = finished.value("recall")
-    run(**STUDY, study="other", decoys=5)
+    before, other = finished.mean("recall"), {"study": "other", "decoys": 5}
+    run("evaluate", **STUDY, **other)
     Path("w.txt").write_text("-1")
     run_job(finished.plan.jobs("train")[0])  # As `-R train` does, in a run that is then stopped.
-    for study in ({}, {"study": "other", "decoys": 5}):
-        found = run(**STUDY, **study)
-        assert [job.rule for job in found.ran] == ["recommend", "evaluate", "aggregate"]
-        assert found.value("recall") < before
+    for study in ({}, other):
+        found = run("evaluate", **STUDY, **study)
+        assert [job.rule for job in found.ran] == ["recommend", "evaluate"]
+        assert found.mean("recall") < before
+    assert pending(**STUDY) == ["aggregate", "report"]
 
 
 def test_deleting_a_model_reruns_nothing_until_it_is_needed(finished):
-    before = finished.value("recall")
+    before = finished.mean("recall")
     Path(finished.plan.jobs("train")[0].outputs[0]).unlink()
     Path("w.txt").write_text("-1")
     assert run(**STUDY).ran == []
-    assert len(run(**STUDY, study="other", decoys=5).labels("train")) == 1
-    assert run(**STUDY).value("recall") < before
+    assert len(run("recommend", **STUDY, study="other", decoys=5).labels("train")) == 1
+    assert run("evaluate", **STUDY).mean("recall") < before
+    assert pending(**STUDY) == ["aggregate", "report"]
 
 
 def test_lists_that_are_newer_than_a_studys_tables_are_not_served(finished):
@@ -274,7 +286,7 @@ def test_jobs_run_where_only_our_dependencies_are_installed(shop, monkeypatch):
     real = metadata.version
     monkeypatch.setattr(metadata, "version", lambda name: real(name.replace("noisyrec", "absent")))
     monkeypatch.setattr(recipes, "version_of", recipes.version_of.__wrapped__)
-    job = run(**SHOP | {"models": ["Pop-B"]}).plan.jobs("train")[0]
+    job = run("train", **SHOP | {"models": ["Pop-B"]}).plan.jobs("train")[0]
     versions = json.loads(Path(job.folder, "recipe.json").read_text())["versions"]
     assert versions["numpy"] == real("numpy")
     assert "noisyrec" not in versions

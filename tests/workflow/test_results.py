@@ -2,9 +2,13 @@
 
 import json
 import math
+import os
+from contextlib import chdir
+from pathlib import Path
 
 import pandas as pd
 import pytest
+from inprocess import pending
 from samples import ROOT, orders, pair_set
 from workspace import BIN, Workspace
 
@@ -122,6 +126,15 @@ def test_exhibits_and_provenance(space):
     assert record["config"]["hyperparameters"]["shop"]["LightGCN"]["learning_rate"] == 0.003
     assert record["versions"]["recbole"] == ["1.2.0"]
     assert not {"saved", "log_tensorboard"} & {entry.name for entry in space.folder.iterdir()}
+
+
+@pytest.mark.parametrize("pattern", ["report.html", "tables/*.csv", "figures/*.png"])
+def test_a_cut_report_and_a_deleted_table_or_figure_are_noticed(space, tmp_path, pattern):
+    with chdir(space.copy(tmp_path / "work").folder):
+        assert pending(**space.config) == []
+        file = next(Path("results/small").glob(pattern))
+        os.truncate(file, 500) if file.suffix == ".html" else file.unlink()
+        assert pending(**space.config) == ["report"]
 
 
 def planned_trainings(name):
