@@ -19,11 +19,11 @@ MODELS = {
     "Pop-B": "noisyrec.models.classic.baselines:Popular",
     "Pop-C": "noisyrec.models.classic.baselines:MostPlayed",
     "Mean-E": "noisyrec.models.classic.baselines:Mean",
-    "II-B": "noisyrec.models.classic.item_item:ItemItem",
-    "II-C": "noisyrec.models.classic.item_item:CountItemItem",
-    "II-E": "noisyrec.models.classic.item_item:RatingItemItem",
-    "UU-B": "noisyrec.models.classic.user_user:UserUser",
-    "UU-E": "noisyrec.models.classic.user_user:RatingUserUser",
+    "II-B": "noisyrec.models.classic.neighbours:ItemItem",
+    "II-C": "noisyrec.models.classic.neighbours:CountItemItem",
+    "II-E": "noisyrec.models.classic.neighbours:RatingItemItem",
+    "UU-B": "noisyrec.models.classic.neighbours:UserUser",
+    "UU-E": "noisyrec.models.classic.neighbours:RatingUserUser",
     "MF-B": "noisyrec.models.classic.funk_svd:FunkSVD",
     "MF-C": "noisyrec.models.classic.funk_svd:CountFunkSVD",
     "MF-E": "noisyrec.models.classic.funk_svd:RatingFunkSVD",
@@ -43,10 +43,10 @@ MODELS = {
 
 NO_RERANKER = "none"
 RERANKERS = {
-    "calibrated": "noisyrec.models.reranking.bonuses:calibrated",
-    "calibrated-niche": "noisyrec.models.reranking.bonuses:calibrated_niche",
-    "xquad": "noisyrec.models.reranking.bonuses:xquad",
-    "xquad-product": "noisyrec.models.reranking.bonuses:xquad_product",
+    "calibrated": "noisyrec.models.rerankers:calibrated",
+    "calibrated-niche": "noisyrec.models.rerankers:calibrated_niche",
+    "xquad": "noisyrec.models.rerankers:xquad",
+    "xquad-product": "noisyrec.models.rerankers:xquad_product",
 }
 
 # Those that a study has only on request.

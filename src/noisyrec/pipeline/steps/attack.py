@@ -13,8 +13,7 @@ from noisyrec.analysis.results.lists import read_lists
 from noisyrec.analysis.results.user_groups import user_groups
 from noisyrec.analysis.statistics.attack_measures import measure
 from noisyrec.analysis.statistics.summary import members_of
-from noisyrec.attacks.checks import checked_results
-from noisyrec.attacks.contract import Truth
+from noisyrec.attacks.contract import Truth, checked_results
 from noisyrec.attacks.queries import Queries
 from noisyrec.data.matrix import from_pairs, pairs
 from noisyrec.data.splits.split import Split

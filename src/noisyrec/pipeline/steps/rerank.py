@@ -11,7 +11,7 @@ from noisyrec.analysis.results.lists import FILES, read_lists, read_ranks
 from noisyrec.data.splits.split import Split
 from noisyrec.errors import UserError
 from noisyrec.loading import load
-from noisyrec.models.reranking.greedy import Tastes, rerank
+from noisyrec.models.rerankers import Tastes, rerank
 from noisyrec.pipeline.specs.models import Rerank
 from noisyrec.pipeline.steps.task import Task
 
