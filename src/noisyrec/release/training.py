@@ -95,7 +95,7 @@ class Recipe:
         """Gather what a release's folder holds of a trained model."""
         data, ids = self.data, list(trained.public.table.index)
         catalogue = {"public": data.is_public, "layout": data.public_layout()}
-        catalogue["encoding"] = trained.public.encoding.to_plain()
+        catalogue["encoding"] = trained.public.encoding.parts
         return StoredRelease(
             self.charge.model,
             ids,

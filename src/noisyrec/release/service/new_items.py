@@ -60,7 +60,7 @@ def add_items(
             "--missing keep. If the others are gone, add --missing drop."
         )
     with naming(items):
-        encoded = Encoding.from_plain(catalogue["encoding"]).encode(table)
+        encoded = Encoding(catalogue["encoding"]).encode(table)
     # An item that the file lacks keeps its features, since histories still hold it.
     kept = getattr(old.ranker, "features", csr_array((n_old, encoded.shape[1]), dtype=np.float32))
     places = np.arange(len(ids))

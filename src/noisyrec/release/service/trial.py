@@ -16,7 +16,7 @@ from noisyrec.config.source import Columns, Source
 from noisyrec.data.index import Index
 from noisyrec.data.matrix import from_pairs, lengths, without
 from noisyrec.data.reading.columns import plain_name
-from noisyrec.data.reading.interaction_files import open_interactions
+from noisyrec.data.reading.opening import open_interactions
 from noisyrec.data.sources import load_rows
 from noisyrec.errors import UserError
 from noisyrec.release.service.orders import Orders
