@@ -116,6 +116,18 @@ def test_lists_follow_the_threshold_the_filters_and_the_order_of_times(command):
     assert lists_in("l.parquet") == {"u": ["b", "a"]}
 
 
+def test_with_both_a_time_and_an_order_the_order_only_breaks_ties(command):
+    released(HistoryRanker(), "abc", repeats=True)
+    rows = "u,a,2023-01-01,9", "u,c,2023-02-01,2", "u,b,2023-02-01,1"
+    Path("r.csv").write_text("\n".join(["user,item,day,line", *rows]))
+    Path("config.yaml").write_text(
+        "{datasets: [shop], models: [EASE], epsilons: [], sources: "
+        "{shop: {path: r.csv, columns: {time: day, order: line}}}}"
+    )
+    command("recommend m r.csv --to l.parquet")
+    assert lists_in("l.parquet") == {"u": ["c", "b", "a"]}
+
+
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [

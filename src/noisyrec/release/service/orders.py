@@ -146,6 +146,15 @@ class Orders:
         )
         return told & np.isin(positives.cells_of(rows), positives.cells_of(liked))
 
+    @cached_property
+    def _steps(self) -> np.ndarray:
+        """For each row, a number that is larger in a user's later rows. The order breaks ties."""
+        steps = np.zeros(len(self.data.rows), np.int64)
+        for clock in (self.data.times, self.data.order):
+            if clock is not None:
+                steps = steps * len(clock) + np.unique(clock, return_inverse=True)[1]
+        return steps
+
     def item_numbers(self, release: StoredRelease) -> np.ndarray:
         """Return the release's number for each of the file's items, and refuse if it knows none."""
         ids = self.data.index.items.to_pylist()
@@ -170,8 +179,7 @@ class Orders:
         data, liked = self.data, self.are_positives
         owners, items = data.rows.users, self.item_numbers(release)[data.rows.items]
         in_days = release.as_of is not None and data.times is not None
-        clock = data.times if in_days or data.order is None else data.order
-        times = np.zeros(len(items)) if clock is None else clock / 1e6
+        times = np.asarray(data.times) / 1e6 if in_days else self._steps
         shape = (data.index.shape[0], len(release.ids))
         events = owners[liked], items[liked], times[liked]
         seconds_now = now.timestamp() if now else None
