@@ -278,6 +278,15 @@ def test_a_comparison_worked_by_hand(command):
     assert "`rank` or `score`" in command("compare r.csv --since 2023-02-01 r.csv")
 
 
+def test_a_comparison_gives_no_interval_for_one_user(command):
+    released(HistoryRanker(), "xy", epsilon=0, repeats=True)
+    rows = [f"{user},x,2023-0{month}-01" for user in "ab" for month in (1, 2)]
+    Path("r.csv").write_text("\n".join(["user,item,date", *rows, "a,y,2023-02-02"]))
+    said = command("compare r.csv --since 2023-02-01 m")
+    assert re.search(r"  m +0.7500", said)
+    assert "nan" not in said
+
+
 def test_a_comparison_finds_the_positives_once_for_each_period(command):
     for name in "ab":
         by_genre(name=name, epsilon=0, card={"filters": {"threshold": 4}})

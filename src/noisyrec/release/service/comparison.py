@@ -89,7 +89,9 @@ def _table(trial: Trial, lists: dict[str, pd.DataFrame], k: int) -> Iterator[str
         f"list holds. It is the mean of {len(trial.users):,} users, with its 95% interval, and "
         f"leaves out {newcomers:,} who have no earlier row."
     )
-    columns = {"items new to the user": trial.new} if trial.new[trial.users].nnz else {}
+    # One user gives no interval.
+    has_new = np.count_nonzero(lengths(trial.new)[trial.users]) > 1
+    columns = {"items new to the user": trial.new} if has_new else {}
     if trial.repeats:
         columns = {"all items": trial.later} | columns
     elif trial.later.nnz > 1.05 * trial.new.nnz:
