@@ -14,18 +14,10 @@ if TYPE_CHECKING:
 
 __all__ = ["FactorRanker", "Histories", "Ranker", "Release", "UserError", "load_release"]
 
-# Each is imported at its first use, since every command of noisyrec imports `errors`.
-_MODULES = {
-    "FactorRanker": ".ranker",
-    "Histories": ".histories",
-    "Ranker": ".ranker",
-    "Release": ".release",
-    "UserError": ".errors",
-    "load_release": ".release",
-}
-
 
 def __getattr__(name: str) -> Any:
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_MODULES[name], __name__), name)
+    """Import a name at its first use, since every command of noisyrec imports `errors`."""
+    for module in (".errors", ".ranker", ".release") if name in __all__ else ():
+        if found := getattr(import_module(module, __name__), name, None):
+            return found
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
