@@ -116,6 +116,15 @@ def test_lists_follow_the_threshold_the_filters_and_the_order_of_times(command):
     assert lists_in("l.parquet") == {"u": ["b", "a"]}
 
 
+def test_only_a_model_that_reads_time_needs_the_files_times(command):
+    by_genre(as_of="2023-01-01")
+    released(HistoryRanker(), ["101"], "own", repeats=True, as_of="2023-01-01")
+    Path("r.csv").write_text("user,item\nann,101\n")
+    assert "lists of 1 users" in command("recommend m r.csv --to l.parquet")
+    assert "time" in command("recommend own r.csv --to other.parquet")
+    assert not Path("other.parquet").exists()
+
+
 def test_with_both_a_time_and_an_order_the_order_only_breaks_ties(command):
     released(HistoryRanker(), "abc", repeats=True)
     rows = "u,a,2023-01-01,9", "u,c,2023-02-01,2", "u,b,2023-02-01,1"

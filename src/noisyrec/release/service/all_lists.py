@@ -43,7 +43,8 @@ def write_lists(
         allowed = allowed & ~_named_in(exclude, release)
     if not allowed.any():
         raise UserError("--only and --exclude leave no item to list.")
-    read = Orders.read(orders, release.card, configfile, needs_times=bool(as_of or release.as_of))
+    counts_days = release.as_of and release.ranker.reads_time
+    read = Orders.read(orders, release.card, configfile, needs_times=bool(as_of or counts_days))
     yield from read.described()
     read = read.between(None, as_of) if as_of else read
     rows, users = read.data.rows, np.unique(read.data.rows.users)
