@@ -104,7 +104,7 @@ class Ledger:
         return cls(file, Allowance.of(config.model_dump()).total_epsilon, first)
 
     def entries(self) -> list[Entry]:
-        """Return the earlier releases. It refuses a ledger that is missing, or should be."""
+        """Return the earlier releases. The file has to exist, unless this command starts it."""
         if self.file.exists() and self.first:
             raise UserError(
                 f"--first starts a ledger, and {self.file.absolute()} is one already. For the same "

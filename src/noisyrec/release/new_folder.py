@@ -35,7 +35,7 @@ def require_free(target: Path) -> None:
 
 
 def _can_be_moved(empty: Path) -> bool:
-    """Try it, since `ismount` misses a folder that is mounted from the same disk."""
+    """Move a folder aside and back, since `ismount` misses a mount from the same disk."""
     aside = empty.with_name(PARTIAL + uuid4().hex)
     try:
         empty.rename(aside)

@@ -94,9 +94,8 @@ def read_source(config: Config, dataset: str, protocol: str, as_of: datetime | N
     if files.catalogue and items is not None:
         with naming(files.catalogue.path):
             notes += _unlisted(data, items, is_public)
-            Encoding.fit(
-                items, layout.get("features") or {}
-            )  # So that it refuses before the charge.
+            # So that a feature is refused before the charge, whichever items are chosen.
+            Encoding.fit(items, layout.get("features") or {})
     if data.feedback == "events":
         filters |= {"threshold": "none"}
     ids = pd.Index(chosen.index.items.to_pandas())

@@ -111,7 +111,7 @@ class Recipe:
     def is_stale(self) -> bool:
         """Whether the model reads ages in days, and would see next to nothing as recent.
 
-        It goes by a share of the users, so that one stray date neither hides that nor shows.
+        It counts users, so that one stray date cannot make an old export look fresh.
         """
         histories = self.data.histories
         if not (histories.in_days and reads_ages(self.model)):
@@ -158,9 +158,8 @@ class Recipe:
             return RehearsalBudget(epsilon, delta, users=trial.users)
 
         rows = histories.rows
-        if (
-            found := replay_check(train, rows, rows, epsilon, delta, USER, 0, new_budget)
-        ) > epsilon:
+        found = replay_check(train, rows, rows, epsilon, delta, USER, 0, new_budget)
+        if found > epsilon:
             fault = "understates a sensitivity"
             if math.isinf(found):
                 fault = "reads the rows, or their number, outside its budget"

@@ -67,7 +67,7 @@ class KeptRanker(Ranker):
 
 
 class KeptScorer(RankerScorer):
-    """It lets a study score only as many of a `KeptRanker`'s items as a list can reach."""
+    """A scorer that lets a study score only as many of the items as a list can reach."""
 
     @property
     def item_order(self) -> np.ndarray:
@@ -120,7 +120,7 @@ class EaseRanker(_VectorRanker):
 
 @dataclass(frozen=True)
 class AlsRanker(_VectorRanker):
-    """It solves each user's vector by least squares, with the mean eigenvalue of `V'V` as ridge."""
+    """A user's vector comes from least squares, with the mean eigenvalue of `V'V` as the ridge."""
 
     confidence: float
 

@@ -119,7 +119,7 @@ class FactorRanker(Ranker):
 
 @dataclass(frozen=True)
 class RankerScorer:
-    """A ranker as a study asks it: user n has row n of `histories`."""
+    """A ranker with its users' histories, so that a study can ask for scores by user number."""
 
     ranker: Any
     histories: Histories

@@ -63,6 +63,8 @@ MIN_TRIALS = 200
 
 @dataclass(frozen=True)
 class Audited:
+    """An attack's wrong guesses in `trials` runs without the item, and as many with it."""
+
     false_positives: int
     false_negatives: int
     trials: int

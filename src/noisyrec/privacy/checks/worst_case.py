@@ -45,6 +45,8 @@ PLANTED_PER_ITEM = 8
 
 @dataclass(frozen=True)
 class WorstCase:
+    """The largest privacy loss that any of the attacks on a mechanism has shown."""
+
     # A lower bound, at 95% for all attacks together.
     epsilon: float
     # The most that the trials can show.

@@ -91,7 +91,7 @@ def _holds_lists(file: Path) -> bool:
 
 
 def _require_no_formulas(ids: pa.Array, to: Path) -> None:
-    """An id cannot be escaped, since it would then match nothing in the user's own tables."""
+    """Refuse ids that a spreadsheet would run. Escaped, they would match no table of the user."""
     is_number = pc.match_substring_regex(ids, r"^[-+][\d.]+$")
     risky = ids.filter(pc.and_not(pc.match_substring_regex(ids, "^[-+=@]"), is_number))
     if len(risky):

@@ -35,7 +35,7 @@ def compare(
     configfile: Path | None,
     cores: int,
 ) -> Iterator[str]:
-    """Yield the lines of the comparison."""
+    """Score releases and files of lists on the orders from `since` on, and yield what to print."""
     paths = {str(path): path for path in contenders}
     # A folder may also be the parts of one table of lists.
     releases = {name: read_release(path) for name, path in paths.items() if _is_release(path)}

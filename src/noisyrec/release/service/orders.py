@@ -35,7 +35,7 @@ BLOCK_CELLS, BLOCKS_AT_ONCE = 1 << 21, 64
 
 
 def config_for(configfile: Path | None, dataset: str | None, key: str, path: Path) -> Config | None:
-    """Return the config of a release's dataset, if any, with `path` as its source's `key`."""
+    """Find the config of a release's dataset, and put `path` in place of its file under `key`."""
     file = configfile or Path("config.yaml")
     if not (configfile or file.exists()):
         return None
