@@ -23,7 +23,7 @@ from noisyrec.privacy.budgets.budget import Budget
 from noisyrec.privacy.guarantees.central import Central, Distributed
 from noisyrec.privacy.guarantees.guarantee import Evidence
 from noisyrec.privacy.guarantees.kinds import COLUMNS, Local, OwnRows, as_row
-from noisyrec.report.choice import Choices
+from noisyrec.report.choice import DecidedStudy
 from noisyrec.report.terminal import plain_lines
 
 N_USERS = 240
@@ -267,8 +267,7 @@ def decided_again(folder, searches=(), **changes):
 
 def closing_text(folder):
     """The text of decision.txt, without the seconds that drawing a report takes."""
-    study = Study(folder)
-    return "\n".join(plain_lines(study, Choices(study), []))
+    return "\n".join(plain_lines(DecidedStudy(folder), []))
 
 
 def both_kinds():

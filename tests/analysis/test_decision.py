@@ -19,9 +19,8 @@ from noisyrec.analysis.decision.rule import (
     ladder,
 )
 from noisyrec.analysis.decision.wishes import Wishes
-from noisyrec.analysis.results.study import Study
 from noisyrec.report import pick, story
-from noisyrec.report.choice import Choices
+from noisyrec.report.choice import DecidedStudy
 from noisyrec.report.questions import privacy, studied
 
 RR, USER = "randomized-response", "central-user"
@@ -29,18 +28,18 @@ RR, USER = "randomized-response", "central-user"
 
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
-    return Study(results(tmp_path_factory.mktemp("both"), both_kinds(), attacks=True))
+    return DecidedStudy(results(tmp_path_factory.mktemp("both"), both_kinds(), attacks=True))
 
 
 @pytest.fixture
 def among(tmp_path):
-    return lambda *cells, **config: Study(
+    return lambda *cells, **config: DecidedStudy(
         results(tmp_path, [Planted(), *cells], seeds=[0], **config)
     )
 
 
 def choice_of(study):
-    [choice] = Choices(study).values()
+    [choice] = study.choices.values()
     return choice
 
 
@@ -123,7 +122,7 @@ def test_ship_none_says_why_nothing_competes(study, among):
     [row] = unproven.table("decision").to_dict("records")
     assert (row["verdict"], row["reference"]) == ("none", "EASE")
     assert pd.isna([row["model"], row["user_epsilon"], row["who_pays"]]).all()
-    [failure] = privacy.section(unproven, Choices(unproven)).sentences
+    [failure] = privacy.section(unproven).sentences
     assert "no finite ε was found for mine:half at ε = 1" in failure
 
 
@@ -216,7 +215,7 @@ def test_the_test_rows_never_choose(among):
     study = among(Planted("EASE", USER, 1))
     summary = pd.read_parquet(file := study.folder / "summary.parquet")
     summary[summary["metric"] != "valid_recall"].to_parquet(file)
-    [row] = decision_tables(Study(study.folder))["decision"].to_dict("records")
+    [row] = decision_tables(DecidedStudy(study.folder))["decision"].to_dict("records")
     assert (row["verdict"], pd.isna(row["model"])) == ("too little data", True)
 
 
@@ -233,10 +232,10 @@ def test_a_private_model_that_fell_back_on_popularity_is_not_shipped(folder):
         epsilons=[0.01],
         report={"tolerated_loss_pct": 100},
     )
-    study = Study(ran.folder)
+    study = DecidedStudy(ran.folder)
     assert set(ran.table("options")["objection"]) == {NOT_BETTER}
     assert "On shop, holdout, 40 users are tested." in list(studied.paragraphs(study))
-    for choice in Choices(study).values():  # Each protocol has the notice once: its own.
+    for choice in study.choices.values():  # Each protocol has the notice once: its own.
         note = pick.topics(choice, *choice.options.values())["Note"]
         assert note.count("every user gets the list of noisy popularity") == 1
 

@@ -22,11 +22,10 @@ from selenium.webdriver.support.select import Select
 from noisyrec.analysis.decision.searches import Search
 from noisyrec.analysis.decision.wishes import Wishes
 from noisyrec.analysis.results.notice import Notice
-from noisyrec.analysis.results.study import Study
 from noisyrec.config.report import ReportSettings
 from noisyrec.report import write
 from noisyrec.report.canvas import STYLE
-from noisyrec.report.choice import Choices
+from noisyrec.report.choice import DecidedStudy
 from noisyrec.report.questions import accuracy, outlook, overview, who_pays
 from noisyrec.report.story import tell
 
@@ -323,7 +322,7 @@ def test_the_wishes_live_in_the_address_and_become_config_lines(opened, width):
 
 
 def test_the_page_tells_the_rules_story_under_any_wishes(opened, folders):
-    page, [choice] = opened("first"), Choices(Study(folders["first"])).values()
+    page, [choice] = opened("first"), DecidedStudy(folders["first"]).choices.values()
     losses = [0, 3.1, 3.2, 8, 8.8, 9.15, 9.2, 11.3, 13.05, 28.5, 100]
     wishes = list(product(losses, [0, 0.5, 1, 1.2, 4, 9.99, 10, 400, 1e6], [True, False]))
     for wish, text in zip(wishes, page.execute_script(TRY_WISHES, wishes), strict=True):

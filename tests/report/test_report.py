@@ -10,11 +10,10 @@ from invented import NUMBERS, USERS, Planted, both_kinds, results
 from noisyrec.analysis.results.cell import Cell, rows_of
 from noisyrec.analysis.results.group import Group
 from noisyrec.analysis.results.spreadsheet import write_csv
-from noisyrec.analysis.results.study import Study
 from noisyrec.analysis.statistics.differences import Interval
 from noisyrec.report import markup
 from noisyrec.report.canvas import Drawing, view
-from noisyrec.report.choice import Choices
+from noisyrec.report.choice import DecidedStudy
 from noisyrec.report.questions import (
     accuracy,
     affected,
@@ -39,17 +38,17 @@ CHOSEN = Cell("shop", "holdout", "EASE", RR, 2)
 @pytest.fixture(scope="module")
 def study(tmp_path_factory):
     folder = tmp_path_factory.mktemp("both")
-    return Study(results(folder, both_kinds(), attacks=True, metrics=["mine:novelty"]))
+    return DecidedStudy(results(folder, both_kinds(), attacks=True, metrics=["mine:novelty"]))
 
 
 @pytest.fixture
 def invent(tmp_path):
-    return lambda *cells, **config: Study(results(tmp_path, cells, **config))
+    return lambda *cells, **config: DecidedStudy(results(tmp_path, cells, **config))
 
 
 class Asked:
     def __init__(self, question, study):
-        self.section = question.section(study, Choices(study))
+        self.section = question.section(study)
         exhibits = [one for one in (*self.section.exhibits, *self.section.more) if not one.empty]
         self.figures = {one.name: one for one in exhibits if isinstance(one, Drawing)}
         self.tables = {one.name: one for one in exhibits if not isinstance(one, Drawing)}

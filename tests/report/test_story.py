@@ -13,10 +13,9 @@ from invented import N_USERS, Planted, closing_text, decided_again, like_the_fir
 
 from noisyrec.analysis.decision.searches import Search
 from noisyrec.analysis.decision.wishes import Wishes
-from noisyrec.analysis.results.study import Study
 from noisyrec.config.release import Allowance
 from noisyrec.report import page, pick
-from noisyrec.report.choice import Choices
+from noisyrec.report.choice import DecidedStudy
 from noisyrec.report.next_steps import SET
 from noisyrec.report.questions import accuracy
 from noisyrec.report.story import rung_figures, tell
@@ -33,7 +32,7 @@ POPULARITY_LOSS = 68
 @pytest.fixture
 def invent(tmp_path):
     def invent(cells, **config):
-        [choice] = Choices(Study(results(tmp_path, cells, seeds=[0], **config))).values()
+        [choice] = DecidedStudy(results(tmp_path, cells, seeds=[0], **config)).choices.values()
         return choice
 
     return invent
@@ -167,8 +166,8 @@ def test_no_part_of_a_story_contradicts_another(tmp_path_factory, seed, release)
     random = np.random.default_rng(seed)
     cells, folder = made_up(random), tmp_path_factory.mktemp("any")
     report = {"tolerated_loss_pct": int(random.integers(30)), "trust_server": seed % 3 > 0}
-    study = Study(results(folder, cells, seeds=[0], release=release, report=report))
-    [choice], variants = (choices := Choices(study)).values(), page.Variants(choices)
+    study = DecidedStudy(results(folder, cells, seeds=[0], release=release, report=report))
+    [choice], variants = study.choices.values(), page.Variants(study)
     edges = [0, 100, *(one.needed_tolerance for one in choice.options.values())]
     others = [
         replace(
@@ -211,9 +210,9 @@ def test_each_planned_release_is_judged_at_its_share(invent):
     assert told(choice, tolerated_loss_pct=17).headline == f"Ship Hybrid under {USER} at ε = 2.34."
     # At ε = 4, four releases fit into 10 and five do not.
     assert Allowance(10, planned=5).each_epsilon < 4 <= Allowance(10, planned=4).each_epsilon
-    [choice] = Choices(
-        Study(decided_again(choice.study.folder, report={"tolerated_loss_pct": 15}))
-    ).values()
+    [choice] = DecidedStudy(
+        decided_again(choice.study.folder, report={"tolerated_loss_pct": 15})
+    ).choices.values()
     assert (SET, "release: {planned: 4}") in [
         one.lines[0] for one in told(choice).steps if one.lines
     ]
@@ -251,8 +250,8 @@ def test_a_free_model_that_is_the_best_of_all_is_not_compared_with_itself(invent
 @pytest.mark.parametrize("free_loss", [5, 50])
 def test_a_study_without_a_proof_ends_with_its_findings_beside_a_free_model(invent, free_loss):
     cells = [Planted(), Planted("EASE", "one-bit", 1, loss=20), Planted("History", loss=free_loss)]
-    choices = Choices(study := invent(cells).study)
-    lines = plain_lines(study, choices, [accuracy.section(study, choices)])
+    study = invent(cells).study
+    lines = plain_lines(study, [accuracy.section(study)])
     assert ("Ship History" in lines[0]) == (free_loss == 5)
     assert "Ship none" not in " ".join(lines)
     assert re.search(r"one-bit changes EASE's recall by -(19|20)\.\d% at ε = 1.$", lines[-1])
@@ -271,10 +270,10 @@ def test_a_reranker_is_picked_only_for_a_goal_that_its_model_misses(invent):
     choice = invent([Planted(), plain, reranked])
     for goal, picked in ((None, "none"), (0.1, "none"), (0.05, "xquad")):
         folder = decided_again(choice.study.folder, report={"max_popularity_gap": goal})
-        [row] = Study(folder).table("decision").to_dict("records")
+        [row] = DecidedStudy(folder).table("decision").to_dict("records")
         assert (row["verdict"], row["reranker"]) == ("ship", picked)
         assert row["releasable"] == (picked == "none")
-    [choice] = Choices(Study(folder)).values()
+    [choice] = DecidedStudy(folder).choices.values()
     story = told(choice)
     said = pick.topics(choice, story.decision.option)["Popularity bias"]
     assert said.endswith("is 0.019, and your goal is at most 0.05. Without re-ranking it is 0.080.")

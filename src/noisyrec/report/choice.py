@@ -16,12 +16,11 @@ from noisyrec.analysis.results.cell import Cell, Place
 from noisyrec.analysis.results.study import SERIES, Study, at
 
 
-class Choice:
+class Choice(Judge):
     """The stored options of one dataset and protocol, to be decided on under any wishes."""
 
     def __init__(self, study: Study, place: Place) -> None:
-        self.study, self.place, self.judge = study, place, Judge(study, place)
-        self.reference, self.wishes = self.judge.reference, Wishes.of(study.config)
+        super().__init__(study, place)
         rows = at(study.table("options"), place).to_dict("records")
         self.options = {option.setting: option for option in map(Option.from_row, rows)}
         self.searches = at(study.table("search"), place).to_dict("records")
@@ -41,7 +40,7 @@ class Choice:
 
     @cached_property
     def all_curves(self) -> list[Curve]:
-        return curves_of(self.judge)
+        return curves_of(self)
 
     def name(self, setting: Cell) -> str:
         """Return what a reader is shown for a setting."""
@@ -106,30 +105,46 @@ def _starts(cuts: Iterable[float]) -> list[float]:
     return sorted({0.0, *(cut for cut in cuts if 0 < cut < math.inf)})
 
 
-class Choices(dict[Place, Choice]):
-    """A `Choice` for each dataset and protocol that has a setting with DP."""
+class DecidedStudy(Study):
+    """A finished study with its decisions, which say what settings the report is about."""
 
-    def __init__(self, study: Study) -> None:
-        places = dict.fromkeys(setting.place for setting in study.shippable)
-        super().__init__({place: Choice(study, place) for place in places})
-        decisions = [choice.decide(choice.wishes) for choice in self.values()]
-        # Without a proven mechanism the report gives findings. It then has a decision too only if
-        # a model that needs no noise can be shipped.
-        self.has_proof = any(
-            one.private and given.proven for one, given in study.guarantees.items()
-        )
-        self.decides = self.has_proof or any(one.verdict == SHIP for one in decisions)
-        self.noisiest = [setting for choice in self.values() for setting in choice.noisiest]
-        named = [setting for choice in self.values() for setting in choice.named]
-        # The settings that the questions can be answered for, and those that the report opens with.
-        self.subjects = named if self.decides else self.noisiest
-        self.defaults = [one.option.setting for one in decisions if one.option] or self.noisiest
-        self.shipped = [
-            one.option.setting for one in decisions if one.option and one.verdict == SHIP
-        ]
+    @cached_property
+    def choices(self) -> dict[Place, Choice]:
+        """A `Choice` for each dataset and protocol that has a setting with a guarantee."""
+        places = dict.fromkeys(setting.place for setting in self.shippable)
+        return {place: Choice(self, place) for place in places}
+
+    @cached_property
+    def _decisions(self) -> list[Decision]:
+        return [choice.decide(choice.wishes) for choice in self.choices.values()]
+
+    @cached_property
+    def shipped(self) -> list[Cell]:
+        """The settings to ship under the config's wishes."""
+        return [one.option.setting for one in self._decisions if one.option and one.verdict == SHIP]
+
+    @property
+    def has_proof(self) -> bool:
+        return any(one.private and given.proven for one, given in self.guarantees.items())
+
+    @cached_property
+    def decides(self) -> bool:
+        """Without a proven mechanism, a report decides only if a model without noise is shipped."""
+        return self.has_proof or bool(self.shipped)
+
+    @cached_property
+    def noisiest(self) -> list[Cell]:
+        return [setting for choice in self.choices.values() for setting in choice.noisiest]
+
+    @cached_property
+    def subjects(self) -> list[Cell]:
+        """The settings that the questions are answered for."""
+        if not self.decides:
+            return self.noisiest
+        return [setting for choice in self.choices.values() for setting in choice.named]
 
     def defaults_first(self, rows: pd.DataFrame) -> pd.DataFrame:
         """Sort rows so that a figure starts with the settings that the report opens with."""
-        series = [setting[: len(SERIES)] for setting in self.defaults]
-        leading = pd.MultiIndex.from_frame(rows[SERIES]).isin(series)
+        defaults = [one.option.setting for one in self._decisions if one.option] or self.noisiest
+        leading = pd.MultiIndex.from_frame(rows[SERIES]).isin([one.series for one in defaults])
         return pd.concat([rows[leading], rows[~leading]])

@@ -92,7 +92,7 @@ def _lifted_objections(choice: Choice, wishes: Wishes) -> Iterator[Step]:
     allowed = [one for one in choice.trusted(wishes) if one.user_epsilon <= wishes.ceiling]
     if any(one.objection == rule.LARGE_DELTA for one in allowed):
         yield Step("Leave δ to the study, which picks a safe one.", ((SET, "delta: null"), _RUN))
-    gaps = [choice.judge.gap(one.setting) for one in allowed if one.objection == rule.MISSES_GOAL]
+    gaps = [choice.gap(one.setting) for one in allowed if one.objection == rule.MISSES_GOAL]
     if gaps and not choice.study.config.get("rerankers"):
         lines = (SET, "rerankers: {calibrated: [0.5, 0.9]}"), _RUN
         yield Step("Try a re-ranker, which narrows the gap in popularity bias.", lines)
@@ -117,7 +117,7 @@ def _search(choice: Choice, decision: Decision, wishes: Wishes) -> Iterator[Step
         return
     curves = [one for one in choice.curves(wishes) if one.guarantee.unit == "user" and one.measured]
     nearest = decision.option.setting if decision.option else None
-    for curve in [one for one in curves if nearest and one.series == nearest[:4]] or curves:
+    for curve in [one for one in curves if nearest and one.series == nearest.series] or curves:
         levels = (choice.options[point.setting].user_epsilon for point in curve.measured)
         tried = [NARROW * level for level in levels if level <= wishes.ceiling]
         if wishes.ceiling >= max([LEAST_EPSILON, *tried]) and not curve.reversals:
@@ -127,7 +127,7 @@ def _search(choice: Choice, decision: Decision, wishes: Wishes) -> Iterator[Step
 
 
 def _items_file(choice: Choice) -> Iterator[Step]:
-    has_features = not math.isnan(choice.judge.sizes.get("items_without_features", math.nan))
+    has_features = not math.isnan(choice.sizes.get("items_without_features", math.nan))
     if _BEST_MODEL in choice.study.models and not has_features:
         source = choice.study.config["sources"][choice.place[0]]
         lines = ["items: items.csv"] * ("items" not in source) + ["features: {title: text}"]
@@ -160,7 +160,7 @@ def _more_users(choice: Choice, decision: Decision, wishes: Wishes) -> Iterator[
             yield Step(f"Wait for more users. {outlook.need_in_words(choice, point, need)}")
     elif decision.option and not any(one.has_forecast for one in curves):
         setting = decision.option.setting
-        own = [one for one in curves if one.series == setting[:4] and not one.reversals]
+        own = [one for one in curves if one.series == setting.series and not one.reversals]
         if own and setting.mechanism == "central-user" and ":" not in setting.model:
             keys = (
                 f"models: [{setting.model}], more_users: [10, 100], epsilons: [{setting.epsilon:g}]"
@@ -202,7 +202,7 @@ def _lesser_wishes(choice: Choice, decision: Decision, wishes: Wishes) -> Iterat
 
 def _narrower_intervals(choice: Choice) -> Iterator[Step]:
     """Yield the changes that get more out of the users whom the file has already."""
-    sizes, protocol = choice.judge.sizes, choice.place[1]
+    sizes, protocol = choice.sizes, choice.place[1]
     if sizes.get("users_pruned", 0) > sizes["users"]:
         text = f"Keep the {sizes['users_pruned']:,} users who are left out for their few rows."
         yield Step(text, ((ADD_TO_SOURCE, "min_user_interactions: 0"), _RUN))

@@ -17,7 +17,7 @@ from noisyrec.analysis.decision.wishes import Wishes
 from noisyrec.analysis.results.study import Study
 from noisyrec.report import pick
 from noisyrec.report.canvas import Drawing, Look
-from noisyrec.report.choice import Choice, Choices
+from noisyrec.report.choice import Choice, DecidedStudy
 from noisyrec.report.questions import data, outlook, provenance, studied
 from noisyrec.report.section import Section
 from noisyrec.report.story import Story, rung_figures, tell
@@ -37,9 +37,9 @@ Part = tuple[Hashable, ...]
 class Variants:
     """Every part of every story. The page holds them all, and its script shows those that fit."""
 
-    def __init__(self, choices: Choices) -> None:
+    def __init__(self, study: DecidedStudy) -> None:
         self._numbers: dict[Part, int] = {}
-        deciding = list(choices.values()) if choices.decides else []
+        deciding = list(study.choices.values()) if study.decides else []
         self._opening = [at for one in deciding for at in self._numbered(one, one.wishes)]
         # What the script reads: the parts for the config's wishes, and those of each region.
         self.table = {"opening": self._opening, "datasets": [*map(self._regions, deciding)]}
@@ -82,7 +82,7 @@ def parts_of(choice: Choice, story: Story) -> Iterator[Part]:
         yield "unnamed", place
 
 
-def render(study: Study, choices: Choices, own: Sequence[Section], sections: list[Shown]) -> str:
+def render(study: DecidedStudy, own: Sequence[Section], sections: list[Shown]) -> str:
     """Return the page. `sections` are the `own` ones with their exhibits, from `section`."""
     templates = Environment(
         loader=FileSystemLoader(Path(__file__).parent / "page_data"),
@@ -93,8 +93,7 @@ def render(study: Study, choices: Choices, own: Sequence[Section], sections: lis
     wishes = Wishes.of(study.config)
     templates.globals |= {
         "study": study,
-        "choices": choices,
-        "variants": Variants(choices),
+        "variants": Variants(study),
         "wishes": wishes,
         "topics": pick.topics,
         "rung_figures": partial(rung_figures, wishes=wishes),
@@ -106,7 +105,7 @@ def render(study: Study, choices: Choices, own: Sequence[Section], sections: lis
         warnings=list(dict.fromkeys(data.warnings(study))),
         notices=[*_notices(study), *provenance.warnings(study)],
         nothing_to_ship=studied.nothing_to_ship(study),
-        findings=[] if choices.has_proof or not choices else list(findings(study, choices, own)),
+        findings=[] if study.has_proof or not study.choices else list(findings(study, own)),
         forecast_anchor=outlook.ANCHOR,
         sections=sections,
     )
@@ -125,13 +124,13 @@ def _notices(study: Study) -> Iterator[str]:
         yield text if everywhere else f"On {'; '.join(dict.fromkeys(names))}: {text}"
 
 
-def section(own: Section, choices: Choices, exhibits: list[Shown], more: list[Shown]) -> Shown:
+def section(own: Section, study: DecidedStudy, exhibits: list[Shown], more: list[Shown]) -> Shown:
     """Add a section's answer for each setting that a reader can be led to, and at most noise."""
-    settings = dict.fromkeys([*choices.subjects, *choices.noisiest])
+    settings = dict.fromkeys([*study.subjects, *study.noisiest])
     answers = {one: list(own.answer(one)) for one in settings}
     return {name: getattr(own, name) for name in ("anchor", "title", "terms", "more_title")} | {
-        "subjects": [(one, answers[one]) for one in choices.subjects if answers[one]],
-        "noisiest": [(one, answers[one]) for one in choices.noisiest if answers[one]],
+        "subjects": [(one, answers[one]) for one in study.subjects if answers[one]],
+        "noisiest": [(one, answers[one]) for one in study.noisiest if answers[one]],
         "sentences": own.sentences,
         "exhibits": exhibits,
         "more": more,

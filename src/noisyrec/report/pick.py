@@ -89,7 +89,7 @@ def _cost(choice: Choice, option: Option) -> Iterator[str]:
     )
     if study.figure(setting, "recall_new").known:
         yield f"Recall of items new to a user is {recalls('recall_new')}."
-    if (free := choice.judge.best_free) and option.user_epsilon:
+    if (free := choice.best_free) and option.user_epsilon:
         recall = study.figure(free, "recall").value
         yield f"{study.display(free.model)}, which costs no privacy, has a recall of {recall:.4f}."
 
@@ -108,11 +108,11 @@ def _who_pays(option: Option) -> str:
 
 
 def _goal(choice: Choice, setting: Cell) -> Iterator[str]:
-    if (goal := choice.judge.goal) is None:
+    if (goal := choice.goal) is None:
         return
     yield (
         f"The gap between users with niche and with mainstream tastes is "
-        f"{choice.judge.gap(setting):.3f}, and your goal is at most {goal:g}."
+        f"{choice.gap(setting):.3f}, and your goal is at most {goal:g}."
     )
     if setting != setting.plain:
-        yield f"Without re-ranking it is {choice.judge.gap(setting.plain):.3f}."
+        yield f"Without re-ranking it is {choice.gap(setting.plain):.3f}."

@@ -45,7 +45,7 @@ def tell(choice: Choice, wishes: Wishes) -> Story:
     decision = choice.decide(wishes)
     steps = tuple(next_steps(choice, decision, wishes))
     if decision.verdict == TOO_LITTLE_DATA:
-        lack = choice.judge.lack_of_data or "no setting has a recall on the validation rows"
+        lack = choice.lack_of_data or "no setting has a recall on the validation rows"
         reason = f"{opening(lack)}. So any lead of one setting over another may be chance."
         return Story(decision, "There is too little data to decide.", reason, (), (), (), steps)
     rungs = ladder(choice.trusted(wishes), decision.option)

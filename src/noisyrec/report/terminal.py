@@ -3,33 +3,32 @@
 from collections.abc import Iterator, Sequence
 
 from noisyrec.analysis.decision.rule import SHIP
-from noisyrec.analysis.results.study import Study
 from noisyrec.report import pick
-from noisyrec.report.choice import Choice, Choices
+from noisyrec.report.choice import Choice, DecidedStudy
 from noisyrec.report.questions import studied
 from noisyrec.report.section import Section
 from noisyrec.report.story import rung_figures, tell
 
 
-def plain_lines(study: Study, choices: Choices, sections: Sequence[Section]) -> list[str]:
+def plain_lines(study: DecidedStudy, sections: Sequence[Section]) -> list[str]:
     """Return each dataset's decision, and the findings of a study with no proven mechanism."""
     lines: list[str] = []
-    for choice in choices.values() if choices.decides else ():
+    for choice in study.choices.values() if study.decides else ():
         lines += ["", *_decision(choice)]
-    if not choices.has_proof:
+    if not study.has_proof:
         lines += ["", studied.nothing_to_ship(study)]
-        for heading, topics in findings(study, choices, sections):
+        for heading, topics in findings(study, sections):
             lines += ["", heading, *(f"  {topic}: {text}" for topic, text in topics.items())]
     # A user's name for a dataset or a group may hold line breaks, or a terminal's control codes.
     return ["".join(one if one.isprintable() else " " for one in line) for line in lines[1:]]
 
 
 def findings(
-    study: Study, choices: Choices, sections: Sequence[Section]
+    study: DecidedStudy, sections: Sequence[Section]
 ) -> Iterator[tuple[str, dict[str, str]]]:
     """Yield headings with sentences by topic: at each mechanism's most noise, then overall."""
     telling = [section for section in sections if section.finding]
-    for setting in choices.noisiest:
+    for setting in study.noisiest:
         topics = {one.finding: " ".join(one.answer(setting)) for one in telling}
         heading = f"{study.places[setting.place]}, {study.shown(setting)}"
         yield heading, {topic: text for topic, text in topics.items() if text}

@@ -10,7 +10,7 @@ from noisyrec.analysis.results.spreadsheet import write_csv
 from noisyrec.analysis.results.study import Study
 from noisyrec.report import page, terminal
 from noisyrec.report.canvas import STYLE, Drawing
-from noisyrec.report.choice import Choices
+from noisyrec.report.choice import DecidedStudy
 from noisyrec.report.markup import latex, markdown
 from noisyrec.report.questions import (
     accuracy,
@@ -55,8 +55,7 @@ QUESTIONS = (
 
 def write_report(results: Path, out: Path, published_as: Mapping[str, str]) -> None:
     """Read the tables in `results`, and write all that a person reads into `out`."""
-    study = Study(results, published_as)
-    choices = Choices(study)
+    study = DecidedStudy(results, published_as)
     for folder in ("tables", "figures"):
         (out / folder).mkdir()
 
@@ -66,13 +65,13 @@ def write_report(results: Path, out: Path, published_as: Mapping[str, str]) -> N
     sections, shown = [], []
     with mpl.rc_context(STYLE):
         for question in QUESTIONS:
-            if section := question(study, choices):
+            if section := question(study):
                 exhibits, more = written(section.exhibits), written(section.more)
                 sections.append(section)
-                shown.append(page.section(section, choices, exhibits, more))
-    html = page.render(study, choices, sections, shown)
+                shown.append(page.section(section, study, exhibits, more))
+    html = page.render(study, sections, shown)
     (out / "report.html").write_text(html, encoding="utf-8")
-    lines = terminal.plain_lines(study, choices, sections)
+    lines = terminal.plain_lines(study, sections)
     (out / "decision.txt").write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
 
 

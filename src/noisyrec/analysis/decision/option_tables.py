@@ -28,7 +28,7 @@ def decision_tables(study: Study) -> dict[str, pd.DataFrame]:
     for place in study.places:
         judge = Judge(study, place)
         own = [judge.option(setting) for setting in judge.settings]
-        found = rule.decide(own, Wishes.of(study.config))
+        found = rule.decide(own, judge.wishes)
         row = dict(zip(SPLIT, place, strict=True)) | {"reference": judge.reference.model}
         decisions.append(
             row | {"verdict": found.verdict} | (found.option.as_row() if found.option else {})
@@ -45,7 +45,7 @@ class Judge:
     """Measures the settings of one dataset and protocol against its best model without DP."""
 
     def __init__(self, study: Study, place: Place) -> None:
-        self.study, self.place = study, place
+        self.study, self.place, self.wishes = study, place, Wishes.of(study.config)
         self.settings = [one for one in study.shippable if one.place == place]
         [self.sizes] = at(study.table("datasets"), place).to_dict("records")
         self.goal: float | None = study.config["report"].get("max_popularity_gap")

@@ -29,6 +29,11 @@ class Cell(NamedTuple):
         return self.dataset, self.protocol
 
     @property
+    def series(self) -> tuple[str, str, str, str]:
+        """The keys that the cells of one model under one mechanism share, at any epsilon."""
+        return self.dataset, self.protocol, self.model, self.mechanism
+
+    @property
     def private(self) -> bool:
         return math.isfinite(self.epsilon)
 

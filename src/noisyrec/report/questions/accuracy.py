@@ -7,8 +7,8 @@ from functools import partial
 from noisyrec.analysis.metrics.accuracy import main_metric
 from noisyrec.analysis.results.cell import Cell, cells_of
 from noisyrec.analysis.results.group import ALL, Group
-from noisyrec.analysis.results.study import BY_EPSILON, SERIES, SPLIT, Study, at, of
-from noisyrec.report.choice import Choices
+from noisyrec.analysis.results.study import BY_EPSILON, SERIES, SPLIT, at, of
+from noisyrec.report.choice import DecidedStudy
 from noisyrec.report.curves import by_model
 from noisyrec.report.labels import MEASURES, verdict, with_ends
 from noisyrec.report.questions import studied
@@ -22,7 +22,7 @@ POPULARITY_TERMS = (
 _SMALLER = " Under central DP, MultVAE is a smaller network, so its change includes that."
 
 
-def section(study: Study, choices: Choices) -> Section:
+def section(study: DecidedStudy) -> Section:
     without_dp = measure_table(
         "table3_without_dp",
         "Accuracy and popularity bias without DP",
@@ -61,7 +61,7 @@ def section(study: Study, choices: Choices) -> Section:
         "What accuracy is lost?",
         "Here each model is compared with itself without DP." + _SMALLER * smaller,
         partial(_answer, study),
-        sentences=[] if choices.has_proof else [*leaders(study), *_courses(study)],
+        sentences=[] if study.has_proof else [*leaders(study), *_courses(study)],
         exhibits=[
             by_model(study, "recall", f"{title}.", rows, shown),
             measure_table(
@@ -77,12 +77,12 @@ def section(study: Study, choices: Choices) -> Section:
     )
 
 
-def _of_new_items(study: Study) -> list[str]:
+def _of_new_items(study: DecidedStudy) -> list[str]:
     """Return the recall of new items where repeats count, since easy repeats can hide its loss."""
     return ["recall_new"] if (study.summary["metric"] == "recall_new").any() else []
 
 
-def _answer(study: Study, setting: Cell) -> Iterator[str]:
+def _answer(study: DecidedStudy, setting: Cell) -> Iterator[str]:
     if (change := study.figure(setting, "delta_mean_recall_pct")).known:
         before, after = (study.figure(one, "recall").value for one in (setting.baseline, setting))
         yield (
@@ -91,7 +91,7 @@ def _answer(study: Study, setting: Cell) -> Iterator[str]:
         )
 
 
-def leaders(study: Study) -> Iterator[str]:
+def leaders(study: DecidedStudy) -> Iterator[str]:
     """Yield a sentence on each dataset's best model without DP."""
     for place, name in study.places.items():
         metric = main_metric(place[1])
@@ -111,7 +111,7 @@ def leaders(study: Study) -> Iterator[str]:
         )
 
 
-def _courses(study: Study) -> Iterator[str]:
+def _courses(study: DecidedStudy) -> Iterator[str]:
     """Yield, for each model and mechanism, the change of recall at its least and its most noise."""
     rows = of(study.private, "delta_mean_recall_pct").dropna(subset="value")
     for keys, own in rows.sort_values("epsilon", ascending=False).groupby(SERIES, sort=False):
@@ -121,7 +121,7 @@ def _courses(study: Study) -> Iterator[str]:
         yield f"On {study.places[keys[:2]]}, {mechanism} changes {model}'s recall by {changes}."
 
 
-def _changes(study: Study) -> ReportTable:
+def _changes(study: DecidedStudy) -> ReportTable:
     table = measure_table(
         "figure_data",
         "Relative changes from the run without DP",

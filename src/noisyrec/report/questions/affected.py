@@ -6,8 +6,8 @@ from functools import partial
 import pandas as pd
 
 from noisyrec.analysis.results.cell import Cell
-from noisyrec.analysis.results.study import BY_EPSILON, SERIES, Study
-from noisyrec.report.choice import Choices
+from noisyrec.analysis.results.study import BY_EPSILON, SERIES
+from noisyrec.report.choice import DecidedStudy
 from noisyrec.report.curves import by_model
 from noisyrec.report.labels import with_ends
 from noisyrec.report.section import Section
@@ -16,7 +16,7 @@ from noisyrec.report.table import measure_table
 MEASURES = ["impacted_pct", "jaccard"]
 
 
-def section(study: Study, choices: Choices) -> Section | None:
+def section(study: DecidedStudy) -> Section | None:
     if study.private.empty:
         return None
     floor = floor_rows(study)
@@ -53,13 +53,13 @@ def section(study: Study, choices: Choices) -> Section | None:
     )
 
 
-def floor_rows(study: Study) -> pd.DataFrame:
+def floor_rows(study: DecidedStudy) -> pd.DataFrame:
     """Return what retraining alone does, under the names of the metrics that it is the floor of."""
     rows = study.without_dp[study.without_dp["metric"].isin([f"floor_{one}" for one in MEASURES])]
     return rows.assign(metric=rows["metric"].str.removeprefix("floor_"))
 
 
-def _answer(study: Study, setting: Cell) -> Iterator[str]:
+def _answer(study: DecidedStudy, setting: Cell) -> Iterator[str]:
     def extent(of: Cell, prefix: str = "") -> str:
         share, distance = (study.figure(of, prefix + name) for name in MEASURES)
         if not share.value:

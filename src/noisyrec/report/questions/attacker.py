@@ -9,12 +9,12 @@ import pandas as pd
 
 from noisyrec.analysis.results.cell import CELL, Cell, cells_of
 from noisyrec.analysis.results.group import ALL, Group
-from noisyrec.analysis.results.study import INTERVAL, SPLIT, Study
+from noisyrec.analysis.results.study import INTERVAL, SPLIT
 from noisyrec.analysis.statistics.differences import Interval
 from noisyrec.data.groups import NA
 from noisyrec.report.attackers import AUC, Attacker, by_attacker, group_in, successes
 from noisyrec.report.canvas import COLOURS, MARKERS, RULE, Drawing, view
-from noisyrec.report.choice import Choices
+from noisyrec.report.choice import DecidedStudy
 from noisyrec.report.labels import (
     epsilon_label,
     group_label,
@@ -27,14 +27,14 @@ from noisyrec.report.section import Section
 from noisyrec.report.table import ENDS, Heading, ReportTable
 
 
-def section(study: Study, choices: Choices) -> Section | None:
+def section(study: DecidedStudy) -> Section | None:
     if study.attacks.empty:
         return None
     rows = successes(study.attacks)
     without_dp = (
         f"On {study.places[setting.place]}, with {study.shown(setting)}: {sentence}"
         for setting in study.settings
-        if not choices and setting == setting.plain
+        if not study.choices and setting == setting.plain
         for sentence in _answer(study, setting)
     )
     return Section(
@@ -49,7 +49,7 @@ def section(study: Study, choices: Choices) -> Section | None:
     )
 
 
-def _answer(study: Study, setting: Cell) -> Iterator[str]:
+def _answer(study: DecidedStudy, setting: Cell) -> Iterator[str]:
     rows = successes(study.attacks)
     before, found = by_attacker(rows, setting.baseline), by_attacker(rows, setting.plain)
     if found and setting != setting.plain:
@@ -87,7 +87,7 @@ def _most_exposed(attack: Attacker, figures: dict[Group, Interval]) -> str:
     return "No group stands out beyond chance." if rivals else ""
 
 
-def _figure(study: Study, rows: pd.DataFrame) -> Drawing:
+def _figure(study: DecidedStudy, rows: pd.DataFrame) -> Drawing:
     drawing = Drawing(
         "attacks",
         "Recall against each attack's success. Bars are the attack's 95% interval. Up and left is "
@@ -136,7 +136,7 @@ def _figure(study: Study, rows: pd.DataFrame) -> Drawing:
 
 
 def _listing(
-    study: Study, name: str, title: str, rows: pd.DataFrame, keys: list[str]
+    study: DecidedStudy, name: str, title: str, rows: pd.DataFrame, keys: list[str]
 ) -> ReportTable:
     attacks = [Attacker(*keys) for keys in rows[list(Attacker._fields)].itertuples(index=False)]
     groups = [group_in(row) for row in rows.to_dict("records")]
@@ -157,7 +157,7 @@ def _listing(
     )
 
 
-def _table(study: Study) -> ReportTable:
+def _table(study: DecidedStudy) -> ReportTable:
     rows = study.attacks[study.attacks["group"] == ALL]
     by_attack = rows.groupby([*SPLIT, *Attacker._fields], sort=False).ngroup()
     rows = rows.loc[by_attack.sort_values(kind="stable").index]
@@ -165,7 +165,7 @@ def _table(study: Study) -> ReportTable:
     return _listing(study, "attack_success", "Every attack on every setting", rows, keys)
 
 
-def _exposed(study: Study, rows: pd.DataFrame) -> ReportTable:
+def _exposed(study: DecidedStudy, rows: pd.DataFrame) -> ReportTable:
     rows = rows[(rows["group"] != ALL) & ~rows["small"] & (rows["member"] != NA)]
     rows = rows.dropna(subset="value")
     by_kind = rows.groupby([*CELL, *Attacker._fields, "group_attribute"], sort=False)["value"]

@@ -2,24 +2,24 @@
 
 from collections.abc import Iterator
 
-from noisyrec.analysis.results.study import SPLIT, Study
+from noisyrec.analysis.results.study import SPLIT
 from noisyrec.data.splits.row_counts import ACCOUNT
-from noisyrec.report.choice import Choices
+from noisyrec.report.choice import DecidedStudy
 from noisyrec.report.section import Section
 from noisyrec.report.table import Heading, ReportTable
 
 
-def section(study: Study, choices: Choices) -> Section:
+def section(study: DecidedStudy) -> Section:
     return Section("data", "What data was used?", exhibits=[_sizes(study), _account(study)])
 
 
-def warnings(study: Study) -> Iterator[str]:
+def warnings(study: DecidedStudy) -> Iterator[str]:
     for row in study.table("datasets").itertuples():
         for line in filter(None, row.warning.splitlines()):
             yield f"{study.places[row.dataset, row.protocol]}: {line.removesuffix('.')}."
 
 
-def _sizes(study: Study) -> ReportTable:
+def _sizes(study: DecidedStudy) -> ReportTable:
     datasets = study.table("datasets")
     data = datasets.assign(
         profile_size=datasets["interactions"] / datasets["users"],
@@ -38,7 +38,7 @@ def _sizes(study: Study) -> ReportTable:
     return ReportTable("table1_datasets", title, note, data, SPLIT, columns)
 
 
-def _account(study: Study) -> ReportTable:
+def _account(study: DecidedStudy) -> ReportTable:
     counts = study.table("datasets").set_index(SPLIT).filter(ACCOUNT).rename(columns=ACCOUNT)
     rows = counts.rename_axis(columns="rows").stack().rename("count").reset_index()
     rows = rows[rows["count"] > 0].astype({"count": int})

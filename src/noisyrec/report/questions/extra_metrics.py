@@ -6,8 +6,7 @@ from functools import partial
 
 from noisyrec.analysis.metrics.lengths import at_each_length
 from noisyrec.analysis.results.cell import CELL, Cell
-from noisyrec.analysis.results.study import Study
-from noisyrec.report.choice import Choices
+from noisyrec.report.choice import DecidedStudy
 from noisyrec.report.curves import by_model
 from noisyrec.report.labels import metric_label, metric_style, verdict, with_ends
 from noisyrec.report.section import Exhibit, Section
@@ -19,7 +18,7 @@ _BY_LENGTH = {
 }
 
 
-def section(study: Study, choices: Choices) -> Section | None:
+def section(study: DecidedStudy) -> Section | None:
     exhibits: list[Exhibit] = []
     if names := study.config.get("metrics"):
         title, measures = "The study's extra metrics", [*names, *(f"delta_mean_{n}" for n in names)]
@@ -37,7 +36,9 @@ def section(study: Study, choices: Choices) -> Section | None:
     return Section("metrics", question, answer=answer, exhibits=exhibits) if exhibits else None
 
 
-def _table(study: Study, name: str, title: str, metrics: Sequence[str], *by: str) -> ReportTable:
+def _table(
+    study: DecidedStudy, name: str, title: str, metrics: Sequence[str], *by: str
+) -> ReportTable:
     """Return a table with a column for each metric that was measured, at each length."""
     measured, note = set(study.summary["metric"]), study.basis + study.caveat
     wanted = [key for key in at_each_length(metrics, study.lengths) if key in measured]
@@ -47,12 +48,12 @@ def _table(study: Study, name: str, title: str, metrics: Sequence[str], *by: str
     return replace(table, columns=headings(study, wanted))
 
 
-def headings(study: Study, metrics: Sequence[str]) -> dict[str, Heading]:
+def headings(study: DecidedStudy, metrics: Sequence[str]) -> dict[str, Heading]:
     """Head each metric's column with its display name, and with its length of list."""
     return {key: Heading(metric_label(study, key), metric_style(study, key)) for key in metrics}
 
 
-def _answer(study: Study, setting: Cell) -> Iterator[str]:
+def _answer(study: DecidedStudy, setting: Cell) -> Iterator[str]:
     for name in at_each_length(study.config.get("metrics", ()), study.lengths):
         if (change := study.figure(setting, f"delta_mean_{name}")).known:
             before, after = (study.figure(one, name).value for one in (setting.baseline, setting))

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from noisyrec.analysis.results.cell import CELL, Cell, rows_of
-from noisyrec.analysis.results.study import BY_EPSILON, Study
+from noisyrec.analysis.results.study import BY_EPSILON
 from noisyrec.data.groups import NA
-from noisyrec.report.choice import Choices
+from noisyrec.report.choice import DecidedStudy
 from noisyrec.report.labels import with_ends
 from noisyrec.report.section import Section
 from noisyrec.report.table import Heading, ReportTable, measure_table
@@ -24,7 +24,7 @@ _SHARES = {
 }
 
 
-def section(study: Study, choices: Choices) -> Section:
+def section(study: DecidedStudy) -> Section:
     catalogue = measure_table(
         "catalogue",
         "How exposure spreads over the catalogue",
@@ -44,13 +44,13 @@ def section(study: Study, choices: Choices) -> Section:
         "Coverage is the share of items that are in anyone's list. The tail is the rarest items, "
         "which together hold a fifth of the interactions. The Gini index is 0 if all items are "
         "shown equally often.",
-        partial(_answer, study, choices, by_size),
+        partial(_answer, study, by_size),
         exhibits=[catalogue, _sizes(study, by_size), _providers(study)],
     )
 
 
-def _answer(study: Study, choices: Choices, by_size: pd.DataFrame, setting: Cell) -> Iterator[str]:
-    base = setting.baseline if setting.private else choices[setting.place].reference
+def _answer(study: DecidedStudy, by_size: pd.DataFrame, setting: Cell) -> Iterator[str]:
+    base = setting.baseline if setting.private else study.choices[setting.place].reference
 
     other = study.shown(base)
 
@@ -94,7 +94,7 @@ def providers_by_size(providers: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _sizes(study: Study, by_size: pd.DataFrame) -> ReportTable:
+def _sizes(study: DecidedStudy, by_size: pd.DataFrame) -> ReportTable:
     return ReportTable(
         "providers_by_size",
         "The share of the rows and of exposure, for large, medium and small providers",
@@ -105,7 +105,7 @@ def _sizes(study: Study, by_size: pd.DataFrame) -> ReportTable:
     )
 
 
-def _providers(study: Study) -> ReportTable:
+def _providers(study: DecidedStudy) -> ReportTable:
     rows = study.table("providers").query("reranker == 'none'")
     largest = rows.sort_values("interaction_share", ascending=False, kind="stable")
     return ReportTable(

@@ -9,10 +9,10 @@ from noisyrec.analysis.metrics.accuracy import main_metric
 from noisyrec.analysis.metrics.lengths import at_each_length
 from noisyrec.analysis.results.cell import CELL, Cell, cells_of
 from noisyrec.analysis.results.group import ALL, GAP, GROUP
-from noisyrec.analysis.results.study import BY_EPSILON, SPLIT, Study
+from noisyrec.analysis.results.study import BY_EPSILON, SPLIT
 from noisyrec.analysis.statistics.contrasts import LEVEL
 from noisyrec.report.canvas import Drawing, looks
-from noisyrec.report.choice import Choices
+from noisyrec.report.choice import DecidedStudy
 from noisyrec.report.curves import BANDS, against_epsilon
 from noisyrec.report.labels import epsilon_label, listed, metric_label
 from noisyrec.report.questions.extra_metrics import headings
@@ -24,7 +24,7 @@ _MODEL = [*SPLIT, "model"]
 _TEST = f"at p < {LEVEL:g}, paired by user and seed and corrected for all of the study's contrasts"
 
 
-def section(study: Study, choices: Choices) -> Section | None:
+def section(study: DecidedStudy) -> Section | None:
     measured = pd.DataFrame(study.shippable, columns=CELL).astype(study.private.dtypes[CELL])
     rows = study.private.merge(measured)
     rows = rows[rows.groupby(_MODEL)["mechanism"].transform("nunique") > 1]
@@ -54,7 +54,7 @@ def section(study: Study, choices: Choices) -> Section | None:
     )
 
 
-def _overlay(study: Study, rows: pd.DataFrame, metrics: Sequence[str]) -> Drawing:
+def _overlay(study: DecidedStudy, rows: pd.DataFrame, metrics: Sequence[str]) -> Drawing:
     rows = study.with_baselines(rows)
     rows = rows[rows["group"] == ALL]
     drawing = Drawing("mechanisms", f"The mechanisms, for each model. {BANDS}{study.caveat}")
@@ -67,7 +67,7 @@ def _overlay(study: Study, rows: pd.DataFrame, metrics: Sequence[str]) -> Drawin
 
 
 def _side_by_side(
-    study: Study, rows: pd.DataFrame, pairs: pd.DataFrame, metrics: Sequence[str]
+    study: DecidedStudy, rows: pd.DataFrame, pairs: pd.DataFrame, metrics: Sequence[str]
 ) -> ReportTable:
     """Return the table that a paper prints: each mechanism's figures, tested against the first."""
     points = [*_MODEL, "epsilon"]
@@ -85,7 +85,7 @@ def _side_by_side(
 
 
 def _differences(
-    study: Study, pairs: pd.DataFrame, metrics: Sequence[str], by: Sequence[str] = ()
+    study: DecidedStudy, pairs: pd.DataFrame, metrics: Sequence[str], by: Sequence[str] = ()
 ) -> ReportTable:
     keys = [*BY_EPSILON, "other"]
     data = _wide(pairs, metrics, [*keys, *by], ["difference", *ENDS, "holds", "p_value"])
@@ -101,7 +101,7 @@ def _differences(
     )
 
 
-def _by_group(study: Study, pairs: pd.DataFrame, metrics: Sequence[str]) -> ReportTable:
+def _by_group(study: DecidedStudy, pairs: pd.DataFrame, metrics: Sequence[str]) -> ReportTable:
     table = _differences(study, pairs, metrics, GROUP)
     table = replace(table, name="contrasts_by_group", title=f"{table.title}, by group")
     return with_sizes(replace(table, note=f"{table.note} Small groups are not tested."), pairs)
@@ -119,12 +119,12 @@ def _wide(
     return data
 
 
-def _basis(study: Study) -> str:
+def _basis(study: DecidedStudy) -> str:
     untested = " A test takes two seeds or more." if len(study.config["seeds"]) == 1 else ""
     return study.basis + untested + study.caveat
 
 
-def _sentences(study: Study, pairs: pd.DataFrame) -> Iterator[str]:
+def _sentences(study: DecidedStudy, pairs: pd.DataFrame) -> Iterator[str]:
     pairs = pairs[pairs["metric"] == pairs["protocol"].map(main_metric)]
     if pairs.empty:
         yield "No two mechanisms ran with one model at the same ε, so none was tested."
@@ -142,7 +142,7 @@ def _sentences(study: Study, pairs: pd.DataFrame) -> Iterator[str]:
         yield "Some of these would hold if each were tested alone. More seeds can settle them."
 
 
-def _unsteady_choices(study: Study, rows: pd.DataFrame) -> Iterator[str]:
+def _unsteady_choices(study: DecidedStudy, rows: pd.DataFrame) -> Iterator[str]:
     """Name the models whose seeds chose different settings on validation rows."""
     local = [
         one for one in cells_of(rows[CELL].drop_duplicates()) if not study.guarantee(one).budget

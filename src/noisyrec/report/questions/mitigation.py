@@ -9,9 +9,9 @@ import pandas as pd
 
 from noisyrec.analysis.results.cell import CELL, Cell
 from noisyrec.analysis.results.group import ALL, Group
-from noisyrec.analysis.results.study import BY_EPSILON, Study
+from noisyrec.analysis.results.study import BY_EPSILON
 from noisyrec.report.canvas import RULE, Drawing, looks, view
-from noisyrec.report.choice import Choices
+from noisyrec.report.choice import DecidedStudy
 from noisyrec.report.labels import privacy_label, verdict, with_ends
 from noisyrec.report.section import Exhibit, Section
 from noisyrec.report.table import measure_table
@@ -27,7 +27,7 @@ LABEL_SIDES = [((-3, 4), "right"), ((3, -9), "left")]
 _PLAIN = {"color": "#000000", "marker": "*", "markersize": 9, "linestyle": ""}
 
 
-def section(study: Study, choices: Choices) -> Section | None:
+def section(study: DecidedStudy) -> Section | None:
     exhibits: list[Exhibit] = []
     terms, sentences = "", list(_remedies(study))
     if len(study.plain) < len(study.summary):
@@ -40,7 +40,7 @@ def section(study: Study, choices: Choices) -> Section | None:
             ["recall", "poplift_U_low", "poplift_U_high", "gap", "coverage", "mean_gap"],
             CELL,
         )
-        exhibits = [_trade_off(study, choices.defaults_first(table.data)), table]
+        exhibits = [_trade_off(study.defaults_first(table.data)), table]
         terms = (
             "A re-ranker reorders a model's best items to give less popular ones a place; its "
             "weight says how hard it tries. Coverage is the share of items that anyone is shown."
@@ -59,12 +59,12 @@ def section(study: Study, choices: Choices) -> Section | None:
     )
 
 
-def _recall_change(study: Study, setting: Cell, base: Cell) -> str:
+def _recall_change(study: DecidedStudy, setting: Cell, base: Cell) -> str:
     change = study.comparisons[base.place].recall_change_pct(setting, base)[Group(ALL)].interval
     return f"{with_ends(change, '+.1f', '%')}, {verdict(change, 'a gain', 'a loss')}"
 
 
-def _remedies(study: Study) -> Iterator[str]:
+def _remedies(study: DecidedStudy) -> Iterator[str]:
     for place, name in study.places.items():
         for model, remedy in _REMEDIES.items():
             pairs = [
@@ -83,7 +83,7 @@ def _remedies(study: Study) -> Iterator[str]:
                 )
 
 
-def _reranking(study: Study, setting: Cell) -> Iterator[str]:
+def _reranking(study: DecidedStudy, setting: Cell) -> Iterator[str]:
     def value(of: Cell, metric: str) -> float:
         return study.figure(of, metric).value
 
@@ -123,7 +123,7 @@ def _reranking(study: Study, setting: Cell) -> Iterator[str]:
     )
 
 
-def _trade_off(study: Study, cells: pd.DataFrame) -> Drawing:
+def _trade_off(study: DecidedStudy, cells: pd.DataFrame) -> Drawing:
     drawing = Drawing(
         "reranking",
         "Recall against the mean gap between niche and mainstream users, from the plain list "

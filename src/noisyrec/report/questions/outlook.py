@@ -12,10 +12,10 @@ from noisyrec.analysis.decision.forecast import ABOUT, MORE_THAN, NEVER, Need, u
 from noisyrec.analysis.decision.rule import Decision, rounded_up
 from noisyrec.analysis.decision.search_steps import FOUND, NONE_ENOUGH, UNFINISHED
 from noisyrec.analysis.decision.wishes import Wishes
-from noisyrec.analysis.results.study import SERIES, Study
+from noisyrec.analysis.results.study import SERIES
 from noisyrec.privacy.guarantees.guarantee import spelled_epsilon
 from noisyrec.report.canvas import RULE, Drawing, looks
-from noisyrec.report.choice import Choice, Choices
+from noisyrec.report.choice import Choice, DecidedStudy
 from noisyrec.report.labels import with_ends
 from noisyrec.report.section import Section
 from noisyrec.report.table import Heading, ReportTable, interval_columns
@@ -23,9 +23,9 @@ from noisyrec.report.table import Heading, ReportTable, interval_columns
 ANCHOR = "forecast"
 
 
-def section(study: Study, choices: Choices) -> Section | None:
+def section(study: DecidedStudy) -> Section | None:
     """Return the forecast's exhibits. Its sentences follow a reader's wishes, in `forecast`."""
-    costs = pd.DataFrame(row for choice in choices.values() for row in _costs(choice))
+    costs = pd.DataFrame(row for choice in study.choices.values() for row in _costs(choice))
     if costs.empty:
         return None
     table = ReportTable(
@@ -77,7 +77,7 @@ def forecast(choice: Choice, decision: Decision, wishes: Wishes) -> Iterator[str
     for point in dict.fromkeys([subject, curve.measured[0]]):
         name = choice.name(point.setting)
         if point.is_enough(tolerated):
-            yield f"Today's {choice.judge.sizes['users']:,} users are enough for {name}."
+            yield f"Today's {choice.sizes['users']:,} users are enough for {name}."
             continue
         need = users_needed(curve, point.epsilon, tolerated)
         said = need_in_words(choice, point, need)
@@ -163,12 +163,12 @@ def _costs(choice: Choice) -> Iterator[dict[str, object]]:
             yield (
                 dict(zip(SERIES, curve.series, strict=True))
                 | {"epsilon": point.epsilon, "simulated": point.more_users > 1}
-                | {"users": round(choice.judge.sizes["users"] * point.more_users)}
+                | {"users": round(choice.sizes["users"] * point.more_users)}
                 | interval_columns("loss_pct", point.loss)
             )
 
 
-def _figure(study: Study, costs: pd.DataFrame) -> Drawing:
+def _figure(study: DecidedStudy, costs: pd.DataFrame) -> Drawing:
     drawing = Drawing(
         "forecast",
         "A forecast of the loss on the validation rows. Bars are 95% intervals. Only the points at "

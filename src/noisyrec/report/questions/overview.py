@@ -11,11 +11,10 @@ from matplotlib.axes import Axes
 
 from noisyrec.analysis.decision.rule import rounded_up
 from noisyrec.analysis.results.cell import CELL, Cell
-from noisyrec.analysis.results.study import Study
 from noisyrec.privacy.guarantees.guarantee import spelled_epsilon, spelled_share
 from noisyrec.report.attackers import AUC, overall
 from noisyrec.report.canvas import COLOURS, MARKERS, RULE, Drawing, view
-from noisyrec.report.choice import Choice, Choices
+from noisyrec.report.choice import Choice, DecidedStudy
 from noisyrec.report.labels import metric_label, opening
 from noisyrec.report.questions import studied
 from noisyrec.report.section import Section
@@ -26,28 +25,28 @@ _FLOOR = RULE | {"linestyle": ":", "linewidth": 1.2}
 _RERANKED = {"color": "#737373", "marker": "x", "markersize": 3.5, "linestyle": ""}
 
 
-def section(study: Study, choices: Choices) -> Section | None:
-    if not choices:
+def section(study: DecidedStudy) -> Section | None:
+    if not study.choices:
         return None
     return Section(
         "overview",
         "How do all settings compare?",
         studied.models(study),
-        exhibits=[_figure(study, choices), _attackers(study, choices), _costs(study, choices)],
+        exhibits=[_figure(study), _attackers(study), _costs(study)],
     )
 
 
-def _figure(study: Study, choices: Choices) -> Drawing:
+def _figure(study: DecidedStudy) -> Drawing:
     drawing = Drawing(
         "overview",
         "Recall on the test rows against the proven ε for a whole user. Bars are 95% intervals. Up "
-        "and left is better." + " A star marks the setting to ship, if any." * choices.decides,
+        "and left is better." + " A star marks the setting to ship, if any." * study.decides,
     )
-    drawing.starred = choices.shipped
+    drawing.starred = study.shipped
     mechanisms = dict.fromkeys(setting.mechanism for setting in study.shippable)
     colours = dict(zip(mechanisms, cycle(COLOURS)))
     markers = dict(zip(study.models, cycle(MARKERS)))
-    for place, choice in drawing.fitting(choices.items()):
+    for place, choice in drawing.fitting(study.choices.items()):
         axes = drawing.panel(study.places[place], height=2.2)
         xs, series = _positions(axes, choice), dict[tuple[str, str], list[tuple[float, ...]]]()
         for setting in choice.options:
@@ -99,11 +98,11 @@ def _positions(axes: Axes, choice: Choice) -> dict[Cell, float]:
     }
 
 
-def _attackers(study: Study, choices: Choices) -> ReportTable:
+def _attackers(study: DecidedStudy) -> ReportTable:
     settings = [
         setting
         for setting in study.settings
-        if setting.place in choices
+        if setting.place in study.choices
         and setting == setting.plain
         and (not setting.private or setting in study.shippable)
     ]
@@ -160,9 +159,9 @@ def _attackers(study: Study, choices: Choices) -> ReportTable:
     )
 
 
-def _costs(study: Study, choices: Choices) -> ReportTable:
+def _costs(study: DecidedStudy) -> ReportTable:
     def rows() -> Iterator[dict[str, Any]]:
-        for choice in choices.values():
+        for choice in study.choices.values():
             if choice.reference not in choice.options:
                 recall = interval_columns("recall", study.figure(choice.reference, "recall"))
                 yield choice.reference._asdict() | recall | {"guarantee": "none"}

@@ -5,8 +5,8 @@ from functools import partial
 
 from noisyrec.analysis.results.cell import Cell, cells_of
 from noisyrec.analysis.results.group import HIGH, LOW
-from noisyrec.analysis.results.study import BY_EPSILON, Study, at, of
-from noisyrec.report.choice import Choices
+from noisyrec.analysis.results.study import BY_EPSILON, at, of
+from noisyrec.report.choice import DecidedStudy
 from noisyrec.report.curves import by_model
 from noisyrec.report.labels import verdict, with_ends
 from noisyrec.report.section import Section
@@ -15,7 +15,7 @@ from noisyrec.report.table import measure_table
 _LEVELS = ["mean_poplift", "mean_gap"]
 
 
-def section(study: Study, choices: Choices) -> Section:
+def section(study: DecidedStudy) -> Section:
     terms = (
         "PopLift is how much more popular the recommended items are than a user's own: 0.5 is "
         "half as popular again. The gap is the distance between the PopLift of users with niche "
@@ -71,7 +71,7 @@ def section(study: Study, choices: Choices) -> Section:
     )
 
 
-def _ranges(study: Study) -> Iterator[str]:
+def _ranges(study: DecidedStudy) -> Iterator[str]:
     for place, name in study.places.items():
         rows = of(at(study.without_dp, place), "mean_poplift").dropna(subset="value")
         ordered = cells_of(rows.sort_values("value"))
@@ -84,7 +84,7 @@ def _ranges(study: Study) -> Iterator[str]:
             yield f"On {name}, mean PopLift {verb} {' to '.join(ends)}."
 
 
-def _answer(study: Study, setting: Cell) -> Iterator[str]:
+def _answer(study: DecidedStudy, setting: Cell) -> Iterator[str]:
     def course(metric: str, *group: str) -> str:
         before, after = (study.figure(one, metric, *group) for one in (setting.baseline, setting))
         return f"from {before.value:z.2f} to {after.value:z.2f}"

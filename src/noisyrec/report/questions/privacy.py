@@ -7,11 +7,11 @@ from functools import partial
 import pandas as pd
 
 from noisyrec.analysis.results.cell import Cell
-from noisyrec.analysis.results.study import BY_EPSILON, SPLIT, Study
+from noisyrec.analysis.results.study import BY_EPSILON, SPLIT
 from noisyrec.privacy.guarantees.central import Distributed
 from noisyrec.privacy.guarantees.kinds import AUDIT_SLACK
 from noisyrec.report.canvas import RULE, Drawing, looks
-from noisyrec.report.choice import Choices
+from noisyrec.report.choice import DecidedStudy
 from noisyrec.report.labels import listed, opening
 from noisyrec.report.section import Exhibit, Section
 from noisyrec.report.table import Heading, ReportTable
@@ -19,8 +19,8 @@ from noisyrec.report.table import Heading, ReportTable
 _WORST = {"color": "#000000", "marker": "v"}
 
 
-def section(study: Study, choices: Choices) -> Section | None:
-    if not choices:
+def section(study: DecidedStudy) -> Section | None:
+    if not study.choices:
         return None
     exhibits: list[Exhibit] = [_guarantees(study), _deployment(study)]
     if len(audit := study.table("audit")):
@@ -40,7 +40,7 @@ def section(study: Study, choices: Choices) -> Section | None:
     )
 
 
-def _answer(study: Study, setting: Cell) -> Iterator[str]:
+def _answer(study: DecidedStudy, setting: Cell) -> Iterator[str]:
     given = study.guarantee(setting)
     yield f"{opening(given.summary)}. {given.promise} {given.exclusions * given.proven}".strip()
     if isinstance(given, Distributed):
@@ -65,7 +65,7 @@ def _answer(study: Study, setting: Cell) -> Iterator[str]:
         yield "The audit found no more than its ε says, which is no proof."
 
 
-def _failures(study: Study) -> Iterator[str]:
+def _failures(study: DecidedStudy) -> Iterator[str]:
     for place, name in study.places.items():
         refuted: dict[str, None] = {}
         endless: dict[str, None] = {}
@@ -89,7 +89,7 @@ def _failures(study: Study) -> Iterator[str]:
             )
 
 
-def _guarantees(study: Study) -> ReportTable:
+def _guarantees(study: DecidedStudy) -> ReportTable:
     rows = study.privacy
     given = [study.guarantee(Cell(*keys)) for keys in rows[BY_EPSILON].itertuples(index=False)]
     checks = [
@@ -120,7 +120,7 @@ def _guarantees(study: Study) -> ReportTable:
     )
 
 
-def _deployment(study: Study) -> ReportTable:
+def _deployment(study: DecidedStudy) -> ReportTable:
     return ReportTable(
         "deployment",
         "What distributed DP needs of each user, for one training",
@@ -139,7 +139,7 @@ def _deployment(study: Study) -> ReportTable:
     )
 
 
-def _profiles(study: Study, audit: pd.DataFrame) -> ReportTable:
+def _profiles(study: DecidedStudy, audit: pd.DataFrame) -> ReportTable:
     return ReportTable(
         "audit",
         "The audit of a small, a median and a large profile",
@@ -156,7 +156,7 @@ def _profiles(study: Study, audit: pd.DataFrame) -> ReportTable:
     )
 
 
-def _figure(study: Study, audit: pd.DataFrame) -> Drawing:
+def _figure(study: DecidedStudy, audit: pd.DataFrame) -> Drawing:
     drawing = Drawing("audit", "The audit's lower bounds, against the ε that sets the noise.")
     cases = audit.groupby([*SPLIT, "mechanism"], sort=False)
     for (dataset, protocol, mechanism), own in drawing.fitting(cases):

@@ -7,8 +7,8 @@ import pandas as pd
 
 from noisyrec.analysis.results.cell import CELL, RUN, cells_of
 from noisyrec.analysis.results.group import ALL
-from noisyrec.analysis.results.study import SPLIT, Study
-from noisyrec.report.choice import Choices
+from noisyrec.analysis.results.study import SPLIT
+from noisyrec.report.choice import DecidedStudy
 from noisyrec.report.labels import listed
 from noisyrec.report.published import beside_published
 from noisyrec.report.section import Section
@@ -21,7 +21,7 @@ METRICS = ("recall", "arp")
 SHARE, DISTANCES = 0.08, 5
 
 
-def section(study: Study, choices: Choices) -> Section:
+def section(study: DecidedStudy) -> Section:
     versions = study.provenance["versions"].items()
     libraries = ", ".join(f"{package} {' and '.join(found)}" for package, found in versions)
     return Section(
@@ -32,7 +32,7 @@ def section(study: Study, choices: Choices) -> Section:
     )
 
 
-def warnings(study: Study) -> Iterator[str]:
+def warnings(study: DecidedStudy) -> Iterator[str]:
     """Name the runs that lie farthest from their other seeds. The table has the rest."""
     rows = _outliers(study).data
     rows = rows.assign(pct=100 * (rows["value"] / rows["median"] - 1))
@@ -48,7 +48,7 @@ def warnings(study: Study) -> Iterator[str]:
         yield f"Some runs lie far from the median of their seeds: {listed(named)}."
 
 
-def _outliers(study: Study) -> ReportTable:
+def _outliers(study: DecidedStudy) -> ReportTable:
     rows = outlying_runs(study.table("per_seed"))
     return ReportTable(
         "outlying_runs",
@@ -62,7 +62,7 @@ def _outliers(study: Study) -> ReportTable:
     )
 
 
-def _hyperparameters(study: Study) -> ReportTable:
+def _hyperparameters(study: DecidedStudy) -> ReportTable:
     settings = study.table("hyperparameters")
     columns, note = {"value": Heading("Value")}, "They are the same at every ε"
     if (settings["set_by"] != "config").any():

@@ -8,12 +8,12 @@ import pandas as pd
 from noisyrec.analysis.metrics.accuracy import main_metric
 from noisyrec.analysis.results.cell import Cell, Place
 from noisyrec.analysis.results.group import ALL, BUCKETED, GAP, GROUP, Group
-from noisyrec.analysis.results.study import BY_EPSILON, SPLIT, Study, at, of
+from noisyrec.analysis.results.study import BY_EPSILON, SPLIT, at, of
 from noisyrec.analysis.statistics.comparisons import Figures
 from noisyrec.analysis.statistics.differences import Extremes, Interval, combined
 from noisyrec.analysis.statistics.jackknife import known_mean
 from noisyrec.data.groups import NA
-from noisyrec.report.choice import Choices
+from noisyrec.report.choice import DecidedStudy
 from noisyrec.report.group_plots import accuracy_by_group, group_shares
 from noisyrec.report.labels import MEASURES, gap_verdict, listed, people, with_ends
 from noisyrec.report.section import Exhibit, Section
@@ -22,7 +22,7 @@ from noisyrec.report.table import Heading, ReportTable, interval_columns, measur
 LEADS_NAMED = 5
 
 
-def section(study: Study, choices: Choices) -> Section:
+def section(study: DecidedStudy) -> Section:
     rows = study.without_dp
     rows = rows[((rows["group"] == ALL) | rows["attribute"].notna()) & (rows["across"] != GAP)]
     small = f"A small group has fewer than {study.config['report']['min_group_size']} users."
@@ -64,7 +64,7 @@ def section(study: Study, choices: Choices) -> Section:
     )
 
 
-def _by_model(study: Study, place: Place) -> dict[str, Figures]:
+def _by_model(study: DecidedStudy, place: Place) -> dict[str, Figures]:
     """Return each model's accuracy for every group, with the best model of all users first."""
     metric, found = main_metric(place[1]), {}
     ranked = of(at(study.without_dp, place), metric).sort_values(
@@ -83,7 +83,7 @@ def _by_model(study: Study, place: Place) -> dict[str, Figures]:
     return found
 
 
-def _winners(study: Study, rows: pd.DataFrame, place: Place) -> Iterator[dict[str, Any]]:
+def _winners(study: DecidedStudy, rows: pd.DataFrame, place: Place) -> Iterator[dict[str, Any]]:
     """Yield each group's best model. Where the best of all users ties for the lead, it is that."""
     figures = _by_model(study, place)
     overall = next(iter(figures))
@@ -101,7 +101,7 @@ def _winners(study: Study, rows: pd.DataFrame, place: Place) -> Iterator[dict[st
         )
 
 
-def _sentences(study: Study, winners: pd.DataFrame, place: Place) -> Iterator[str]:
+def _sentences(study: DecidedStudy, winners: pd.DataFrame, place: Place) -> Iterator[str]:
     winners, name, metric = at(winners, place), study.places[place], main_metric(place[1])
     model, comparisons = winners["best"].iloc[0], study.comparisons[place]
     figures = comparisons.mean(Cell(*place, model), metric)
@@ -135,7 +135,7 @@ def _sentences(study: Study, winners: pd.DataFrame, place: Place) -> Iterator[st
         yield f"On {name}, {model} has the highest {MEASURES[metric].label} over all users, {rest}."
 
 
-def _tests(study: Study) -> ReportTable:
+def _tests(study: DecidedStudy) -> ReportTable:
     tests = study.table("significance").query("test == 'kruskal-wallis' and reranker == 'none'")
     main = tests["metric"] == tests["protocol"].map(main_metric)
     tests = tests[main | (tests["metric"] == "delta_recall_pct")]

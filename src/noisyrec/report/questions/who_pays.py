@@ -10,12 +10,12 @@ import pandas as pd
 
 from noisyrec.analysis.results.cell import CELL, Cell
 from noisyrec.analysis.results.group import ALL, GROUP, HIGH, LOW, Group
-from noisyrec.analysis.results.study import BY_EPSILON, Study
+from noisyrec.analysis.results.study import BY_EPSILON
 from noisyrec.analysis.statistics.comparisons import Figures
 from noisyrec.analysis.statistics.differences import Extremes, Interval
 from noisyrec.data.groups import NA
 from noisyrec.report.canvas import COLOURS, Drawing, file_name, looks, view
-from noisyrec.report.choice import Choice, Choices
+from noisyrec.report.choice import Choice, DecidedStudy
 from noisyrec.report.curves import BANDS, against_epsilon
 from noisyrec.report.group_plots import rows_panel, short_label
 from noisyrec.report.labels import (
@@ -32,7 +32,7 @@ MEASURE = MEASURES["delta_mean_recall_pct"]
 GROUPS_SHOWN = 7
 
 
-def section(study: Study, choices: Choices) -> Section | None:
+def section(study: DecidedStudy) -> Section | None:
     if study.private.empty:
         return None
     small = f"A group of fewer than {study.config['report']['min_group_size']} users is small."
@@ -55,20 +55,20 @@ def section(study: Study, choices: Choices) -> Section | None:
         f"the fewest and the most interactions. {small} Small groups are not compared.",
         partial(_answer, study),
         exhibits=[
-            *(_bars(study, choices, choice) for choice in choices.values()),
-            _table(study, choices),
+            *(_bars(study, choice) for choice in study.choices.values()),
+            _table(study),
         ],
-        more=[*_figures(study, choices), with_sizes(everyone, study.private)],
+        more=[*_figures(study), with_sizes(everyone, study.private)],
         more_title="Each group at every ε, against the same model without DP",
         finding="Who pays",
     )
 
 
-def _by_dp(study: Study, setting: Cell) -> Figures:
+def _by_dp(study: DecidedStudy, setting: Cell) -> Figures:
     return study.comparisons[setting.place].recall_change_pct(setting, setting.baseline)
 
 
-def _kinds(study: Study, setting: Cell) -> list[tuple[str, Figures]]:
+def _kinds(study: DecidedStudy, setting: Cell) -> list[tuple[str, Figures]]:
     """Return each kind of group with its figures, starting with the kind that loses most."""
     kinds = study.comparisons[setting.place].by_kind(_by_dp(study, setting))
     return sorted(kinds, key=lambda kind: min(one.samples[0] for one in kind[1].values()))
@@ -79,7 +79,7 @@ def _fare(group: Group, change: Interval) -> str:
     return f"{people(group)} {verb} {with_ends(size, '.1f', '%')}"
 
 
-def _answer(study: Study, setting: Cell) -> Iterator[str]:
+def _answer(study: DecidedStudy, setting: Cell) -> Iterator[str]:
     if not setting.private:
         return
     kinds = _kinds(study, setting)
@@ -101,7 +101,7 @@ def _answer(study: Study, setting: Cell) -> Iterator[str]:
         yield "No two groups are large enough to compare."
 
 
-def _bars(study: Study, choices: Choices, choice: Choice) -> Drawing:
+def _bars(study: DecidedStudy, choice: Choice) -> Drawing:
     """Draw a panel for each setting that the decision can name. The page shows the chosen one."""
     place = f"_{file_name('-'.join(choice.place))}" if len(study.places) > 1 else ""
     caption = (
@@ -110,7 +110,7 @@ def _bars(study: Study, choices: Choices, choice: Choice) -> Drawing:
     )
     drawing = Drawing(f"cost_by_group{place}", caption)
     for setting in drawing.fitting(
-        one for one in choices.subjects if one.private and one.place == choice.place
+        one for one in study.subjects if one.private and one.place == choice.place
     ):
         rows = [(Group(ALL), _by_dp(study, setting)[Group(ALL)].interval, "#737373")]
         for (_, figures), colour in zip(_kinds(study, setting), cycle(COLOURS)):
@@ -128,11 +128,11 @@ def _bars(study: Study, choices: Choices, choice: Choice) -> Drawing:
     return drawing
 
 
-def _table(study: Study, choices: Choices) -> ReportTable:
+def _table(study: DecidedStudy) -> ReportTable:
     def rows() -> Iterator[dict[str, Any]]:
-        for setting in choices.subjects:
+        for setting in study.subjects:
             comparisons, by_dp = study.comparisons[setting.place], _by_dp(study, setting)
-            in_all = comparisons.recall_change_pct(setting, choices[setting.place].reference)
+            in_all = comparisons.recall_change_pct(setting, study.choices[setting.place].reference)
             for group, change in in_all.items():
                 yield (
                     setting._asdict()
@@ -156,9 +156,9 @@ def _table(study: Study, choices: Choices) -> ReportTable:
     )
 
 
-def _figures(study: Study, choices: Choices) -> Iterator[Drawing]:
+def _figures(study: DecidedStudy) -> Iterator[Drawing]:
     rows = study.private[study.private["metric"] == MEASURE.metric]
-    rows = choices.defaults_first(rows[~rows["small"] & (rows["member"] != NA)])
+    rows = study.defaults_first(rows[~rows["small"] & (rows["member"] != NA)])
     kinds = {"cost_by_taste": ("taste", rows[rows["group"].isin([LOW, HIGH])])}
     for name, own in rows.dropna(subset="member").groupby("attribute", sort=False):
         largest = own.groupby("group")["users"].max().nlargest(GROUPS_SHOWN).index
