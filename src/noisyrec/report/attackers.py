@@ -10,8 +10,7 @@ from noisyrec.analysis.results.group import ALL, HIGH, LOW, Group
 from noisyrec.analysis.results.study import INTERVAL, Study
 from noisyrec.analysis.statistics.differences import Interval
 from noisyrec.data.groups import NA
-from noisyrec.report.labels import with_ends
-from noisyrec.report.table import Heading
+from noisyrec.report.labels import Heading, with_ends
 
 AUC = "AUC is 0.5 for guessing, and 1 for an attacker who is always right."
 _GOALS = {

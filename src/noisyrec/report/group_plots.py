@@ -13,7 +13,7 @@ from noisyrec.analysis.results.group import ALL, BUCKETED, Group
 from noisyrec.analysis.results.study import INTERVAL, Study
 from noisyrec.data.groups import NA
 from noisyrec.report.canvas import Drawing, file_name, looks, offsets, view
-from noisyrec.report.labels import MEASURES
+from noisyrec.report.labels import METRICS
 
 GROUPS_SHOWN, LABEL_LENGTH = 12, 18
 NAMES = {"user-folds": "demographics2_user_folds", "item-folds": "demographics3_item_folds"}
@@ -44,12 +44,12 @@ def group_shares(study: Study) -> Drawing:
 def accuracy_by_group(study: Study) -> Iterator[Drawing]:
     models = looks(study.models)
     for protocol, rows in study.without_dp.groupby("protocol", sort=False):
-        measure = MEASURES[main_metric(protocol)]
-        rows = rows[rows["metric"] == measure.metric]
+        metric = main_metric(protocol)
+        rows = rows[rows["metric"] == metric]
         drawing = Drawing(
             NAMES.get(protocol, f"demographics_{file_name(protocol)}"),
-            f"{measure.label} without DP under {protocol}, for up to {GROUPS_SHOWN} groups, with "
-            "95% intervals, cut at the frame. A star marks a small group.",
+            f"{METRICS[metric].label} without DP under {protocol}, for up to {GROUPS_SHOWN} "
+            "groups, with 95% intervals, cut at the frame. A star marks a small group.",
         )
         cases = rows.dropna(subset="member").groupby(["dataset", "attribute"], sort=False)
         for (dataset, attribute), members in drawing.fitting(cases):
@@ -77,7 +77,7 @@ def accuracy_by_group(study: Study) -> Iterator[Drawing]:
             axes.axhline(1.5, color="0.6", linewidth=0.8)
             figures = own.loc[own["group"].isin(order), INTERVAL].to_numpy(float)
             _, most = view(*np.vstack([figures, (0, 0, 0)]).T)
-            axes.set(xlabel=measure.label, xlim=(0, most))
+            axes.set(xlabel=METRICS[metric].label, xlim=(0, most))
         yield drawing
 
 

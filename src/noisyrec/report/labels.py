@@ -1,8 +1,8 @@
 """How metrics, groups and figures are written for a reader, who is shown no code name."""
 
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+import re
+from typing import NamedTuple
 
 from noisyrec.analysis.metrics.lengths import UNCUT
 from noisyrec.analysis.results.group import ALL, BUCKETED, HIGH, LOW, Group
@@ -11,50 +11,43 @@ from noisyrec.analysis.statistics.differences import Interval
 from noisyrec.data.groups import NA
 
 
-@dataclass(frozen=True)
-class Measure:
-    metric: str
+class Heading(NamedTuple):
+    """What a column is called, and how its figures are written."""
+
     label: str
-    style: str = ".4f"
-    group: str = ALL
-
-    @property
-    def key(self) -> str:
-        return self.metric if self.group == ALL else f"{self.metric}_{self.group}"
+    # A format spec, or the name of a column that holds one for each row.
+    style: str = ""
 
 
-MEASURES = {
-    measure.key: measure
-    for measure in (
-        Measure("recall", "Recall"),
-        Measure("arp", "ARP"),
-        Measure("poplift", "PopLift"),
-        Measure("impacted_pct", "Impacted (%)", ".2f"),
-        Measure("jaccard", "Jaccard"),
-        Measure("delta_recall_pct", "ΔRecall (%)", ".2f"),
-        Measure("delta_arp_pct", "ΔARP (%)", ".2f"),
-        Measure("delta_poplift_pct", "ΔPopLift (%)", ".2f"),
-        Measure("poplift", "PopLift, niche", group=LOW),
-        Measure("poplift", "PopLift, mainstream", group=HIGH),
-        Measure("gap", "Gap"),
-        Measure("delta_mean_recall_pct", "Change of mean recall (%)", ".1f"),
-        Measure("mean_poplift", "Mean PopLift", ".2f"),
-        Measure("delta_mean_poplift", "Change of mean PopLift", ".2f"),
-        Measure("mean_gap", "Mean gap", ".2f"),
-        Measure("delta_mean_gap", "Change of mean gap", ".2f"),
-        Measure("mrr", "MRR"),
-        Measure("mrr_1r", "MRR per item (1R)"),
-        Measure("ndcg", "nDCG"),
-        Measure("map", "MAP"),
-        Measure("hit_rate", "Hit rate"),
-        Measure("coverage", "Coverage"),
-        Measure("gini", "Gini"),
-        Measure("exposure_head", "Head"),
-        Measure("exposure_mid", "Mid"),
-        Measure("exposure_tail", "Tail"),
-        Measure("recall_new", "Recall of new items"),
-        Measure("recall_tail", "Recall of tail items"),
-    )
+METRICS = {
+    "recall": Heading("Recall", ".4f"),
+    "arp": Heading("ARP", ".4f"),
+    "poplift": Heading("PopLift", ".4f"),
+    "impacted_pct": Heading("Impacted (%)", ".2f"),
+    "jaccard": Heading("Jaccard", ".4f"),
+    "delta_recall_pct": Heading("ΔRecall (%)", ".2f"),
+    "delta_arp_pct": Heading("ΔARP (%)", ".2f"),
+    "delta_poplift_pct": Heading("ΔPopLift (%)", ".2f"),
+    f"poplift_{LOW}": Heading("PopLift, niche", ".4f"),
+    f"poplift_{HIGH}": Heading("PopLift, mainstream", ".4f"),
+    "gap": Heading("Gap", ".4f"),
+    "delta_mean_recall_pct": Heading("Change of mean recall (%)", ".1f"),
+    "mean_poplift": Heading("Mean PopLift", ".2f"),
+    "delta_mean_poplift": Heading("Change of mean PopLift", ".2f"),
+    "mean_gap": Heading("Mean gap", ".2f"),
+    "delta_mean_gap": Heading("Change of mean gap", ".2f"),
+    "mrr": Heading("MRR", ".4f"),
+    "mrr_1r": Heading("MRR per item (1R)", ".4f"),
+    "ndcg": Heading("nDCG", ".4f"),
+    "map": Heading("MAP", ".4f"),
+    "hit_rate": Heading("Hit rate", ".4f"),
+    "coverage": Heading("Coverage", ".4f"),
+    "gini": Heading("Gini", ".4f"),
+    "exposure_head": Heading("Head", ".4f"),
+    "exposure_mid": Heading("Mid", ".4f"),
+    "exposure_tail": Heading("Tail", ".4f"),
+    "recall_new": Heading("Recall of new items", ".4f"),
+    "recall_tail": Heading("Recall of tail items", ".4f"),
 }
 _NAMED_WITH_LENGTH = ("recall", "ndcg", "map")
 _GROUPS = {
@@ -69,38 +62,31 @@ _GROUPS = {
 }
 
 
-def measure(key: str, display: Callable[[str], str] = str) -> Measure:
-    """Return how a metric is written. A user's own goes by its name, as `display` gives it."""
-    if key in MEASURES:
-        return MEASURES[key] if display(key) == key else replace(MEASURES[key], label=display(key))
-    plain, _, k = key.partition("@")
-    if k:
-        own = measure(plain, display)
-        return replace(own, metric=f"{own.metric}@{k}", label=_at_length(own.label, k))
-    name = key.removeprefix("delta_mean_")
-    label = display(key) if name == key else f"Change of {measure(name, display).label}"
-    return Measure(key, label, ".4g")
-
-
 def metric_label(study: Study, key: str) -> str:
     """Return a metric's label, with the length of its lists where a reader would ask for it."""
-    label = measure(key, study.display).label
-    several = len(study.lengths) > 1 and "@" not in key and key not in UNCUT
-    return _at_length(label, study.lengths[0]) if several or key in _NAMED_WITH_LENGTH else label
+    name, _, k = key.partition("@")
+    label = _plain_label(study, name)
+    if name in _NAMED_WITH_LENGTH or (len(study.lengths) > 1 and name not in UNCUT):
+        # The length stands before a unit or a group.
+        return re.sub(r"(?= \(%|, |$)", f"@{k or study.lengths[0]}", label, count=1)
+    return label
+
+
+def _plain_label(study: Study, name: str) -> str:
+    """Return a metric's display name, or else its label. A user's own goes by its name."""
+    if name in METRICS:
+        return METRICS[name].label if study.display(name) == name else study.display(name)
+    changed = name.removeprefix("delta_mean_")
+    return study.display(name) if changed == name else f"Change of {_plain_label(study, changed)}"
 
 
 def metric_style(study: Study, key: str) -> str:
     """Return a metric's format. A user's own gets the decimals that give its mean four digits."""
     plain = key.partition("@")[0]
-    if plain in MEASURES:
-        return MEASURES[plain].style
+    if plain in METRICS:
+        return METRICS[plain].style
     largest = of(study.summary, plain.removeprefix("delta_mean_"))["value"].abs().max()
     return f".{max(0, 3 - math.floor(math.log10(largest))) if largest > 0 else 0}f"
-
-
-def _at_length(label: str, k: int | str) -> str:
-    words, bracket, unit = label.partition(" (%")
-    return f"{words}@{k}{bracket}{unit}"
 
 
 def group_label(group: Group) -> str:

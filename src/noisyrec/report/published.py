@@ -9,25 +9,25 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from noisyrec.analysis.results.group import ALL, HIGH, LOW
-from noisyrec.analysis.results.study import SPLIT, Study
-from noisyrec.report.labels import MEASURES
+from noisyrec.analysis.results.group import HIGH, LOW
+from noisyrec.analysis.results.study import BY_MODEL, Study
+from noisyrec.report.labels import METRICS, Heading
 from noisyrec.report.questions.affected import floor_rows
-from noisyrec.report.table import Heading, ReportTable
+from noisyrec.report.table import ReportTable, of_all_users
 
 _FILE = Path(__file__).parent / "published_data" / "muellner2024.csv"
-_POPLIFT_OF = {"poplift_low": LOW, "poplift_high": HIGH}
 
 
 def beside_published(study: Study) -> ReportTable:
     """Set the study's figures beside the paper's. Under other rules the table has no rows."""
-    measures = pd.DataFrame(MEASURES.values())
-    by_taste = measures["group"].isin([LOW, HIGH])
-    measures["measure"] = measures["label"].mask(by_taste, "PopLift " + measures["group"])
-    ours = study.plain.rename(
+    measures = pd.DataFrame(METRICS.values()).assign(metric=list(METRICS))
+    measures["measure"] = measures["label"].replace(
+        {METRICS[f"poplift_{taste}"].label: f"PopLift {taste}" for taste in (LOW, HIGH)}
+    )
+    ours = of_all_users(study.plain).rename(
         columns={"value": "ours", "ci_low": "ours_ci_low", "ci_high": "ours_ci_high"}
     )
-    floor = floor_rows(study)[[*SPLIT, "model", "group", "metric", "value"]]
+    floor = floor_rows(study)[[*BY_MODEL, "group", "metric", "value"]]
     both = (
         ours[["dataset", "model"]]
         .drop_duplicates()
@@ -58,9 +58,5 @@ def _published() -> pd.DataFrame:
     figures = pd.read_csv(_FILE).melt(
         ["dataset", "model", "epsilon"], var_name="metric", value_name="published"
     )
-    return figures.dropna().assign(
-        protocol="holdout",
-        mechanism=lambda rows: np.where(np.isinf(rows["epsilon"]), "none", "one-bit"),
-        group=lambda rows: rows["metric"].map(_POPLIFT_OF).fillna(ALL),
-        metric=lambda rows: rows["metric"].replace(dict.fromkeys(_POPLIFT_OF, "poplift")),
-    )
+    mechanism = np.where(np.isinf(figures["epsilon"]), "none", "one-bit")
+    return figures.assign(protocol="holdout", mechanism=mechanism).dropna()

@@ -9,13 +9,15 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from noisyrec.analysis.results.group import GROUP, Group
-from noisyrec.analysis.results.study import NAMED
+from noisyrec.analysis.results.group import ALL, GROUP, HIGH, LOW, Group
+from noisyrec.analysis.results.study import BY_EPSILON, NAMED, SPLIT, Study
 from noisyrec.analysis.statistics.differences import Interval
 from noisyrec.report.labels import (
+    Heading,
     epsilon_label,
     group_label,
-    measure,
+    metric_label,
+    metric_style,
     opening,
     privacy_label,
 )
@@ -33,13 +35,8 @@ _MERGED = {"epsilon": "mechanism", "reranker_weight": "reranker"}
 MAX_MODELS_ACROSS = 3
 BLANK = "\N{EN DASH}"
 ENDS = ("ci_low", "ci_high")
-
-
-@dataclass(frozen=True)
-class Heading:
-    label: str
-    # A format spec, or the name of a column that holds one for each row.
-    style: str = ""
+# What can stand beside a figure: its interval, its test, and whether that marks it.
+_BESIDE = (*ENDS, "p_value", "holds")
 
 
 @dataclass(frozen=True)
@@ -49,15 +46,13 @@ class ReportTable:
     name: str
     title: str
     note: str
-    # One row per combination of keys. A column may have its interval in `<name>_ci_low` and
-    # `<name>_ci_high`, a test in `<name>_p_value`, and whether to mark it in `<name>_holds`.
+    # One row per combination of keys. Beside a column may stand `<name>_ci_low` and so on.
     data: pd.DataFrame
     keys: Sequence[str]
     columns: Mapping[str, Heading]
     models_across: bool = False
     # For a key or a column, what the reader is shown in place of the CSV file's values.
     shown: Mapping[str, Any] = field(default_factory=dict)
-
     # Further columns of the CSV file.
     also_stored: Sequence[str] = ()
     # On the page and in print, however long it is.
@@ -72,46 +67,53 @@ class ReportTable:
         return f"{self.title}. {self.note}".strip()
 
     def unrounded(self) -> pd.DataFrame:
-        ends = [f"{name}_{end}" for name in self.columns for end in (*ENDS, "p_value", "holds")]
-        names = [
-            *self.keys,
-            *self.also_stored,
-            *self.columns,
-            *filter(self.data.__contains__, ends),
-        ]
-        return self.data[list(dict.fromkeys(names))]
+        """Return the columns of the CSV file."""
+        beside = self.data.filter([f"{name}_{one}" for name in self.columns for one in _BESIDE])
+        return self.data[[*dict.fromkeys([*self.keys, *self.also_stored, *self.columns, *beside])]]
 
 
 def interval_columns(name: str, figure: Interval) -> dict[str, float]:
     return dict(zip((name, *(f"{name}_{end}" for end in ENDS)), figure, strict=True))
 
 
-def measure_table(
+def metric_table(
+    study: Study,
     name: str,
     title: str,
-    note: str,
-    summary: pd.DataFrame,
-    wanted: Sequence[str],
-    keys: Sequence[str],
-    models_across: bool = False,
+    rows: pd.DataFrame,
+    metrics: Sequence[str],
+    keys: Sequence[str] = BY_EPSILON,
+    note: str = "",
 ) -> ReportTable:
-    """Make a table with a column for each wanted measure. The key `group` adds every group."""
-    measures = {key: measure(key) for key in wanted}
-    distinct = [*keys, *GROUP[1:]] if "group" in keys else list(keys)
-    data = summary[distinct].drop_duplicates()
-    for key, one in measures.items():
-        found = summary[summary["metric"] == one.metric]
-        if "group" not in keys:
-            found = found[found["group"] == one.group]
-        renamed = {"value": key} | {end: f"{key}_{end}" for end in ENDS}
-        data = data.merge(found[[*distinct, *renamed]].rename(columns=renamed), how="left")
-    columns = {key: Heading(one.label, one.style) for key, one in measures.items()}
-    return ReportTable(name, title, note, data, keys, columns, models_across)
+    """Turn rows like the summary's into a table with a column for each of the `metrics`.
+
+    It is about all users, unless `group` is among the keys.
+    """
+    by_group = "group" in keys
+    rows, distinct = (rows, [*keys, *GROUP[1:]]) if by_group else (of_all_users(rows), list(keys))
+    rows = rows.set_axis(rows.groupby(distinct, sort=False, dropna=False).ngroup())
+
+    def columns_of(metric: str) -> pd.DataFrame:
+        names = {"value": metric} | {one: f"{metric}_{one}" for one in _BESIDE if one in rows}
+        return rows.loc[rows["metric"] == metric, list(names)].rename(columns=names)
+
+    data = rows.loc[~rows.index.duplicated(), distinct].join([*map(columns_of, metrics)])
+    columns = {key: Heading(metric_label(study, key), metric_style(study, key)) for key in metrics}
+    note = f"{note} {study.basis}{study.caveat * ('mechanism' in keys)}".strip()
+    table = ReportTable(name, title, note, data, keys, columns)
+    return with_sizes(table, rows) if by_group else table
+
+
+def of_all_users(rows: pd.DataFrame) -> pd.DataFrame:
+    """Keep the figures of all users, and each taste's PopLift as a metric such as poplift_U_low."""
+    by_taste = (rows["metric"] == "poplift") & rows["group"].isin([LOW, HIGH])
+    named = rows.assign(metric=rows["metric"].mask(by_taste, "poplift_" + rows["group"]))
+    return named[by_taste | (rows["group"] == ALL)]
 
 
 def with_sizes(table: ReportTable, summary: pd.DataFrame) -> ReportTable:
     """Add each group's number of users to a table, and a note on the small groups."""
-    keys = ["dataset", "protocol", *GROUP]
+    keys = [*SPLIT, *GROUP]
     sizes = summary[[*keys, "users", "small"]].drop_duplicates(keys)
     data = table.data.merge(sizes.assign(small=sizes["small"].map({True: "small", False: ""})))
     note = {"small": Heading("Note")} if sizes["small"].any() else {}

@@ -20,8 +20,9 @@ from noisyrec.privacy.guarantees.guarantee import Guarantee
 from noisyrec.privacy.guarantees.kinds import from_row
 
 SPLIT = ["dataset", "protocol"]
+BY_MODEL = [*SPLIT, "model"]
 # A line of a figure: a model under a mechanism, across the epsilons.
-SERIES = [*SPLIT, "model", "mechanism"]
+SERIES = [*BY_MODEL, "mechanism"]
 BY_EPSILON = [*SERIES, "epsilon"]
 # The keys that can have a display name.
 NAMED = ["dataset", "model", "mechanism", "reranker"]

@@ -7,13 +7,13 @@ from functools import partial
 from noisyrec.analysis.metrics.accuracy import main_metric
 from noisyrec.analysis.results.cell import Cell, cells_of
 from noisyrec.analysis.results.group import ALL, Group
-from noisyrec.analysis.results.study import BY_EPSILON, SERIES, SPLIT, at, of
+from noisyrec.analysis.results.study import BY_EPSILON, BY_MODEL, SERIES, at, of
 from noisyrec.report.choice import DecidedStudy
 from noisyrec.report.curves import by_model
-from noisyrec.report.labels import MEASURES, verdict, with_ends
+from noisyrec.report.labels import METRICS, Heading, verdict, with_ends
 from noisyrec.report.questions import studied
 from noisyrec.report.section import Section
-from noisyrec.report.table import Heading, ReportTable, measure_table
+from noisyrec.report.table import ReportTable, metric_table
 
 POPULARITY_TERMS = (
     "ARP is the average popularity of the items in a list, and PopLift how far it lies above that "
@@ -23,20 +23,21 @@ _SMALLER = " Under central DP, MultVAE is a smaller network, so its change inclu
 
 
 def section(study: DecidedStudy) -> Section:
-    without_dp = measure_table(
+    without_dp = metric_table(
+        study,
         "table3_without_dp",
         "Accuracy and popularity bias without DP",
-        f"{POPULARITY_TERMS} {study.basis}",
         study.without_dp,
         ["recall", "arp", "poplift"],
-        [*SPLIT, "model"],
+        BY_MODEL,
+        POPULARITY_TERMS,
     )
+    # Where repeats count, easy ones can hide a loss on the items that are new to a user.
+    of_new_items = ["recall_new"] if (study.summary["metric"] == "recall_new").any() else []
     if study.private.empty:
-        used = list(dict.fromkeys(main_metric(protocol) for _, protocol in study.places))
-        used += _of_new_items(study)
-        table = measure_table(
-            "accuracy", "Accuracy", study.basis, study.without_dp, used, [*SPLIT, "model"]
-        )
+        main = dict.fromkeys(main_metric(protocol) for _, protocol in study.places)
+        shown = [*main, *of_new_items]
+        table = metric_table(study, "accuracy", "Accuracy", study.without_dp, shown, BY_MODEL)
         return Section(
             "accuracy",
             "How accurate is each model?",
@@ -46,8 +47,7 @@ def section(study: DecidedStudy) -> Section:
             more=[without_dp],
             finding="Accuracy",
         )
-    rows, shown = study.with_baselines(study.private), ["recall", "delta_mean_recall_pct"]
-    shown += _of_new_items(study)
+    shown = ["recall", "delta_mean_recall_pct", *of_new_items]
     title = "Recall, and its change from the same model without DP"
     smaller = any(
         one.model == "MultVAE" and given.budget for one, given in study.guarantees.items()
@@ -63,10 +63,8 @@ def section(study: DecidedStudy) -> Section:
         partial(_answer, study),
         sentences=[] if study.has_proof else [*leaders(study), *_courses(study)],
         exhibits=[
-            by_model(study, "recall", f"{title}.", rows, shown),
-            measure_table(
-                "recall", title, study.basis + study.caveat, study.plain, shown, BY_EPSILON
-            ),
+            by_model(study, "recall", f"{title}.", study.with_baselines(study.private), shown),
+            metric_table(study, "recall", title, study.plain, shown),
         ],
         more=[
             by_model(study, "figure1_recall", mean_change, study.private, ["delta_recall_pct"]),
@@ -75,11 +73,6 @@ def section(study: DecidedStudy) -> Section:
         ],
         finding="Accuracy",
     )
-
-
-def _of_new_items(study: DecidedStudy) -> list[str]:
-    """Return the recall of new items where repeats count, since easy repeats can hide its loss."""
-    return ["recall_new"] if (study.summary["metric"] == "recall_new").any() else []
 
 
 def _answer(study: DecidedStudy, setting: Cell) -> Iterator[str]:
@@ -97,7 +90,7 @@ def leaders(study: DecidedStudy) -> Iterator[str]:
         metric = main_metric(place[1])
         rows = of(at(study.without_dp, place), metric)
         best, *others = cells_of(rows.sort_values("value", ascending=False, kind="stable"))
-        label, figure = MEASURES[metric].label, with_ends(study.figure(best, metric), ".4f")
+        label, figure = METRICS[metric].label, with_ends(study.figure(best, metric), ".4f")
         model = study.display(best.model) + " without DP" * (not study.private.empty)
         if not others:
             yield f"On {name}, the {label} of {model} is {figure}."
@@ -122,15 +115,15 @@ def _courses(study: DecidedStudy) -> Iterator[str]:
 
 
 def _changes(study: DecidedStudy) -> ReportTable:
-    table = measure_table(
+    table = metric_table(
+        study,
         "figure_data",
         "Relative changes from the run without DP",
-        "Δ is over the users whose list changes; the change of the mean is over all users. p is "
-        f"the larger of Wilcoxon's over users and Student's over seeds, Holm-corrected; it takes "
-        f"two seeds. {study.basis}{study.caveat}",
         study.private,
         ["delta_recall_pct", "delta_mean_recall_pct", "delta_arp_pct", "delta_poplift_pct"],
-        BY_EPSILON,
+        note="Δ is over the users whose list changes; the change of the mean is over all users. p "
+        "is the larger of Wilcoxon's over users and Student's over seeds, Holm-corrected; it takes "
+        "two seeds.",
     )
     tests = study.table("significance").query(
         "test == 'wilcoxon' and metric == 'recall' and reranker == 'none'"

@@ -1,6 +1,7 @@
 """How many users are affected?"""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import pandas as pd
@@ -11,7 +12,7 @@ from noisyrec.report.choice import DecidedStudy
 from noisyrec.report.curves import by_model
 from noisyrec.report.labels import with_ends
 from noisyrec.report.section import Section
-from noisyrec.report.table import measure_table
+from noisyrec.report.table import metric_table
 
 MEASURES = ["impacted_pct", "jaccard"]
 
@@ -25,6 +26,9 @@ def section(study: DecidedStudy) -> Section | None:
         meaning = "No DP stands for what retraining alone does: one seed against another."
     title = "Users whose list differs from that without DP, and their mean Jaccard distance"
     starts = study.private[SERIES].drop_duplicates().merge(floor.drop(columns="mechanism"))
+    drawn = pd.concat([starts, study.private])
+    rows = study.plain[BY_EPSILON].drop_duplicates().merge(pd.concat([floor, study.private]))
+    table = metric_table(study, "table4_impacted_users", title, rows, MEASURES, note=meaning)
     return Section(
         "affected",
         "How many users are affected?",
@@ -32,22 +36,8 @@ def section(study: DecidedStudy) -> Section | None:
         "by how much, from 0 for the same items to 1 for none in common.",
         partial(_answer, study),
         exhibits=[
-            by_model(
-                study,
-                "impacted_users",
-                f"{title}. {meaning}",
-                pd.concat([starts, study.private]),
-                MEASURES,
-            ),
-            measure_table(
-                "table4_impacted_users",
-                title,
-                f"{meaning} {study.basis}{study.caveat}",
-                study.plain[BY_EPSILON].drop_duplicates().merge(pd.concat([floor, study.private])),
-                MEASURES,
-                BY_EPSILON,
-                models_across=True,
-            ),
+            by_model(study, "impacted_users", f"{title}. {meaning}", drawn, MEASURES),
+            replace(table, models_across=True),
         ],
         finding="Users affected",
     )

@@ -16,6 +16,7 @@ from noisyrec.report.attackers import AUC, Attacker, by_attacker, group_in, succ
 from noisyrec.report.canvas import COLOURS, MARKERS, RULE, Drawing, view
 from noisyrec.report.choice import DecidedStudy
 from noisyrec.report.labels import (
+    Heading,
     epsilon_label,
     group_label,
     opening,
@@ -24,7 +25,7 @@ from noisyrec.report.labels import (
     with_ends,
 )
 from noisyrec.report.section import Section
-from noisyrec.report.table import ENDS, Heading, ReportTable
+from noisyrec.report.table import ENDS, ReportTable
 
 
 def section(study: DecidedStudy) -> Section | None:

@@ -5,8 +5,9 @@ from collections.abc import Iterator
 from noisyrec.analysis.results.study import SPLIT
 from noisyrec.data.splits.row_counts import ACCOUNT
 from noisyrec.report.choice import DecidedStudy
+from noisyrec.report.labels import Heading
 from noisyrec.report.section import Section
-from noisyrec.report.table import Heading, ReportTable
+from noisyrec.report.table import ReportTable
 
 
 def section(study: DecidedStudy) -> Section:

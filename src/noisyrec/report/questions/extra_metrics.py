@@ -1,16 +1,15 @@
 """What do the metrics and the lengths of list that the study's config adds show?"""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from functools import partial
 
 from noisyrec.analysis.metrics.lengths import at_each_length
 from noisyrec.analysis.results.cell import CELL, Cell
 from noisyrec.report.choice import DecidedStudy
 from noisyrec.report.curves import by_model
-from noisyrec.report.labels import metric_label, metric_style, verdict, with_ends
+from noisyrec.report.labels import metric_label, verdict, with_ends
 from noisyrec.report.section import Exhibit, Section
-from noisyrec.report.table import Heading, ReportTable, measure_table, with_sizes
+from noisyrec.report.table import ReportTable, metric_table
 
 _BY_LENGTH = {
     "accuracy": ("Accuracy", ["recall", "ndcg", "map", "delta_mean_recall_pct"]),
@@ -23,11 +22,10 @@ def section(study: DecidedStudy) -> Section | None:
     if names := study.config.get("metrics"):
         title, measures = "The study's extra metrics", [*names, *(f"delta_mean_{n}" for n in names)]
         rows = study.with_baselines(study.private)
-        by_group = _table(study, "extra_metrics_by_group", f"{title}, by group", measures, "group")
         exhibits += [
             by_model(study, "extra_metrics", f"{title}.", rows, names),
             _table(study, "extra_metrics", title, measures),
-            with_sizes(by_group, study.summary),
+            _table(study, "extra_metrics_by_group", f"{title}, by group", measures, "group"),
         ]
     for name, (title, measures) in _BY_LENGTH.items() if study.lengths[1:] else ():
         exhibits.append(_table(study, f"{name}_by_length", f"{title} at each length", measures))
@@ -40,17 +38,11 @@ def _table(
     study: DecidedStudy, name: str, title: str, metrics: Sequence[str], *by: str
 ) -> ReportTable:
     """Return a table with a column for each metric that was measured, at each length."""
-    measured, note = set(study.summary["metric"]), study.basis + study.caveat
+    measured, note = set(study.summary["metric"].unique()), ""
     wanted = [key for key in at_each_length(metrics, study.lengths) if key in measured]
     if any(key.startswith("delta") for key in wanted):
-        note = f"A change is from the same model's plain list without DP. {note}"
-    table = measure_table(name, title, note, study.summary, wanted, [*CELL, *by])
-    return replace(table, columns=headings(study, wanted))
-
-
-def headings(study: DecidedStudy, metrics: Sequence[str]) -> dict[str, Heading]:
-    """Head each metric's column with its display name, and with its length of list."""
-    return {key: Heading(metric_label(study, key), metric_style(study, key)) for key in metrics}
+        note = "A change is from the same model's plain list without DP."
+    return metric_table(study, name, title, study.summary, wanted, [*CELL, *by], note)
 
 
 def _answer(study: DecidedStudy, setting: Cell) -> Iterator[str]:

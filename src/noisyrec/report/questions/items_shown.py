@@ -10,9 +10,9 @@ from noisyrec.analysis.results.cell import CELL, Cell, rows_of
 from noisyrec.analysis.results.study import BY_EPSILON
 from noisyrec.data.groups import NA
 from noisyrec.report.choice import DecidedStudy
-from noisyrec.report.labels import with_ends
+from noisyrec.report.labels import Heading, with_ends
 from noisyrec.report.section import Section
-from noisyrec.report.table import Heading, ReportTable, measure_table
+from noisyrec.report.table import ReportTable, metric_table
 
 PROVIDERS_SHOWN = 8
 SIZES = ("large", "medium", "small")
@@ -25,15 +25,14 @@ _SHARES = {
 
 
 def section(study: DecidedStudy) -> Section:
-    catalogue = measure_table(
+    catalogue = metric_table(
+        study,
         "catalogue",
         "How exposure spreads over the catalogue",
-        "The share of items that anyone is shown, the Gini index of exposure, and the share of "
-        "exposure of the items that hold 20% (head), 60% (mid) and 20% (tail) of the rows. "
-        f"{study.basis}{study.caveat}",
         study.plain,
         ["coverage", "gini", "exposure_head", "exposure_mid", "exposure_tail", "recall_tail"],
-        BY_EPSILON,
+        note="The share of items that anyone is shown, the Gini index of exposure, and the share "
+        "of exposure of the items that hold 20% (head), 60% (mid) and 20% (tail) of the rows.",
     )
     by_size = pd.DataFrame(columns=[*CELL, "size"])
     if len(providers := study.table("providers")):

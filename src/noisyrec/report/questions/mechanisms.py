@@ -8,26 +8,24 @@ import pandas as pd
 from noisyrec.analysis.metrics.accuracy import main_metric
 from noisyrec.analysis.metrics.lengths import at_each_length
 from noisyrec.analysis.results.cell import CELL, Cell, cells_of
-from noisyrec.analysis.results.group import ALL, GAP, GROUP
-from noisyrec.analysis.results.study import BY_EPSILON, SPLIT
+from noisyrec.analysis.results.group import ALL, GAP
+from noisyrec.analysis.results.study import BY_EPSILON, BY_MODEL
 from noisyrec.analysis.statistics.contrasts import LEVEL
 from noisyrec.report.canvas import Drawing, looks
 from noisyrec.report.choice import DecidedStudy
 from noisyrec.report.curves import BANDS, against_epsilon
 from noisyrec.report.labels import epsilon_label, listed, metric_label
-from noisyrec.report.questions.extra_metrics import headings
 from noisyrec.report.section import Section
-from noisyrec.report.table import ENDS, ReportTable, measure_table, with_sizes
+from noisyrec.report.table import ReportTable, metric_table
 
 PAIRS_NAMED = 6
-_MODEL = [*SPLIT, "model"]
 _TEST = f"at p < {LEVEL:g}, paired by user and seed and corrected for all of the study's contrasts"
 
 
 def section(study: DecidedStudy) -> Section | None:
     measured = pd.DataFrame(study.shippable, columns=CELL).astype(study.private.dtypes[CELL])
     rows = study.private.merge(measured)
-    rows = rows[rows.groupby(_MODEL)["mechanism"].transform("nunique") > 1]
+    rows = rows[rows.groupby(BY_MODEL)["mechanism"].transform("nunique") > 1]
     if rows.empty:
         return None
     pairs = study.table("contrasts").query("reranker == 'none'")
@@ -36,18 +34,18 @@ def section(study: DecidedStudy) -> Section | None:
     accuracy = [*main, *filter({*rows["metric"]}.__contains__, ["recall_new", "ndcg"])]
     metrics = at_each_length(accuracy, study.lengths)
     metrics += ["mean_poplift", "mean_gap", *study.config.get("metrics", ())]
-    of_all = pairs[pairs["group"] == ALL]
+    drawn, of_all = [*main, "mean_poplift"], pairs[pairs["group"] == ALL]
     return Section(
         "mechanisms",
         "How do the mechanisms compare?",
         f"Each two are compared with one model, at one ε. A difference holds {_TEST}."
         + study.caveat,
         sentences=[*_sentences(study, of_all), *_unsteady_choices(study, rows)],
-        exhibits=[_overlay(study, rows, [*main, "mean_poplift"])],
+        exhibits=[_overlay(study, rows, drawn)],
         more=[
             _side_by_side(study, rows, of_all, metrics),
             _differences(study, of_all, metrics),
-            _by_group(study, pairs[pairs["across"] != GAP], [*main, "mean_poplift"]),
+            _differences(study, pairs[pairs["across"] != GAP], drawn, by_group=True),
         ],
         more_title="The differences, and which of them hold",
         finding="Mechanisms",
@@ -70,65 +68,45 @@ def _side_by_side(
     study: DecidedStudy, rows: pd.DataFrame, pairs: pd.DataFrame, metrics: Sequence[str]
 ) -> ReportTable:
     """Return the table that a paper prints: each mechanism's figures, tested against the first."""
-    points = [*_MODEL, "epsilon"]
+    points = [*BY_MODEL, "epsilon"]
     rows = pairs[points].drop_duplicates().merge(rows)
-    note = f"A star marks a difference from the first mechanism at that ε which holds {_TEST}. "
-    both = rows[_MODEL].drop_duplicates().merge(pd.concat([study.without_dp, rows]))
-    table = measure_table(
-        "mechanisms", "The mechanisms side by side", note + _basis(study), both, metrics, BY_EPSILON
-    )
     firsts = rows.drop_duplicates(points)[BY_EPSILON].rename(columns={"mechanism": "other"})
-    tests = _wide(pairs.merge(firsts), metrics, BY_EPSILON, ["holds", "p_value"])
-    data = table.data.merge(tests, how="left")
-    marks = {name: data[name].eq(True) for name in tests if name.endswith("_holds")}
-    return replace(table, data=data.assign(**marks), columns=headings(study, metrics))
+    tests = pairs.merge(firsts)[[*BY_EPSILON, "group", "metric", "holds", "p_value"]]
+    rows = rows[BY_MODEL].drop_duplicates().merge(pd.concat([study.without_dp, rows]))
+    rows = rows.merge(tests, how="left").fillna({"holds": False})
+    note = f"A star marks a difference from the first mechanism at that ε which holds {_TEST}."
+    title = "The mechanisms side by side"
+    return metric_table(study, "mechanisms", title, rows, metrics, note=note + _untested(study))
 
 
 def _differences(
-    study: DecidedStudy, pairs: pd.DataFrame, metrics: Sequence[str], by: Sequence[str] = ()
+    study: DecidedStudy, pairs: pd.DataFrame, metrics: Sequence[str], by_group: bool = False
 ) -> ReportTable:
-    keys = [*BY_EPSILON, "other"]
-    data = _wide(pairs, metrics, [*keys, *by], ["difference", *ENDS, "holds", "p_value"])
-    return ReportTable(
-        "contrasts",
-        "Differences between mechanisms",
+    table = metric_table(
+        study,
+        "contrasts" + "_by_group" * by_group,
+        "Differences between mechanisms" + ", by group" * by_group,
+        pairs.rename(columns={"difference": "value"}),
+        metrics,
+        [*BY_EPSILON, "other"] + ["group"] * by_group,
         "Each is the mechanism's figure minus that of the one that it is set against. A star marks "
-        f"a difference that holds {_TEST}; the intervals are not corrected. {_basis(study)}",
-        data,
-        [*keys, *by[:1]],
-        headings(study, metrics),
-        shown={"other": [f"against {study.display(name)}" for name in data["other"]]},
+        f"a difference that holds {_TEST}; the intervals are not corrected.{_untested(study)}"
+        + " Small groups are not tested."
+        * by_group,
     )
+    against = [f"against {study.display(name)}" for name in table.data["other"]]
+    return replace(table, shown={"other": against})
 
 
-def _by_group(study: DecidedStudy, pairs: pd.DataFrame, metrics: Sequence[str]) -> ReportTable:
-    table = _differences(study, pairs, metrics, GROUP)
-    table = replace(table, name="contrasts_by_group", title=f"{table.title}, by group")
-    return with_sizes(replace(table, note=f"{table.note} Small groups are not tested."), pairs)
-
-
-def _wide(
-    pairs: pd.DataFrame, metrics: Sequence[str], keys: Sequence[str], columns: Sequence[str]
-) -> pd.DataFrame:
-    """Give each metric its own columns, such as `recall`, `recall_ci_low` and `recall_holds`."""
-    data = pairs[list(keys)].drop_duplicates()
-    for metric in metrics:
-        names = {one: metric if one == "difference" else f"{metric}_{one}" for one in columns}
-        own = pairs.loc[pairs["metric"] == metric, [*keys, *columns]]
-        data = data.merge(own.rename(columns=names), how="left")
-    return data
-
-
-def _basis(study: DecidedStudy) -> str:
-    untested = " A test takes two seeds or more." if len(study.config["seeds"]) == 1 else ""
-    return study.basis + untested + study.caveat
+def _untested(study: DecidedStudy) -> str:
+    return " A test takes two seeds or more." if len(study.config["seeds"]) == 1 else ""
 
 
 def _sentences(study: DecidedStudy, pairs: pd.DataFrame) -> Iterator[str]:
     pairs = pairs[pairs["metric"] == pairs["protocol"].map(main_metric)]
     if pairs.empty:
         yield "No two mechanisms ran with one model at the same ε, so none was tested."
-    cases = list(pairs.groupby([*_MODEL, "mechanism", "other"], sort=False))
+    cases = list(pairs.groupby([*BY_MODEL, "mechanism", "other"], sort=False))
     for (dataset, protocol, *names), rows in cases[:PAIRS_NAMED]:
         model, mechanism, other = map(study.display, names)
         yield (

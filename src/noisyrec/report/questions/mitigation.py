@@ -14,7 +14,7 @@ from noisyrec.report.canvas import RULE, Drawing, looks, view
 from noisyrec.report.choice import DecidedStudy
 from noisyrec.report.labels import privacy_label, verdict, with_ends
 from noisyrec.report.section import Exhibit, Section
-from noisyrec.report.table import measure_table
+from noisyrec.report.table import metric_table
 
 _REMEDIES = {
     "EASE-debiased": "Correcting for the noise",
@@ -31,14 +31,15 @@ def section(study: DecidedStudy) -> Section | None:
     exhibits: list[Exhibit] = []
     terms, sentences = "", list(_remedies(study))
     if len(study.plain) < len(study.summary):
-        table = measure_table(
+        table = metric_table(
+            study,
             "reranking",
             "What re-ranking costs in recall, and does to popularity bias",
-            "The mean gap is over all test users. Under DP, PopLift and the other gap are over "
-            f"those whose list changes. {study.basis}{study.caveat}",
             study.summary,
             ["recall", "poplift_U_low", "poplift_U_high", "gap", "coverage", "mean_gap"],
             CELL,
+            "The mean gap is over all test users. Under DP, PopLift and the other gap are over "
+            "those whose list changes.",
         )
         exhibits = [_trade_off(study.defaults_first(table.data)), table]
         terms = (

@@ -16,9 +16,9 @@ from noisyrec.analysis.results.study import SERIES
 from noisyrec.privacy.guarantees.guarantee import spelled_epsilon
 from noisyrec.report.canvas import RULE, Drawing, looks
 from noisyrec.report.choice import Choice, DecidedStudy
-from noisyrec.report.labels import with_ends
+from noisyrec.report.labels import Heading, with_ends
 from noisyrec.report.section import Section
-from noisyrec.report.table import Heading, ReportTable, interval_columns
+from noisyrec.report.table import ReportTable, interval_columns
 
 ANCHOR = "forecast"
 

@@ -15,10 +15,10 @@ from noisyrec.privacy.guarantees.guarantee import spelled_epsilon, spelled_share
 from noisyrec.report.attackers import AUC, overall
 from noisyrec.report.canvas import COLOURS, MARKERS, RULE, Drawing, view
 from noisyrec.report.choice import Choice, DecidedStudy
-from noisyrec.report.labels import metric_label, opening
+from noisyrec.report.labels import Heading, metric_label, opening
 from noisyrec.report.questions import studied
 from noisyrec.report.section import Section
-from noisyrec.report.table import Heading, ReportTable, interval_columns
+from noisyrec.report.table import ReportTable, interval_columns
 
 _NO_ATTACK = "No attack was run: the config's key attacks turns them on."
 _FLOOR = RULE | {"linestyle": ":", "linewidth": 1.2}

@@ -1,18 +1,19 @@
 """What happens to popularity bias? The measure is PopLift over all test users."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 from noisyrec.analysis.results.cell import Cell, cells_of
 from noisyrec.analysis.results.group import HIGH, LOW
-from noisyrec.analysis.results.study import BY_EPSILON, at, of
+from noisyrec.analysis.results.study import at, of
 from noisyrec.report.choice import DecidedStudy
 from noisyrec.report.curves import by_model
 from noisyrec.report.labels import verdict, with_ends
 from noisyrec.report.section import Section
-from noisyrec.report.table import measure_table
+from noisyrec.report.table import metric_table
 
-_LEVELS = ["mean_poplift", "mean_gap"]
+_LEVELS, _CHANGES = ["mean_poplift", "mean_gap"], ["delta_arp_pct", "delta_poplift_pct"]
 
 
 def section(study: DecidedStudy) -> Section:
@@ -21,30 +22,26 @@ def section(study: DecidedStudy) -> Section:
         "half as popular again. The gap is the distance between the PopLift of users with niche "
         "tastes and that of users with mainstream ones."
     )
-    by_taste = measure_table(
+    by_taste = metric_table(
+        study,
         "table5_user_groups",
         "PopLift of the users with the least and the most popular profiles, and their gap",
-        f"Under DP, over the users whose list changes. {study.basis}{study.caveat}",
         study.plain,
         ["poplift_U_low", "poplift_U_high", "gap"],
-        BY_EPSILON,
-        models_across=True,
+        note="Under DP, over the users whose list changes.",
     )
-    title = "Popularity bias over all test users"
+    by_taste, title = replace(by_taste, models_across=True), "Popularity bias over all test users"
     if study.private.empty:
-        table = measure_table("popularity", title, study.basis, study.plain, _LEVELS, BY_EPSILON)
-        question, sentences = "How large is the popularity bias?", list(_ranges(study))
         return Section(
             "popularity",
-            question,
+            "How large is the popularity bias?",
             terms,
-            sentences=sentences,
-            exhibits=[table],
+            sentences=list(_ranges(study)),
+            exhibits=[metric_table(study, "popularity", title, study.plain, _LEVELS)],
             more=[by_taste],
             finding="Popularity bias",
         )
-    rows = study.with_baselines(study.private)
-    measures = ["mean_poplift", "delta_mean_poplift", "mean_gap", "delta_mean_gap"]
+    metrics = ["mean_poplift", "delta_mean_poplift", "mean_gap", "delta_mean_gap"]
     papers = "The relative change in ARP and in PopLift, over the users whose list changes."
     return Section(
         "popularity",
@@ -52,21 +49,12 @@ def section(study: DecidedStudy) -> Section:
         terms,
         partial(_answer, study),
         exhibits=[
-            by_model(study, "popularity", f"{title}.", rows, _LEVELS),
-            measure_table(
-                "popularity", title, study.basis + study.caveat, study.plain, measures, BY_EPSILON
-            ),
-        ],
-        more=[
             by_model(
-                study,
-                "figure2_popularity",
-                papers,
-                study.private,
-                ["delta_arp_pct", "delta_poplift_pct"],
+                study, "popularity", f"{title}.", study.with_baselines(study.private), _LEVELS
             ),
-            by_taste,
+            metric_table(study, "popularity", title, study.plain, metrics),
         ],
+        more=[by_model(study, "figure2_popularity", papers, study.private, _CHANGES), by_taste],
         finding="Popularity bias",
     )
 

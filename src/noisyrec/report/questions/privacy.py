@@ -12,9 +12,9 @@ from noisyrec.privacy.guarantees.central import Distributed
 from noisyrec.privacy.guarantees.kinds import AUDIT_SLACK
 from noisyrec.report.canvas import RULE, Drawing, looks
 from noisyrec.report.choice import DecidedStudy
-from noisyrec.report.labels import listed, opening
+from noisyrec.report.labels import Heading, listed, opening
 from noisyrec.report.section import Exhibit, Section
-from noisyrec.report.table import Heading, ReportTable
+from noisyrec.report.table import ReportTable
 
 _WORST = {"color": "#000000", "marker": "v"}
 

@@ -9,10 +9,10 @@ from noisyrec.analysis.results.cell import CELL, RUN, cells_of
 from noisyrec.analysis.results.group import ALL
 from noisyrec.analysis.results.study import SPLIT
 from noisyrec.report.choice import DecidedStudy
-from noisyrec.report.labels import listed
+from noisyrec.report.labels import Heading, listed
 from noisyrec.report.published import beside_published
 from noisyrec.report.section import Section
-from noisyrec.report.table import Heading, ReportTable
+from noisyrec.report.table import ReportTable
 
 RUNS_NAMED = 4
 _NOUNS = {"recall": "recall", "arp": "the lists' average popularity"}

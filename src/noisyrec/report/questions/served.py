@@ -8,16 +8,16 @@ import pandas as pd
 from noisyrec.analysis.metrics.accuracy import main_metric
 from noisyrec.analysis.results.cell import Cell, Place
 from noisyrec.analysis.results.group import ALL, BUCKETED, GAP, GROUP, Group
-from noisyrec.analysis.results.study import BY_EPSILON, SPLIT, at, of
+from noisyrec.analysis.results.study import BY_EPSILON, BY_MODEL, SPLIT, at, of
 from noisyrec.analysis.statistics.comparisons import Figures
 from noisyrec.analysis.statistics.differences import Extremes, Interval, combined
 from noisyrec.analysis.statistics.jackknife import known_mean
 from noisyrec.data.groups import NA
 from noisyrec.report.choice import DecidedStudy
 from noisyrec.report.group_plots import accuracy_by_group, group_shares
-from noisyrec.report.labels import MEASURES, gap_verdict, listed, people, with_ends
+from noisyrec.report.labels import METRICS, Heading, gap_verdict, listed, people, with_ends
 from noisyrec.report.section import Exhibit, Section
-from noisyrec.report.table import Heading, ReportTable, interval_columns, measure_table, with_sizes
+from noisyrec.report.table import ReportTable, interval_columns, metric_table, with_sizes
 
 LEADS_NAMED = 5
 
@@ -26,17 +26,18 @@ def section(study: DecidedStudy) -> Section:
     rows = study.without_dp
     rows = rows[((rows["group"] == ALL) | rows["attribute"].notna()) & (rows["across"] != GAP)]
     small = f"A small group has fewer than {study.config['report']['min_group_size']} users."
-    accuracy = measure_table(
+    accuracy = metric_table(
+        study,
         "accuracy_by_group",
         "Accuracy without DP, by group",
-        "MRR is one over the rank of the first held-out item, and per item (1R) that of each one. "
-        "nDCG and MAP reward hits near the top. The mean of an attribute's groups weighs them "
-        f"alike, and leaves out the unknown. {small} {study.basis}",
         rows,
         ["mrr", "mrr_1r", "recall", "ndcg", "map"],
-        [*SPLIT, "model", "group"],
+        [*BY_MODEL, "group"],
+        "MRR is one over the rank of the first held-out item, and per item (1R) that of each one. "
+        "nDCG and MAP reward hits near the top. The mean of an attribute's groups weighs them "
+        f"alike, and leaves out the unknown. {small}",
     )
-    exhibits: list[Exhibit] = [*accuracy_by_group(study), with_sizes(accuracy, rows)]
+    exhibits: list[Exhibit] = [*accuracy_by_group(study), accuracy]
     winners = pd.DataFrame(row for place in study.places for row in _winners(study, rows, place))
     if study.attributes and len(study.models) > 1:
         table = ReportTable(
@@ -114,7 +115,7 @@ def _sentences(study: DecidedStudy, winners: pd.DataFrame, place: Place) -> Iter
             for one in (widest.lowest, widest.highest)
         )
         yield (
-            f"On {name}, {model}'s {MEASURES[metric].label} runs from {low} to {high}. The gap is "
+            f"On {name}, {model}'s {METRICS[metric].label} runs from {low} to {high}. The gap is "
             f"{with_ends(widest.gap, '.4f')}, {gap_verdict(widest.gap, widest.beyond_chance)}."
         )
     if winners["second"].ne("").any() and winners["member"].notna().any():
@@ -132,7 +133,7 @@ def _sentences(study: DecidedStudy, winners: pd.DataFrame, place: Place) -> Iter
             rest = f"but another leads it, beyond the interval of the difference: {listed(clear)}"
         elif len(others):
             rest = f"and where another leads ({len(others)} of the groups), that may be chance"
-        yield f"On {name}, {model} has the highest {MEASURES[metric].label} over all users, {rest}."
+        yield f"On {name}, {model} has the highest {METRICS[metric].label} over all users, {rest}."
 
 
 def _tests(study: DecidedStudy) -> ReportTable:
@@ -151,5 +152,5 @@ def _tests(study: DecidedStudy) -> ReportTable:
             "p_value": Heading("p", ".2g"),
             "p_holm": Heading("p, Holm", ".2g"),
         },
-        shown={"metric": [MEASURES[name].label for name in tests["metric"]]},
+        shown={"metric": [METRICS[name].label for name in tests["metric"]]},
     )

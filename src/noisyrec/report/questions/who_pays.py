@@ -18,17 +18,11 @@ from noisyrec.report.canvas import COLOURS, Drawing, file_name, looks, view
 from noisyrec.report.choice import Choice, DecidedStudy
 from noisyrec.report.curves import BANDS, against_epsilon
 from noisyrec.report.group_plots import rows_panel, short_label
-from noisyrec.report.labels import (
-    MEASURES,
-    group_label,
-    listed,
-    people,
-    with_ends,
-)
+from noisyrec.report.labels import METRICS, Heading, group_label, listed, people, with_ends
 from noisyrec.report.section import Section
-from noisyrec.report.table import Heading, ReportTable, interval_columns, measure_table, with_sizes
+from noisyrec.report.table import ReportTable, interval_columns, metric_table
 
-MEASURE = MEASURES["delta_mean_recall_pct"]
+CHANGE = "delta_mean_recall_pct"
 GROUPS_SHOWN = 7
 
 
@@ -36,15 +30,15 @@ def section(study: DecidedStudy) -> Section | None:
     if study.private.empty:
         return None
     small = f"A group of fewer than {study.config['report']['min_group_size']} users is small."
-    everyone = measure_table(
+    everyone = metric_table(
+        study,
         "who_pays",
         "What DP costs each group, against the same model without DP",
-        "An attribute's gap is its groups' largest figure minus the smallest, without unknown and "
-        f"small groups. Δ is over the users whose list changes. {small} {study.basis}"
-        + study.caveat,
         study.private,
-        ["delta_recall_pct", MEASURE.key, "poplift", "delta_poplift_pct"],
+        ["delta_recall_pct", CHANGE, "poplift", "delta_poplift_pct"],
         [*BY_EPSILON, "group"],
+        "An attribute's gap is its groups' largest figure minus the smallest, without unknown and "
+        f"small groups. Δ is over the users whose list changes. {small}",
     )
     return Section(
         "who-pays",
@@ -58,7 +52,7 @@ def section(study: DecidedStudy) -> Section | None:
             *(_bars(study, choice) for choice in study.choices.values()),
             _table(study),
         ],
-        more=[*_figures(study), with_sizes(everyone, study.private)],
+        more=[*_figures(study), everyone],
         more_title="Each group at every ε, against the same model without DP",
         finding="Who pays",
     )
@@ -124,7 +118,7 @@ def _bars(study: DecidedStudy, choice: Choice) -> Drawing:
         changes, lows, highs = np.transpose(intervals)
         axes.barh(range(len(rows)), changes, 0.6, color=colours, alpha=0.6)
         axes.hlines(range(len(rows)), lows, highs, color="#000000", linewidth=0.8)
-        axes.set(xlabel=MEASURE.label, xlim=view(*np.transpose([*intervals, (0, 0, 0)])))
+        axes.set(xlabel=METRICS[CHANGE].label, xlim=view(*np.transpose([*intervals, (0, 0, 0)])))
     return drawing
 
 
@@ -150,14 +144,14 @@ def _table(study: DecidedStudy) -> ReportTable:
         [*CELL, "group"],
         {
             "users": Heading("Users", ","),
-            "dp_change_pct": Heading("From the same model without DP (%)", MEASURE.style),
-            "change_pct": Heading("From the best model without DP (%)", MEASURE.style),
+            "dp_change_pct": Heading("From the same model without DP (%)", ".1f"),
+            "change_pct": Heading("From the best model without DP (%)", ".1f"),
         },
     )
 
 
 def _figures(study: DecidedStudy) -> Iterator[Drawing]:
-    rows = study.private[study.private["metric"] == MEASURE.metric]
+    rows = study.private[study.private["metric"] == CHANGE]
     rows = study.defaults_first(rows[~rows["small"] & (rows["member"] != NA)])
     kinds = {"cost_by_taste": ("taste", rows[rows["group"].isin([LOW, HIGH])])}
     for name, own in rows.dropna(subset="member").groupby("attribute", sort=False):
@@ -169,5 +163,5 @@ def _figures(study: DecidedStudy) -> Iterator[Drawing]:
         caption = f"What DP costs by {kind}, for up to {GROUPS_SHOWN} groups. {BANDS}"
         drawing = Drawing(name, caption)
         own = own.assign(line=own["group"])
-        against_epsilon(study, drawing, own, [MEASURE.key], lines, apart=["model"])
+        against_epsilon(study, drawing, own, [CHANGE], lines, apart=["model"])
         yield drawing
