@@ -198,10 +198,10 @@ def test_the_axis_can_be_the_audited_epsilon(invent):
 
 
 def test_wide_bands_do_not_flatten_the_lines():
-    low, high = view([-30, -10, 0], [-100, -12, 0], [640, -8, 0])
+    low, high = view([(-30, -100, 640), (-10, -12, -8)], 0)
     assert -45 < low < -30
     assert 0 < high < 15
-    assert view([1, 2], [0.9, math.nan], [2.1, math.nan]) == pytest.approx((0.85, 2.15))
+    assert view([(1, 0.9, 2.1), (2, math.nan, math.nan)]) == pytest.approx((0.85, 2.15))
 
 
 @pytest.mark.parametrize(

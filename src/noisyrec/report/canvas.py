@@ -217,9 +217,12 @@ def offsets(count: int) -> Iterator[float]:
     return ((at - (count - 1) / 2) * 0.7 / count for at in range(count))
 
 
-def view(values: Any, lows: Any, highs: Any) -> tuple[float, float]:
-    """Return an axis' limits, which stretch for the intervals only while the values stay apart."""
-    values = np.asarray(values, float)
+def view(figures: Any, *marks: float) -> tuple[float, float]:
+    """Return an axis' limits for figures with their intervals, and for further `marks`.
+
+    The limits stretch for the intervals only while the values stay apart.
+    """
+    values, lows, highs = np.array([*figures, *((one,) * 3 for one in marks)]).reshape(-1, 3).T
     if not len(values := values[np.isfinite(values)]):
         return 0, 1
     least, most = values.min(), values.max()

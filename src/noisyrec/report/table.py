@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from noisyrec.analysis.results.group import ALL, GROUP, HIGH, LOW, Group
+from noisyrec.analysis.results.group import ALL, GROUP, HIGH, LOW, groups_of
 from noisyrec.analysis.results.study import BY_EPSILON, NAMED, SPLIT, Study
 from noisyrec.analysis.statistics.differences import Interval
 from noisyrec.report.labels import (
@@ -207,7 +207,7 @@ def lay_out(table: ReportTable, display: Callable[[str], str] = str) -> Sheet:
     entries: dict[tuple[Any, ...], tuple[tuple[str, ...], dict[str, list[Entry]]]] = {}
     shown = dict(table.shown)
     if "group" in keys and "group" not in shown:
-        shown["group"] = [group_label(Group.in_row(row)) for row in data[GROUP].to_dict("records")]
+        shown["group"] = [*map(group_label, groups_of(data))]
     for at, row in enumerate(data.assign(**shown).to_dict("records")):
         texts = tuple(_key_text(row, key) for key in keys)
         _, by_span = entries.setdefault(texts if across else (at,), (texts, {}))

@@ -1,7 +1,8 @@
 """The groups that every study has, and the columns that name a group."""
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
+
+import pandas as pd
 
 ALL = "all"
 LOW, MIDDLE, HIGH = "U_low", "U_mid", "U_high"
@@ -25,14 +26,13 @@ class Group(NamedTuple):
         return cls(f"{attribute}={member}", attribute, member)
 
     @classmethod
-    def in_row(cls, row: Mapping[str, Any]) -> "Group":
-        """Return the group of a table's row, in which an empty cell is NaN and not None."""
-        label, *others = (row[name] for name in cls._fields)
-        return cls(label, *(one if isinstance(one, str) else None for one in others))
-
-    @classmethod
     def over(cls, attribute: str, across: str) -> "Group":
         return cls(f"{attribute}:{across}", attribute, across=across)
 
 
 GROUP = list(Group._fields)
+
+
+def groups_of(rows: pd.DataFrame) -> list[Group]:
+    """Return the group that each row of a table belongs to. An empty cell becomes None."""
+    return [*map(Group._make, rows[GROUP].to_numpy(object, na_value=None))]

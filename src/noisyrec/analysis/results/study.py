@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from noisyrec.analysis.metrics.accuracy import main_metric
 from noisyrec.analysis.results.cell import CELL, Cell, Place, cells_of
 from noisyrec.analysis.results.group import ALL
 from noisyrec.analysis.results.notice import Notice
@@ -93,6 +94,10 @@ class Study:
             for dataset, protocol in found
         }
 
+    def titled(self, place: Place, title: str) -> str:
+        """Put the name of a dataset and protocol before a title, if the study has several."""
+        return f"{self.places[place]}: {title}" if len(self.places) > 1 else title
+
     @property
     def models(self) -> list[str]:
         return list(dict.fromkeys(setting.model for setting in self.settings))
@@ -100,6 +105,11 @@ class Study:
     @property
     def attributes(self) -> list[str]:
         return list(self.summary["attribute"].dropna().unique())
+
+    def best_first(self, place: Place) -> list[Cell]:
+        """Return the models without DP, by the metric that their protocol is judged by."""
+        rows = of(at(self.without_dp, place), main_metric(place[1]))
+        return cells_of(rows.sort_values("value", ascending=False, kind="stable"))
 
     def figure(self, setting: Cell, metric: str, group: str = ALL) -> Interval:
         """Look up a metric of all users, or of those with niche or mainstream tastes."""

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow.dataset as ds
 
 from noisyrec.analysis.results.cell import Cell, cells_of
-from noisyrec.analysis.results.group import HIGH, LOW, Group
+from noisyrec.analysis.results.group import HIGH, LOW, Group, groups_of
 from noisyrec.analysis.statistics.differences import Population, Resampled
 from noisyrec.analysis.statistics.summary import members_of
 from noisyrec.data.groups import NA
@@ -26,7 +26,7 @@ class Comparisons:
         [self._file] = ds.dataset(per_user).get_fragments()
         self._file.ensure_complete_metadata()
         groups = summary.drop_duplicates(list(Group._fields))
-        self._small = {Group.in_row(row) for row in groups[groups["small"]].to_dict("records")}
+        self._small = set(groups_of(groups[groups["small"]]))
         attributes = list(groups["attribute"].dropna().unique())
         renamed = {f"user_{name}" for name in attributes} - {*attributes}
         stored = renamed.intersection(self._file.physical_schema.names)

@@ -5,12 +5,12 @@ from dataclasses import replace
 from functools import partial
 
 from noisyrec.analysis.metrics.accuracy import main_metric
-from noisyrec.analysis.results.cell import Cell, cells_of
+from noisyrec.analysis.results.cell import Cell
 from noisyrec.analysis.results.group import ALL, Group
-from noisyrec.analysis.results.study import BY_EPSILON, BY_MODEL, SERIES, at, of
+from noisyrec.analysis.results.study import BY_EPSILON, BY_MODEL, SERIES, of
 from noisyrec.report.choice import DecidedStudy
-from noisyrec.report.curves import by_model
 from noisyrec.report.labels import METRICS, Heading, verdict, with_ends
+from noisyrec.report.plots import against_epsilon
 from noisyrec.report.questions import studied
 from noisyrec.report.section import Section
 from noisyrec.report.table import ReportTable, metric_table
@@ -42,7 +42,7 @@ def section(study: DecidedStudy) -> Section:
             "accuracy",
             "How accurate is each model?",
             studied.models(study),
-            sentences=list(leaders(study)),
+            sentences=list(_leaders(study)),
             exhibits=[table],
             more=[without_dp],
             finding="Accuracy",
@@ -61,13 +61,17 @@ def section(study: DecidedStudy) -> Section:
         "What accuracy is lost?",
         "Here each model is compared with itself without DP." + _SMALLER * smaller,
         partial(_answer, study),
-        sentences=[] if study.has_proof else [*leaders(study), *_courses(study)],
+        sentences=[] if study.has_proof else [*_leaders(study), *_courses(study)],
         exhibits=[
-            by_model(study, "recall", f"{title}.", study.with_baselines(study.private), shown),
+            against_epsilon(
+                study, "recall", f"{title}.", study.with_baselines(study.private), shown
+            ),
             metric_table(study, "recall", title, study.plain, shown),
         ],
         more=[
-            by_model(study, "figure1_recall", mean_change, study.private, ["delta_recall_pct"]),
+            against_epsilon(
+                study, "figure1_recall", mean_change, study.private, ["delta_recall_pct"]
+            ),
             without_dp,
             _changes(study),
         ],
@@ -84,12 +88,10 @@ def _answer(study: DecidedStudy, setting: Cell) -> Iterator[str]:
         )
 
 
-def leaders(study: DecidedStudy) -> Iterator[str]:
+def _leaders(study: DecidedStudy) -> Iterator[str]:
     """Yield a sentence on each dataset's best model without DP."""
     for place, name in study.places.items():
-        metric = main_metric(place[1])
-        rows = of(at(study.without_dp, place), metric)
-        best, *others = cells_of(rows.sort_values("value", ascending=False, kind="stable"))
+        metric, (best, *others) = main_metric(place[1]), study.best_first(place)
         label, figure = METRICS[metric].label, with_ends(study.figure(best, metric), ".4f")
         model = study.display(best.model) + " without DP" * (not study.private.empty)
         if not others:

@@ -9,8 +9,8 @@ import pandas as pd
 from noisyrec.analysis.results.cell import Cell
 from noisyrec.analysis.results.study import BY_EPSILON, SERIES
 from noisyrec.report.choice import DecidedStudy
-from noisyrec.report.curves import by_model
 from noisyrec.report.labels import with_ends
+from noisyrec.report.plots import against_epsilon
 from noisyrec.report.section import Section
 from noisyrec.report.table import metric_table
 
@@ -36,7 +36,7 @@ def section(study: DecidedStudy) -> Section | None:
         "by how much, from 0 for the same items to 1 for none in common.",
         partial(_answer, study),
         exhibits=[
-            by_model(study, "impacted_users", f"{title}. {meaning}", drawn, MEASURES),
+            against_epsilon(study, "impacted_users", f"{title}. {meaning}", drawn, MEASURES),
             replace(table, models_across=True),
         ],
         finding="Users affected",

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from functools import partial
 from itertools import cycle
 
-import numpy as np
 import pandas as pd
 
 from noisyrec.analysis.results.cell import CELL, Cell, cells_of
@@ -101,8 +100,7 @@ def _figure(study: DecidedStudy, rows: pd.DataFrame) -> Drawing:
     markers = dict(zip(study.models, cycle(MARKERS)))
     for keys, own in drawing.fitting(rows.groupby([*SPLIT, *Attacker._fields], sort=False)):
         attack = Attacker(*keys[2:])
-        where = f"{study.places[keys[:2]]}: " if len(study.places) > 1 else ""
-        axes, figures = drawing.panel(where + opening(str(attack))), own[INTERVAL].to_numpy(float)
+        axes = drawing.panel(study.titled(keys[:2], opening(str(attack))))
         for (model, mechanism), points in own.groupby(["model", "mechanism"], sort=False):
             points = points.sort_values("epsilon", ascending=False)
             x, low, high, y = points[[*INTERVAL, "recall"]].to_numpy(float).T
@@ -124,10 +122,10 @@ def _figure(study: DecidedStudy, rows: pd.DataFrame) -> Drawing:
                     ha="center",
                     **label,
                 )
-        if attack.metric == "auc":
-            axes.axvline(0.5, **drawing.key("guessing", RULE))
-            figures = np.vstack([figures, (0.5,) * 3])
-        axes.set(xlabel=attack.heading.label, ylabel="Recall", xlim=view(*figures.T))
+        if chance := [0.5] * (attack.metric == "auc"):
+            axes.axvline(*chance, **drawing.key("guessing", RULE))
+        limits = view(own[INTERVAL].to_numpy(float), *chance)
+        axes.set(xlabel=attack.heading.label, ylabel="Recall", xlim=limits)
         axes.margins(y=0.12)
     for model in rows["model"].unique():
         drawing.key(

@@ -6,8 +6,8 @@ from functools import partial
 from noisyrec.analysis.metrics.lengths import at_each_length
 from noisyrec.analysis.results.cell import CELL, Cell
 from noisyrec.report.choice import DecidedStudy
-from noisyrec.report.curves import by_model
 from noisyrec.report.labels import metric_label, verdict, with_ends
+from noisyrec.report.plots import against_epsilon
 from noisyrec.report.section import Exhibit, Section
 from noisyrec.report.table import ReportTable, metric_table
 
@@ -23,7 +23,7 @@ def section(study: DecidedStudy) -> Section | None:
         title, measures = "The study's extra metrics", [*names, *(f"delta_mean_{n}" for n in names)]
         rows = study.with_baselines(study.private)
         exhibits += [
-            by_model(study, "extra_metrics", f"{title}.", rows, names),
+            against_epsilon(study, "extra_metrics", f"{title}.", rows, names),
             _table(study, "extra_metrics", title, measures),
             _table(study, "extra_metrics_by_group", f"{title}, by group", measures, "group"),
         ]

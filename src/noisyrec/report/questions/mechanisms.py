@@ -11,10 +11,9 @@ from noisyrec.analysis.results.cell import CELL, Cell, cells_of
 from noisyrec.analysis.results.group import ALL, GAP
 from noisyrec.analysis.results.study import BY_EPSILON, BY_MODEL
 from noisyrec.analysis.statistics.contrasts import LEVEL
-from noisyrec.report.canvas import Drawing, looks
 from noisyrec.report.choice import DecidedStudy
-from noisyrec.report.curves import BANDS, against_epsilon
 from noisyrec.report.labels import epsilon_label, listed, metric_label
+from noisyrec.report.plots import against_epsilon
 from noisyrec.report.section import Section
 from noisyrec.report.table import ReportTable, metric_table
 
@@ -35,13 +34,14 @@ def section(study: DecidedStudy) -> Section | None:
     metrics = at_each_length(accuracy, study.lengths)
     metrics += ["mean_poplift", "mean_gap", *study.config.get("metrics", ())]
     drawn, of_all = [*main, "mean_poplift"], pairs[pairs["group"] == ALL]
+    caption, curves = f"The mechanisms, for each model.{study.caveat}", study.with_baselines(rows)
     return Section(
         "mechanisms",
         "How do the mechanisms compare?",
         f"Each two are compared with one model, at one ε. A difference holds {_TEST}."
         + study.caveat,
         sentences=[*_sentences(study, of_all), *_unsteady_choices(study, rows)],
-        exhibits=[_overlay(study, rows, drawn)],
+        exhibits=[against_epsilon(study, "mechanisms", caption, curves, drawn, "mechanism")],
         more=[
             _side_by_side(study, rows, of_all, metrics),
             _differences(study, of_all, metrics),
@@ -50,18 +50,6 @@ def section(study: DecidedStudy) -> Section | None:
         more_title="The differences, and which of them hold",
         finding="Mechanisms",
     )
-
-
-def _overlay(study: DecidedStudy, rows: pd.DataFrame, metrics: Sequence[str]) -> Drawing:
-    rows = study.with_baselines(rows)
-    rows = rows[rows["group"] == ALL]
-    drawing = Drawing("mechanisms", f"The mechanisms, for each model. {BANDS}{study.caveat}")
-    lines = {
-        mechanism: (study.display(mechanism), look)
-        for mechanism, look in looks(rows["mechanism"].unique()).items()
-    }
-    against_epsilon(study, drawing, rows.assign(line=rows["mechanism"]), metrics, lines, by="model")
-    return drawing
 
 
 def _side_by_side(

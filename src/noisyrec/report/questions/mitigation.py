@@ -135,10 +135,8 @@ def _trade_off(study: DecidedStudy, cells: pd.DataFrame) -> Drawing:
     for keys, own in drawing.fitting(cells.groupby(BY_EPSILON, sort=False)):
         plain = Cell(*keys)
         shown = study.shown(plain)
-        where = f"{study.places[plain.place]}, " if len(study.places) > 1 else ""
-        axes = drawing.panel(
-            f"{where}{shown.model}, {privacy_label(shown.mechanism, shown.epsilon)}"
-        )
+        title = f"{shown.model}, {privacy_label(shown.mechanism, shown.epsilon)}"
+        axes = drawing.panel(study.titled(plain.place, title))
         target = study.figure(plain.baseline, "mean_gap").value
         axes.axhline(target, **drawing.key("gap without DP", RULE))
         for (reranker, look), (offset, align) in zip(styles.items(), cycle(LABEL_SIDES)):
@@ -152,8 +150,9 @@ def _trade_off(study: DecidedStudy, cells: pd.DataFrame) -> Drawing:
                     text = {"fontsize": 7, "color": look["color"], "textcoords": "offset points"}
                     axes.annotate(f"{weight:g}", tuple(place), offset, ha=align, **text)
         axes.plot(x[0], y[0], **drawing.key("plain list", _PLAIN))
-        figures = np.vstack([own[columns].to_numpy(float), (target,) * 3])
-        axes.set(xlabel="Recall", ylabel="Mean gap", ylim=view(*figures.T))
+        axes.set(
+            xlabel="Recall", ylabel="Mean gap", ylim=view(own[columns].to_numpy(float), target)
+        )
         axes.locator_params(axis="x", nbins=3)
         axes.margins(x=0.12)
         axes.grid(axis="y")

@@ -66,10 +66,7 @@ def _figure(study: DecidedStudy) -> Drawing:
         axes.axhline(ceiling.value, **drawing.key("best without DP", RULE))
         axes.axhline(floor, **drawing.key("most popular items", _FLOOR))
         figures = [study.figure(one, "recall") for one in choice.options]
-        axes.set(
-            ylabel=metric_label(study, "recall"),
-            ylim=view(*np.transpose([*figures, ceiling, (floor,) * 3])),
-        )
+        axes.set(ylabel=metric_label(study, "recall"), ylim=view([*figures, ceiling], floor))
         axes.grid(axis="y")
     # The models first, then the marks.
     drawing.legend = dict(sorted(drawing.legend.items(), key=lambda one: "linestyle" in one[1]))

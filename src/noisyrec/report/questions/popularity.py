@@ -8,8 +8,8 @@ from noisyrec.analysis.results.cell import Cell, cells_of
 from noisyrec.analysis.results.group import HIGH, LOW
 from noisyrec.analysis.results.study import at, of
 from noisyrec.report.choice import DecidedStudy
-from noisyrec.report.curves import by_model
 from noisyrec.report.labels import verdict, with_ends
+from noisyrec.report.plots import against_epsilon
 from noisyrec.report.section import Section
 from noisyrec.report.table import metric_table
 
@@ -49,12 +49,15 @@ def section(study: DecidedStudy) -> Section:
         terms,
         partial(_answer, study),
         exhibits=[
-            by_model(
+            against_epsilon(
                 study, "popularity", f"{title}.", study.with_baselines(study.private), _LEVELS
             ),
             metric_table(study, "popularity", title, study.plain, metrics),
         ],
-        more=[by_model(study, "figure2_popularity", papers, study.private, _CHANGES), by_taste],
+        more=[
+            against_epsilon(study, "figure2_popularity", papers, study.private, _CHANGES),
+            by_taste,
+        ],
         finding="Popularity bias",
     )
 

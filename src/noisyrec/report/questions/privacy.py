@@ -160,12 +160,9 @@ def _figure(study: DecidedStudy, audit: pd.DataFrame) -> Drawing:
     drawing = Drawing("audit", "The audit's lower bounds, against the ε that sets the noise.")
     cases = audit.groupby([*SPLIT, "mechanism"], sort=False)
     for (dataset, protocol, mechanism), own in drawing.fitting(cases):
-        where = f"{study.places[dataset, protocol]}, " if len(study.places) > 1 else ""
-        axes = drawing.panel(where + study.display(mechanism))
-        worst = study.privacy.merge(own[[*SPLIT, "mechanism", "epsilon"]]).drop_duplicates(
-            "epsilon"
-        )
-        worst = worst[["epsilon", "worst_audited_epsilon"]]
+        axes = drawing.panel(study.titled((dataset, protocol), study.display(mechanism)))
+        worst = study.privacy.merge(own[[*SPLIT, "mechanism", "epsilon"]])
+        worst = worst[["epsilon", "worst_audited_epsilon"]].drop_duplicates("epsilon")
         axes.plot(*worst.to_numpy(float).T, zorder=3, **drawing.key("worst case found", _WORST))
         for profile, look in looks(own["profile"].unique()).items():
             points = own.loc[own["profile"] == profile, ["epsilon", "audited_epsilon"]]

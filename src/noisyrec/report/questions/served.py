@@ -3,23 +3,26 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from noisyrec.analysis.metrics.accuracy import main_metric
 from noisyrec.analysis.results.cell import Cell, Place
-from noisyrec.analysis.results.group import ALL, BUCKETED, GAP, GROUP, Group
-from noisyrec.analysis.results.study import BY_EPSILON, BY_MODEL, SPLIT, at, of
+from noisyrec.analysis.results.group import ALL, BUCKETED, GAP, Group, groups_of
+from noisyrec.analysis.results.study import BY_EPSILON, BY_MODEL, INTERVAL, SPLIT, at
 from noisyrec.analysis.statistics.comparisons import Figures
 from noisyrec.analysis.statistics.differences import Extremes, Interval, combined
 from noisyrec.analysis.statistics.jackknife import known_mean
 from noisyrec.data.groups import NA
+from noisyrec.report.canvas import Drawing, file_name, looks, offsets, view
 from noisyrec.report.choice import DecidedStudy
-from noisyrec.report.group_plots import accuracy_by_group, group_shares
 from noisyrec.report.labels import METRICS, Heading, gap_verdict, listed, people, with_ends
+from noisyrec.report.plots import rows_panel, short_label
 from noisyrec.report.section import Exhibit, Section
 from noisyrec.report.table import ReportTable, interval_columns, metric_table, with_sizes
 
-LEADS_NAMED = 5
+LEADS_NAMED, GROUPS_SHOWN = 5, 12
+_FIGURES = {"user-folds": "demographics2_user_folds", "item-folds": "demographics3_item_folds"}
 
 
 def section(study: DecidedStudy) -> Section:
@@ -37,7 +40,7 @@ def section(study: DecidedStudy) -> Section:
         "nDCG and MAP reward hits near the top. The mean of an attribute's groups weighs them "
         f"alike, and leaves out the unknown. {small}",
     )
-    exhibits: list[Exhibit] = [*accuracy_by_group(study), accuracy]
+    exhibits: list[Exhibit] = [*_accuracy_by_group(study), accuracy]
     winners = pd.DataFrame(row for place in study.places for row in _winners(study, rows, place))
     if study.attributes and len(study.models) > 1:
         table = ReportTable(
@@ -59,7 +62,7 @@ def section(study: DecidedStudy) -> Section:
         "All of this is without DP.",
         sentences=[one for place in study.places for one in _sentences(study, winners, place)],
         exhibits=exhibits,
-        more=[group_shares(study), _tests(study)],
+        more=[_group_shares(study), _tests(study)],
         more_title="Who the users are, and tests between groups",
         finding="Best model by group" if study.private.empty else "",
     )
@@ -67,20 +70,14 @@ def section(study: DecidedStudy) -> Section:
 
 def _by_model(study: DecidedStudy, place: Place) -> dict[str, Figures]:
     """Return each model's accuracy for every group, with the best model of all users first."""
-    metric, found = main_metric(place[1]), {}
-    ranked = of(at(study.without_dp, place), metric).sort_values(
-        "value", ascending=False, kind="stable"
-    )
-    for model in ranked["model"]:
-        figures = found[model] = study.comparisons[place].mean(Cell(*place, model), metric)
+    found = {}
+    for setting in study.best_first(place):
+        figures = study.comparisons[place].mean(setting, main_metric(place[1]))
         for name in study.attributes:
-            known = [
-                one
-                for group, one in figures.items()
-                if group.attribute == name and group.member != NA
-            ]
-            if known:
+            own = (group for group in figures if group.attribute == name and group.member != NA)
+            if known := [figures[group] for group in own]:
                 figures[Group.over(name, BUCKETED)] = combined(known, known_mean)
+        found[setting.model] = figures
     return found
 
 
@@ -88,7 +85,7 @@ def _winners(study: DecidedStudy, rows: pd.DataFrame, place: Place) -> Iterator[
     """Yield each group's best model. Where the best of all users ties for the lead, it is that."""
     figures = _by_model(study, place)
     overall = next(iter(figures))
-    for group in map(Group.in_row, at(rows, place)[GROUP].drop_duplicates().to_dict("records")):
+    for group in dict.fromkeys(groups_of(at(rows, place))):
         best, *others = sorted(figures, key=lambda model: -figures[model][group].samples[0])
         own = figures[best][group]
         lead = (own - figures[others[0]][group]).interval if others else Interval()
@@ -118,14 +115,11 @@ def _sentences(study: DecidedStudy, winners: pd.DataFrame, place: Place) -> Iter
             f"On {name}, {model}'s {METRICS[metric].label} runs from {low} to {high}. The gap is "
             f"{with_ends(widest.gap, '.4f')}, {gap_verdict(widest.gap, widest.beyond_chance)}."
         )
-    if winners["second"].ne("").any() and winners["member"].notna().any():
-        others = winners[
-            (winners["differs"] != "") & winners["member"].notna() & (winners["member"] != NA)
-        ]
-        clear = [
-            f"{study.display(row['best'])} for {people(Group.in_row(row))}"
-            for row in others[others["clearly"]].to_dict("records")
-        ]
+    members = winners.dropna(subset="member")
+    if members["second"].ne("").any():
+        others = members[(members["differs"] != "") & (members["member"] != NA)]
+        leads = zip(others["best"], groups_of(others), others["clearly"], strict=True)
+        clear = [f"{study.display(best)} for {people(one)}" for best, one, holds in leads if holds]
         rest = "and no other leads it in any group"
         if len(clear) > LEADS_NAMED:
             clear[LEADS_NAMED:] = [f"{len(clear) - LEADS_NAMED} more"]
@@ -154,3 +148,61 @@ def _tests(study: DecidedStudy) -> ReportTable:
         },
         shown={"metric": [METRICS[name].label for name in tests["metric"]]},
     )
+
+
+def _group_shares(study: DecidedStudy) -> Drawing:
+    """Draw each group's share of a dataset's users, under the protocol that keeps most users."""
+    sizes = study.table("demographics")
+    totals = sizes.groupby([*SPLIT, "attribute"])["users"].transform("sum")
+    sizes = sizes[totals == totals.groupby(sizes["dataset"]).transform("max")]
+    sizes = sizes.drop_duplicates(["dataset", "attribute", "value"])
+    drawing = Drawing("demographics1_users", "The share of users in each group.")
+    datasets = looks(sizes["dataset"].unique())
+    for attribute, rows in drawing.fitting(sizes.groupby("attribute", sort=False)):
+        values = _largest(rows, "value")
+        axes = rows_panel(drawing, attribute, [*map(short_label, values)], len(datasets))
+        for offset, (dataset, look) in zip(offsets(len(datasets)), datasets.items(), strict=True):
+            shares = rows[rows["dataset"] == dataset].set_index("value")["share"].reindex(values)
+            drawing.key(study.display(dataset), {"color": look["color"], "linewidth": 5})
+            y = np.arange(len(values)) + offset
+            axes.barh(y, 100 * shares.to_numpy(), 0.7 / len(datasets), color=look["color"])
+        axes.set_xlabel("Users (%)")
+    return drawing
+
+
+def _accuracy_by_group(study: DecidedStudy) -> Iterator[Drawing]:
+    """Yield a figure for each protocol, with a row for each group, as in the paper."""
+    models = looks(study.models)
+    for protocol, rows in study.without_dp.groupby("protocol", sort=False):
+        metric = main_metric(protocol)
+        label, rows = METRICS[metric].label, rows[rows["metric"] == metric]
+        drawing = Drawing(
+            _FIGURES.get(protocol, f"demographics_{file_name(protocol)}"),
+            f"{label} without DP under {protocol}, for up to {GROUPS_SHOWN} groups, with 95% "
+            "intervals, cut at the frame. A star marks a small group.",
+        )
+        cases = rows.dropna(subset="member").groupby(["dataset", "attribute"], sort=False)
+        for (dataset, attribute), members in drawing.fitting(cases):
+            largest = members["group"].isin(_largest(members, "group"))
+            members = members[largest].drop_duplicates("group")
+            order = [ALL, Group.over(attribute, BUCKETED).group, *members["group"]]
+            names = map(short_label, members["member"], members["small"])
+            own = rows[(rows["dataset"] == dataset) & rows["group"].isin(order)]
+            own = own[own["attribute"].fillna(attribute) == attribute]
+            shown, title = own["model"].unique(), f"{study.display(dataset)}, by {attribute}"
+            axes = rows_panel(drawing, title, ["all users", "mean of groups", *names], len(shown))
+            for offset, model in zip(offsets(len(shown)), shown, strict=True):
+                points = own[own["model"] == model].set_index("group").reindex(order)
+                x, low, high = points[INTERVAL].to_numpy(float).T
+                y, look = np.arange(len(order)) + offset, models[model] | {"linestyle": ""}
+                axes.hlines(y, low, high, color=look["color"], linewidth=0.9)
+                axes.plot(x, y, **drawing.key(study.display(model), look | {"markersize": 3.5}))
+            axes.axhline(1.5, color="0.6", linewidth=0.8)
+            axes.set(xlabel=label, xlim=(0, view(own[INTERVAL].to_numpy(float), 0)[1]))
+        yield drawing
+
+
+def _largest(rows: pd.DataFrame, column: str) -> list[str]:
+    """Return the largest groups, in the order that the table has them."""
+    sizes = rows.groupby(column, sort=False)["users"].sum()
+    return list(sizes.index[sizes.index.isin(sizes.nlargest(GROUPS_SHOWN).index)])

@@ -9,16 +9,15 @@ import numpy as np
 import pandas as pd
 
 from noisyrec.analysis.results.cell import CELL, Cell
-from noisyrec.analysis.results.group import ALL, GROUP, HIGH, LOW, Group
+from noisyrec.analysis.results.group import ALL, HIGH, LOW, Group
 from noisyrec.analysis.results.study import BY_EPSILON
 from noisyrec.analysis.statistics.comparisons import Figures
 from noisyrec.analysis.statistics.differences import Extremes, Interval
 from noisyrec.data.groups import NA
-from noisyrec.report.canvas import COLOURS, Drawing, file_name, looks, view
+from noisyrec.report.canvas import COLOURS, Drawing, file_name, view
 from noisyrec.report.choice import Choice, DecidedStudy
-from noisyrec.report.curves import BANDS, against_epsilon
-from noisyrec.report.group_plots import rows_panel, short_label
 from noisyrec.report.labels import METRICS, Heading, group_label, listed, people, with_ends
+from noisyrec.report.plots import against_epsilon, rows_panel, short_label
 from noisyrec.report.section import Section
 from noisyrec.report.table import ReportTable, interval_columns, metric_table
 
@@ -118,7 +117,7 @@ def _bars(study: DecidedStudy, choice: Choice) -> Drawing:
         changes, lows, highs = np.transpose(intervals)
         axes.barh(range(len(rows)), changes, 0.6, color=colours, alpha=0.6)
         axes.hlines(range(len(rows)), lows, highs, color="#000000", linewidth=0.8)
-        axes.set(xlabel=METRICS[CHANGE].label, xlim=view(*np.transpose([*intervals, (0, 0, 0)])))
+        axes.set(xlabel=METRICS[CHANGE].label, xlim=view(intervals, 0))
     return drawing
 
 
@@ -158,10 +157,5 @@ def _figures(study: DecidedStudy) -> Iterator[Drawing]:
         largest = own.groupby("group")["users"].max().nlargest(GROUPS_SHOWN).index
         kinds[f"who_pays_{file_name(name)}"] = (name, own[own["group"].isin(largest)])
     for name, (kind, own) in kinds.items():
-        groups = map(Group.in_row, own[GROUP].drop_duplicates().to_dict("records"))
-        lines = {group.group: (group_label(group), look) for group, look in looks(groups).items()}
-        caption = f"What DP costs by {kind}, for up to {GROUPS_SHOWN} groups. {BANDS}"
-        drawing = Drawing(name, caption)
-        own = own.assign(line=own["group"])
-        against_epsilon(study, drawing, own, [CHANGE], lines, apart=["model"])
-        yield drawing
+        caption = f"What DP costs by {kind}, for up to {GROUPS_SHOWN} groups."
+        yield against_epsilon(study, name, caption, own, [CHANGE], "group")
