@@ -4,7 +4,9 @@ Panels have fixed margins. That spares Matplotlib's layout, which costs more tha
 lets the page show each panel as a picture of its own, so that they wrap on a narrow screen.
 """
 
+import base64
 import hashlib
+import io
 import math
 import re
 import textwrap
@@ -60,7 +62,7 @@ Look = dict[str, Any]
 T = TypeVar("T")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Panel:
     """One plot of a figure, which the page shows as a picture of its own."""
 
@@ -72,14 +74,24 @@ class Panel:
     about: Cell | None = None
     # Where each setting lies, for the page to mark the chosen one.
     points: dict[Cell, tuple[float, float]] = field(default_factory=dict)
+    # Once the figure is saved: the picture as a PNG file in base 64, and its size in pixels.
+    picture: str = ""
+    size: tuple[int, int] = (0, 0)
 
-    def in_percent(self, point: tuple[float, float], picture: Image.Image) -> tuple[float, float]:
-        """Return a point's place in the panel's picture, from the left and from the bottom."""
-        x, y = self.axes.transLimits.transform(point)
+    def keep(self, picture: Image.Image) -> None:
+        """Keep the panel's picture for the page, in few colours so that the page stays small."""
+        small, content = picture.quantize(64, Image.Quantize.FASTOCTREE), io.BytesIO()
+        # The background would otherwise be the mean of all that is nearly white.
+        small.putpalette([255 if level > 250 else level for level in small.getpalette() or ()])
+        small.save(content, "png")
+        self.picture, self.size = base64.b64encode(content.getvalue()).decode(), picture.size
+
+    def in_percent(self, setting: Cell) -> tuple[float, float]:
+        """Return a setting's place in the picture, from the left and from the bottom."""
+        x, y = self.axes.transLimits.transform(self.points[setting])
         across = (self.left + x * (WIDTH - self.left - RIGHT)) / WIDTH
-        return round(100 * across, 2), round(
-            100 * (BELOW + y * self.height) * DPI / picture.height, 2
-        )
+        up = (BELOW + y * self.height) * DPI / self.size[1]
+        return round(100 * across, 2), round(100 * up, 2)
 
 
 class Drawing:
@@ -96,10 +108,6 @@ class Drawing:
     @property
     def empty(self) -> bool:
         return not self.panels
-
-    @property
-    def across(self) -> int:
-        return math.ceil(len(self.panels) / math.ceil(len(self.panels) / MAX_ACROSS))
 
     def fitting(self, wanted: Iterable[T], panels_each: int = 1) -> list[T]:
         """Return as many of the wanted cases as there is room for, and note any that are cut."""
@@ -129,24 +137,24 @@ class Drawing:
         """Put a look in the legend, and hand it back to draw with."""
         return self.legend.setdefault(label, look)
 
-    def save(self, folder: Path, data_line: str) -> list[Image.Image]:
-        """Write the files, with the caption and `data_line` below. Return each panel's picture."""
+    def save(self, folder: Path, data_line: str) -> None:
+        """Write the files, with the caption and `data_line` below."""
         boxes = self._arrange(f"{self.caption} {data_line}")
         canvas = FigureCanvasAgg(self.figure)
         canvas.draw()
         picture = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
-        for panel in self.panels:
+        for panel, box in zip(self.panels, boxes, strict=True):
+            panel.keep(picture.crop(tuple(round(DPI * inches) for inches in box)))  # type: ignore[arg-type]
             for point in filter(None, map(panel.points.get, self.starred)):
                 panel.axes.draw_artist(*panel.axes.plot(*point, **STAR))
         starred = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
         starred.save(folder / f"{self.name}.png", dpi=(DPI, DPI), compress_level=3)
         self.figure.savefig(folder / f"{self.name}.svg", metadata={"Date": None})
         self.figure.savefig(folder / f"{self.name}.pdf", metadata={"CreationDate": None})
-        return [picture.crop(tuple(round(DPI * inches) for inches in box)) for box in boxes]  # type: ignore[arg-type]
 
     def _arrange(self, footer: str) -> list[tuple[float, float, float, float]]:
         """Place the panels, and return each one's left, top, right and bottom edge in inches."""
-        across = self.across
+        across = min(len(self.panels), MAX_ACROSS)
         title_lines = max(panel.axes.get_title().count("\n") + 1 for panel in self.panels)
         margins = 0.15 + TEXT_LINE * title_lines + BELOW
         boxes, top = [], 0.0

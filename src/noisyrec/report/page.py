@@ -1,35 +1,28 @@
 """The report: one page that holds its figures, and needs nothing else."""
 
-import base64
-import io
 import json
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
-from PIL import Image
 
 from noisyrec.analysis.decision.rule import SHIP
 from noisyrec.analysis.decision.wishes import Wishes
 from noisyrec.analysis.results.study import Study
 from noisyrec.report import pick
-from noisyrec.report.canvas import Drawing, Look
+from noisyrec.report.canvas import Look
 from noisyrec.report.choice import Choice, DecidedStudy
 from noisyrec.report.questions import data, outlook, provenance, studied
 from noisyrec.report.section import Section
 from noisyrec.report.story import Story, rung_figures, tell
-from noisyrec.report.table import ReportTable, Sheet
+from noisyrec.report.table import Sheet
 from noisyrec.report.terminal import findings
 
-# A longer table starts folded, and one that is longer still is left to its file.
-OPEN_ROWS, MAX_ROWS = 12, 600
 _MARKERS = dict(zip("os^DvP*x", "●■▲◆▼✚★✕", strict=True))
 _HOLLOW = dict(zip("os^DvP*", "○□△◇▽✜☆", strict=True))
-# What the template is told of a figure, a table or a section.
-Shown = dict[str, Any]
 # A kind of thing that follows the controls, and what it says.
 Part = tuple[Hashable, ...]
 
@@ -82,8 +75,8 @@ def parts_of(choice: Choice, story: Story) -> Iterator[Part]:
         yield "unnamed", place
 
 
-def render(study: DecidedStudy, own: Sequence[Section], sections: list[Shown]) -> str:
-    """Return the page. `sections` are the `own` ones with their exhibits, from `section`."""
+def render(study: DecidedStudy, sections: Sequence[Section], sheets: Mapping[str, Sheet]) -> str:
+    """Return the page. Its figures have been saved, and `sheets` has its tables by name."""
     templates = Environment(
         loader=FileSystemLoader(Path(__file__).parent / "page_data"),
         autoescape=True,
@@ -95,6 +88,8 @@ def render(study: DecidedStudy, own: Sequence[Section], sections: list[Shown]) -
         "study": study,
         "variants": Variants(study),
         "wishes": wishes,
+        "sheets": sheets,
+        "swatch": _swatch,
         "topics": pick.topics,
         "rung_figures": partial(rung_figures, wishes=wishes),
     }
@@ -105,7 +100,7 @@ def render(study: DecidedStudy, own: Sequence[Section], sections: list[Shown]) -
         warnings=list(dict.fromkeys(data.warnings(study))),
         notices=[*_notices(study), *provenance.warnings(study)],
         nothing_to_ship=studied.nothing_to_ship(study),
-        findings=[] if study.has_proof or not study.choices else list(findings(study, own)),
+        findings=[] if study.has_proof or not study.choices else list(findings(study, sections)),
         forecast_anchor=outlook.ANCHOR,
         sections=sections,
     )
@@ -124,53 +119,8 @@ def _notices(study: Study) -> Iterator[str]:
         yield text if everywhere else f"On {'; '.join(dict.fromkeys(names))}: {text}"
 
 
-def section(own: Section, study: DecidedStudy, exhibits: list[Shown], more: list[Shown]) -> Shown:
-    """Add a section's answer for each setting that a reader can be led to, and at most noise."""
-    settings = dict.fromkeys([*study.subjects, *study.noisiest])
-    answers = {one: list(own.answer(one)) for one in settings}
-    return {name: getattr(own, name) for name in ("anchor", "title", "terms", "more_title")} | {
-        "subjects": [(one, answers[one]) for one in study.subjects if answers[one]],
-        "noisiest": [(one, answers[one]) for one in study.noisiest if answers[one]],
-        "sentences": own.sentences,
-        "exhibits": exhibits,
-        "more": more,
-    }
-
-
-def table(own: ReportTable, sheet: Sheet) -> Shown:
-    return {
-        "table": own,
-        "sheet": sheet,
-        "blocks": sheet.blocks(0, MAX_ROWS),
-        "cut": len(sheet.rows) > MAX_ROWS,
-        "open": own.starts_open or len(sheet.rows) <= OPEN_ROWS,
-    }
-
-
-def figure(drawing: Drawing, pictures: Iterable[Image.Image]) -> Shown:
-    panels = [
-        {"title": panel.title, "data": _encoded(picture), "size": picture.size}
-        | {"about": panel.about}
-        | {"stars": {one: panel.in_percent(at, picture) for one, at in panel.points.items()}}
-        for panel, picture in zip(drawing.panels, pictures, strict=True)
-    ]
-    legend = [(label, look["color"], _swatch(look)) for label, look in drawing.legend.items()]
-    return {name: getattr(drawing, name) for name in ("name", "caption")} | {
-        "panels": panels,
-        "legend": legend,
-    }
-
-
-def _encoded(picture: Image.Image) -> str:
-    content = io.BytesIO()
-    small = picture.quantize(64, Image.Quantize.FASTOCTREE)
-    # The background would otherwise be the mean of all that is nearly white.
-    small.putpalette([255 if level > 250 else level for level in small.getpalette() or ()])
-    small.save(content, "png")
-    return base64.b64encode(content.getvalue()).decode()
-
-
 def _swatch(look: Look) -> str:
+    """Return the characters that stand for a line or a marker in the page's legend."""
     if "marker" in look:
         return (_HOLLOW if "mfc" in look else _MARKERS)[look["marker"]]
     return {"--": "╌╌", ":": "┈┈"}.get(look.get("linestyle", ""), "▬")

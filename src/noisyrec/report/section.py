@@ -29,3 +29,7 @@ class Section:
     more_title: str = "The measures of Müllner et al. 2024"
     # A study with nothing to ship ends with the sentences of the sections that name a topic here.
     finding: str = ""
+
+    def answers(self, settings: Iterable[Cell]) -> dict[Cell, list[str]]:
+        """Return the sentences for each of the settings that this question has an answer for."""
+        return {one: sentences for one in settings if (sentences := list(self.answer(one)))}

@@ -1,13 +1,12 @@
 """Write a study's tables, its figures, its report and its decision."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 import matplotlib as mpl
 import pandas as pd
 
 from noisyrec.analysis.results.spreadsheet import write_csv
-from noisyrec.analysis.results.study import Study
 from noisyrec.report import page, terminal
 from noisyrec.report.canvas import STYLE, Drawing
 from noisyrec.report.choice import DecidedStudy
@@ -30,8 +29,7 @@ from noisyrec.report.questions import (
     studied,
     who_pays,
 )
-from noisyrec.report.section import Exhibit
-from noisyrec.report.table import lay_out
+from noisyrec.report.table import ReportTable, Sheet, lay_out
 
 # In the page's order. A question that a study cannot answer returns no section.
 QUESTIONS = (
@@ -58,34 +56,31 @@ def write_report(results: Path, out: Path, published_as: Mapping[str, str]) -> N
     study = DecidedStudy(results, published_as)
     for folder in ("tables", "figures"):
         (out / folder).mkdir()
-
-    def written(exhibits: Sequence[Exhibit]) -> list[page.Shown]:
-        return [_write(study, one, out) for one in exhibits if not one.empty]
-
-    sections, shown = [], []
+    sheets: dict[str, Sheet] = {}
     with mpl.rc_context(STYLE):
-        for question in QUESTIONS:
-            if section := question(study):
-                exhibits, more = written(section.exhibits), written(section.more)
-                sections.append(section)
-                shown.append(page.section(section, study, exhibits, more))
-    html = page.render(study, sections, shown)
+        sections = [section for question in QUESTIONS if (section := question(study))]
+        for exhibit in (one for section in sections for one in (*section.exhibits, *section.more)):
+            if exhibit.empty:
+                continue
+            if isinstance(exhibit, Drawing):
+                exhibit.save(out / "figures", studied.data_line(study))
+            else:
+                sheets[exhibit.name] = _write_table(study, exhibit, out / "tables")
+    html = page.render(study, sections, sheets)
     (out / "report.html").write_text(html, encoding="utf-8")
     lines = terminal.plain_lines(study, sections)
     (out / "decision.txt").write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
 
 
-def _write(study: Study, exhibit: Exhibit, out: Path) -> page.Shown:
-    if isinstance(exhibit, Drawing):
-        return page.figure(exhibit, exhibit.save(out / "figures", studied.data_line(study)))
-    file, sheet = out / "tables" / exhibit.name, lay_out(exhibit, study.display)
-    write_csv(_with_simulated(study, exhibit.unrounded()), file.with_suffix(".csv"))
-    file.with_suffix(".md").write_text(markdown(exhibit, sheet), encoding="utf-8")
-    file.with_suffix(".tex").write_text(latex(exhibit, sheet), encoding="utf-8")
-    return page.table(exhibit, sheet)
+def _write_table(study: DecidedStudy, table: ReportTable, folder: Path) -> Sheet:
+    sheet = lay_out(table, study.display)
+    write_csv(_with_simulated(study, table.unrounded()), folder / f"{table.name}.csv")
+    (folder / f"{table.name}.md").write_text(markdown(table, sheet), encoding="utf-8")
+    (folder / f"{table.name}.tex").write_text(latex(table, sheet), encoding="utf-8")
+    return sheet
 
 
-def _with_simulated(study: Study, rows: pd.DataFrame) -> pd.DataFrame:
+def _with_simulated(study: DecidedStudy, rows: pd.DataFrame) -> pd.DataFrame:
     """Mark the rows of a forecast, so that nobody takes them for measured ones."""
     forecasts = {one.mechanism for one, given in study.guarantees.items() if given.more_users > 1}
     if not forecasts or "mechanism" not in rows or "simulated" in rows:
