@@ -1,12 +1,14 @@
 """The attackers of a study: what each one is after, what they see, and how well they do."""
 
+from collections import defaultdict
+from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import pandas as pd
 
-from noisyrec.analysis.results.cell import Cell, rows_of
-from noisyrec.analysis.results.group import ALL, HIGH, LOW, Group
+from noisyrec.analysis.results.cell import Cell, cells_of
+from noisyrec.analysis.results.group import ALL, Group, groups_of
 from noisyrec.analysis.results.study import INTERVAL, Study
 from noisyrec.analysis.statistics.differences import Interval
 from noisyrec.data.groups import NA
@@ -58,29 +60,34 @@ class Attacker(NamedTuple):
         return f"succeeds in {with_ends(figure, '.1f', '%')} of tries"
 
 
-def successes(attacks: pd.DataFrame) -> pd.DataFrame:
-    """Keep each attack's one measure of success: its AUC, or else its first metric."""
+def main_measures(attacks: pd.DataFrame) -> pd.DataFrame:
+    """Keep each attack's one measure of success, where known: its AUC, or else its first metric."""
     ordered = attacks.sort_values("metric", key=lambda names: names != "auc", kind="stable")
-    return attacks[
-        attacks["metric"] == attacks["attack"].map(ordered.groupby("attack")["metric"].first())
-    ]
+    main = attacks["attack"].map(ordered.groupby("attack")["metric"].first())
+    return attacks[attacks["metric"] == main].dropna(subset="value")
 
 
-def by_attacker(rows: pd.DataFrame, setting: Cell) -> dict[Attacker, dict[Group, Interval]]:
+def attackers_of(rows: pd.DataFrame) -> list[Attacker]:
+    """Return the attacker of each row of the attacks' table."""
+    return [*map(Attacker._make, rows[list(Attacker._fields)].to_numpy(object))]
+
+
+def attacked_groups(rows: pd.DataFrame) -> list[Group]:
+    """Return the group of each row of the attacks' table, where `attribute` is what is guessed."""
+    return groups_of(rows.assign(attribute=rows["group_attribute"].replace("", None), across=None))
+
+
+@lru_cache(maxsize=1)
+def successes(study: Study) -> Mapping[Cell, dict[Attacker, dict[Group, Interval]]]:
     """Return each attacker's success on all users, and on each known group that is not small."""
-    found: dict[Attacker, dict[Group, Interval]] = {}
-    for row in rows_of(rows, setting).dropna(subset="value").to_dict("records"):
-        group = group_in(row)
-        if group.group == ALL or not (row["small"] or group.member == NA):
-            attack = Attacker(*map(row.get, Attacker._fields))
-            found.setdefault(attack, {})[group] = Interval(*map(row.get, INTERVAL))
-    return {attack: figures for attack, figures in found.items() if Group(ALL) in figures}
-
-
-def group_in(row: dict[str, Any]) -> Group:
-    if row["group"] in (ALL, LOW, HIGH):
-        return Group(row["group"])
-    return Group.of(row["group_attribute"], row["member"])
+    found: defaultdict[Cell, dict[Attacker, dict[Group, Interval]]] = defaultdict(dict)
+    if not study.attacks.empty:
+        rows = main_measures(study.attacks)
+        rows = rows[(rows["group"] == ALL) | ~(rows["small"] | (rows["member"] == NA))]
+        keys = zip(cells_of(rows), attackers_of(rows), attacked_groups(rows), strict=True)
+        for (setting, attacker, group), figure in zip(keys, rows[INTERVAL].to_numpy(), strict=True):
+            found[setting].setdefault(attacker, {})[group] = Interval(*figure)
+    return found
 
 
 def overall(study: Study, setting: Cell) -> dict[Attacker, Interval]:
@@ -88,16 +95,8 @@ def overall(study: Study, setting: Cell) -> dict[Attacker, Interval]:
 
     A server that holds the true rows leaks them as one without DP does.
     """
-    if study.attacks.empty:
-        return {}
-    found = _of_everyone(study, setting.plain)
+    found = successes(study)[setting.plain]
     if setting.private and study.guarantee(setting).trusts_server:
-        true = _of_everyone(study, setting.baseline)
-        found = found | {one: figure for one, figure in true.items() if one.sees == "rows"}
-    return found
-
-
-@lru_cache(maxsize=1024)
-def _of_everyone(study: Study, setting: Cell) -> dict[Attacker, Interval]:
-    found = by_attacker(successes(study.attacks[study.attacks["group"] == ALL]), setting)
-    return {attacker: figures[Group(ALL)] for attacker, figures in found.items()}
+        true = successes(study)[setting.baseline]
+        found = found | {one: figures for one, figures in true.items() if one.sees == "rows"}
+    return {one: figures[Group(ALL)] for one, figures in found.items() if Group(ALL) in figures}

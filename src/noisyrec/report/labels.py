@@ -117,19 +117,25 @@ def with_ends(figure: Interval, style: str, unit: str = "") -> str:
     return value if math.isnan(figure.low) else f"{value} (95%: {low} to {high})"
 
 
-def verdict(difference: Interval, rise: str, fall: str) -> str:
-    """Say `rise` or `fall` where the interval of a difference excludes 0, or else admit chance."""
-    if difference.excludes_zero:
-        return rise if difference.value > 0 else fall
-    return "so no difference" if difference == (0, 0, 0) else "which may be chance"
+def judged(
+    change: Interval, style: str, unit: str = "", rise: str = "a rise", fall: str = "a fall"
+) -> str:
+    """Write a difference, and say `rise` or `fall` if its interval excludes 0, or admit chance."""
+    if change.excludes_zero:
+        verdict = rise if change.value > 0 else fall
+    else:
+        verdict = "so no difference" if change == (0, 0, 0) else "which may be chance"
+    return f"{with_ends(change, style, unit)}, {verdict}"
 
 
-def gap_verdict(gap: Interval, beyond_chance: bool) -> str:
-    if beyond_chance:
-        return "which is beyond chance"
-    if gap.excludes_zero:
-        return "but a gap between the extremes of several figures can be that large by chance"
-    return verdict(gap, "", "")
+def gain_or_loss(change_pct: Interval) -> str:
+    """Write a change of recall, and say whether it is a gain, a loss or perhaps chance."""
+    return judged(change_pct, "+.1f", "%", "a gain", "a loss")
+
+
+def gap_change(change: Interval) -> str:
+    """Write a change of the gap in popularity bias, and say which way it goes."""
+    return judged(change, "+.2f", rise="so it widens", fall="so it narrows")
 
 
 def listed(words: list[str]) -> str:

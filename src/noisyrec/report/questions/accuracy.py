@@ -9,7 +9,7 @@ from noisyrec.analysis.results.cell import Cell
 from noisyrec.analysis.results.group import ALL, Group
 from noisyrec.analysis.results.study import BY_EPSILON, BY_MODEL, SERIES, of
 from noisyrec.report.choice import DecidedStudy
-from noisyrec.report.labels import METRICS, Heading, verdict, with_ends
+from noisyrec.report.labels import METRICS, Heading, gain_or_loss, judged, with_ends
 from noisyrec.report.plots import against_epsilon
 from noisyrec.report.questions import studied
 from noisyrec.report.section import Section
@@ -84,7 +84,7 @@ def _answer(study: DecidedStudy, setting: Cell) -> Iterator[str]:
         before, after = (study.figure(one, "recall").value for one in (setting.baseline, setting))
         yield (
             f"Mean recall goes from {before:.4f} without DP to {after:.4f}. It changes by "
-            f"{with_ends(change, '+.1f', '%')}, {verdict(change, 'a gain', 'a loss')}."
+            f"{gain_or_loss(change)}."
         )
 
 
@@ -101,8 +101,7 @@ def _leaders(study: DecidedStudy) -> Iterator[str]:
         lead = (first[Group(ALL)] - second[Group(ALL)]).interval
         yield (
             f"On {name}, {model} has the highest {label}, {figure}. It leads "
-            f"{study.display(others[0].model)} by {with_ends(lead, '.4f')}, "
-            f"{verdict(lead, 'a clear lead', '')}."
+            f"{study.display(others[0].model)} by {judged(lead, '.4f', rise='a clear lead')}."
         )
 
 

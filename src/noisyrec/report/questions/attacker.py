@@ -11,26 +11,36 @@ from noisyrec.analysis.results.group import ALL, Group
 from noisyrec.analysis.results.study import INTERVAL, SPLIT
 from noisyrec.analysis.statistics.differences import Interval
 from noisyrec.data.groups import NA
-from noisyrec.report.attackers import AUC, Attacker, by_attacker, group_in, successes
-from noisyrec.report.canvas import COLOURS, MARKERS, RULE, Drawing, view
+from noisyrec.report.attackers import (
+    AUC,
+    Attacker,
+    attacked_groups,
+    attackers_of,
+    main_measures,
+    overall,
+    successes,
+)
+from noisyrec.report.canvas import COLOURS, MARKERS, RULE, Drawing, Look, view
 from noisyrec.report.choice import DecidedStudy
 from noisyrec.report.labels import (
     Heading,
     epsilon_label,
     group_label,
+    judged,
     opening,
     people,
-    verdict,
     with_ends,
 )
 from noisyrec.report.section import Section
 from noisyrec.report.table import ENDS, ReportTable
 
+_NOTE: Look = {"fontsize": 7, "textcoords": "offset points", "ha": "center"}
+
 
 def section(study: DecidedStudy) -> Section | None:
     if study.attacks.empty:
         return None
-    rows = successes(study.attacks)
+    rows = main_measures(study.attacks)
     without_dp = (
         f"On {study.places[setting.place]}, with {study.shown(setting)}: {sentence}"
         for setting in study.settings
@@ -50,18 +60,17 @@ def section(study: DecidedStudy) -> Section | None:
 
 
 def _answer(study: DecidedStudy, setting: Cell) -> Iterator[str]:
-    rows = successes(study.attacks)
-    before, found = by_attacker(rows, setting.baseline), by_attacker(rows, setting.plain)
+    before, found = overall(study, setting.baseline), successes(study)[setting.plain]
     if found and setting != setting.plain:
         yield "The attacks ran before re-ranking."
     for attack, figures in found.items():
-        overall, style = figures.pop(Group(ALL)), attack.heading.style
-        sentence = f"{opening(str(attack))}, {attack.success(overall)}"
+        if (of_all := figures.get(Group(ALL))) is None:
+            continue
+        sentence = f"{opening(str(attack))}, {attack.success(of_all)}"
         if setting.private and attack in before:
-            change = overall.minus(base := before[attack][Group(ALL)])
+            change = judged(of_all.minus(before[attack]), f"+{attack.heading.style}")
             sentence += (
-                f", against {attack.brief(base)} without DP. The change is "
-                f"{with_ends(change, '+' + style)}, {verdict(change, 'a rise', 'a fall')}"
+                f", against {attack.brief(before[attack])} without DP. The change is {change}"
             )
         yield f"{sentence}. {_most_exposed(attack, figures)}".strip()
     if setting.private and (given := study.guarantee(setting)).trusts_server:
@@ -74,7 +83,8 @@ def _most_exposed(attack: Attacker, figures: dict[Group, Interval]) -> str:
     """Name the most exposed group that stands out from its own kind beyond chance."""
     kinds: dict[str | None, list[Group]] = {}
     for group in sorted(figures, key=figures.__getitem__, reverse=True):
-        kinds.setdefault(group.attribute, []).append(group)
+        if group != Group(ALL):
+            kinds.setdefault(group.attribute, []).append(group)
     rivals = [groups for groups in kinds.values() if len(groups) > 1]
     for most, *others in rivals:
         gap = figures[most].minus(figures[others[-1]])
@@ -93,7 +103,7 @@ def _figure(study: DecidedStudy, rows: pd.DataFrame) -> Drawing:
         "Recall against each attack's success. Bars are the attack's 95% interval. Up and left is "
         f"better. A line runs from no DP through a mechanism's ε.{study.caveat}",
     )
-    rows = rows[(rows["group"] == ALL) & (rows["reranker"] == "none")].dropna(subset="value")
+    rows = rows[(rows["group"] == ALL) & (rows["reranker"] == "none")]
     rows = rows.assign(recall=[study.figure(one, "recall").value for one in cells_of(rows)])
     mechanisms = rows.loc[rows["mechanism"] != "none", "mechanism"].unique()
     colours = {"none": "#000000"} | dict(zip(mechanisms, cycle(COLOURS[:-1])))
@@ -104,24 +114,18 @@ def _figure(study: DecidedStudy, rows: pd.DataFrame) -> Drawing:
         for (model, mechanism), points in own.groupby(["model", "mechanism"], sort=False):
             points = points.sort_values("epsilon", ascending=False)
             x, low, high, y = points[[*INTERVAL, "recall"]].to_numpy(float).T
-            colour = drawing.key(
-                study.display(mechanism) if mechanism != "none" else "no DP",
-                {"color": colours[mechanism], "linewidth": 3},
-            )["color"]
+            colour, label = colours[mechanism], study.display(mechanism)
+            drawing.key(
+                "no DP" if mechanism == "none" else label, {"color": colour, "linewidth": 3}
+            )
             start = own[(own["model"] == model) & (own["mechanism"] == "none")]
             path = pd.concat([start, points])[["value", "recall"]].to_numpy(float).T
             axes.plot(*path, color=colour, linewidth=0.8, alpha=0.6)
             axes.hlines(y, low, high, color=colour, alpha=0.3, linewidth=1)
             axes.plot(x, y, color=colour, marker=markers[model], linestyle="")
             if mechanism != "none":
-                label = {"fontsize": 7, "color": colour, "textcoords": "offset points"}
-                axes.annotate(
-                    f"ε {epsilon_label(points['epsilon'].iloc[-1])}",
-                    (x[-1], y[-1]),
-                    (0, -10),
-                    ha="center",
-                    **label,
-                )
+                epsilon = epsilon_label(points["epsilon"].iloc[-1])
+                axes.annotate(f"ε {epsilon}", (x[-1], y[-1]), (0, -10), color=colour, **_NOTE)
         if chance := [0.5] * (attack.metric == "auc"):
             axes.axvline(*chance, **drawing.key("guessing", RULE))
         limits = view(own[INTERVAL].to_numpy(float), *chance)
@@ -137,8 +141,7 @@ def _figure(study: DecidedStudy, rows: pd.DataFrame) -> Drawing:
 def _listing(
     study: DecidedStudy, name: str, title: str, rows: pd.DataFrame, keys: list[str]
 ) -> ReportTable:
-    attacks = [Attacker(*keys) for keys in rows[list(Attacker._fields)].itertuples(index=False)]
-    groups = [group_in(row) for row in rows.to_dict("records")]
+    attacks = attackers_of(rows)
     data = rows.rename(columns={end: f"value_{end}" for end in ENDS})
     return ReportTable(
         name,
@@ -150,7 +153,7 @@ def _listing(
         shown={
             "attack": [opening(str(attack)) for attack in attacks],
             "metric": [attack.heading.label for attack in attacks],
-            "group": [group_label(group) for group in groups],
+            "group": [*map(group_label, attacked_groups(rows))],
         },
         also_stored=["sees", "attribute", "metric"],
     )
@@ -166,7 +169,6 @@ def _table(study: DecidedStudy) -> ReportTable:
 
 def _exposed(study: DecidedStudy, rows: pd.DataFrame) -> ReportTable:
     rows = rows[(rows["group"] != ALL) & ~rows["small"] & (rows["member"] != NA)]
-    rows = rows.dropna(subset="value")
     by_kind = rows.groupby([*CELL, *Attacker._fields, "group_attribute"], sort=False)["value"]
     title = "Who stays exposed: of each kind of group, the one that each attack does best on"
     return _listing(study, "exposed", title, rows.loc[by_kind.idxmax()], [*CELL, "attack", "group"])

@@ -6,7 +6,7 @@ from functools import partial
 from noisyrec.analysis.metrics.lengths import at_each_length
 from noisyrec.analysis.results.cell import CELL, Cell
 from noisyrec.report.choice import DecidedStudy
-from noisyrec.report.labels import metric_label, verdict, with_ends
+from noisyrec.report.labels import gain_or_loss, judged, metric_label
 from noisyrec.report.plots import against_epsilon
 from noisyrec.report.section import Exhibit, Section
 from noisyrec.report.table import ReportTable, metric_table
@@ -51,11 +51,8 @@ def _answer(study: DecidedStudy, setting: Cell) -> Iterator[str]:
             before, after = (study.figure(one, name).value for one in (setting.baseline, setting))
             yield (
                 f"The mean of {metric_label(study, name)} goes from {before:.4g} to {after:.4g}, a "
-                f"change of {with_ends(change, '+.3g')}, {verdict(change, 'a rise', 'a fall')}."
+                f"change of {judged(change, '+.3g')}."
             )
     for k in study.lengths[1:]:
         if (change := study.figure(setting, f"delta_mean_recall_pct@{k}")).known:
-            yield (
-                f"With lists of {k}, mean recall changes by {with_ends(change, '+.1f', '%')}, "
-                f"{verdict(change, 'a gain', 'a loss')}."
-            )
+            yield f"With lists of {k}, mean recall changes by {gain_or_loss(change)}."

@@ -12,7 +12,7 @@ from noisyrec.analysis.results.group import ALL, Group
 from noisyrec.analysis.results.study import BY_EPSILON
 from noisyrec.report.canvas import RULE, Drawing, looks, view
 from noisyrec.report.choice import DecidedStudy
-from noisyrec.report.labels import privacy_label, verdict, with_ends
+from noisyrec.report.labels import gain_or_loss, gap_change, privacy_label
 from noisyrec.report.section import Exhibit, Section
 from noisyrec.report.table import metric_table
 
@@ -61,8 +61,8 @@ def section(study: DecidedStudy) -> Section | None:
 
 
 def _recall_change(study: DecidedStudy, setting: Cell, base: Cell) -> str:
-    change = study.comparisons[base.place].recall_change_pct(setting, base)[Group(ALL)].interval
-    return f"{with_ends(change, '+.1f', '%')}, {verdict(change, 'a gain', 'a loss')}"
+    changes = study.comparisons[base.place].recall_change_pct(setting, base)
+    return gain_or_loss(changes[Group(ALL)].interval)
 
 
 def _remedies(study: DecidedStudy) -> Iterator[str]:
@@ -119,8 +119,7 @@ def _reranking(study: DecidedStudy, setting: Cell) -> Iterator[str]:
         f"Judged on the {rows} rows, {role} is {study.display(best.reranker)} at weight "
         f"{best.reranker_weight:g}. On the test rows it takes the gap from {before:.2f} to "
         f"{after:.2f}, against {without_dp:.2f} without DP. That is a change of "
-        f"{with_ends(change, '+.2f')}, {verdict(change, 'so it widens', 'so it narrows')}. Recall "
-        f"changes by {_recall_change(study, best, plain)}."
+        f"{gap_change(change)}. Recall changes by {_recall_change(study, best, plain)}."
     )
 
 

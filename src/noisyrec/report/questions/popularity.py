@@ -8,7 +8,7 @@ from noisyrec.analysis.results.cell import Cell, cells_of
 from noisyrec.analysis.results.group import HIGH, LOW
 from noisyrec.analysis.results.study import at, of
 from noisyrec.report.choice import DecidedStudy
-from noisyrec.report.labels import verdict, with_ends
+from noisyrec.report.labels import gap_change, judged, with_ends
 from noisyrec.report.plots import against_epsilon
 from noisyrec.report.section import Section
 from noisyrec.report.table import metric_table
@@ -81,15 +81,11 @@ def _answer(study: DecidedStudy, setting: Cell) -> Iterator[str]:
         return f"from {before.value:z.2f} to {after.value:z.2f}"
 
     if (change := study.figure(setting, "delta_mean_poplift")).known:
-        meaning = verdict(change, "towards popular items", "away from popular items")
-        yield (
-            f"Mean PopLift goes {course('mean_poplift')}, a change of "
-            f"{with_ends(change, '+.2f')}, {meaning}."
-        )
+        told = judged(change, "+.2f", rise="towards popular items", fall="away from popular items")
+        yield f"Mean PopLift goes {course('mean_poplift')}, a change of {told}."
     if (change := study.figure(setting, "delta_mean_gap")).known:
         yield (
             f"It goes {course('mean_poplift', LOW)} for niche tastes, and "
             f"{course('mean_poplift', HIGH)} for mainstream ones. The gap goes "
-            f"{course('mean_gap')}, a change of {with_ends(change, '+.2f')}, "
-            f"{verdict(change, 'so it widens', 'so it narrows')}."
+            f"{course('mean_gap')}, a change of {gap_change(change)}."
         )

@@ -16,12 +16,15 @@ from noisyrec.analysis.statistics.jackknife import known_mean
 from noisyrec.data.groups import NA
 from noisyrec.report.canvas import Drawing, file_name, looks, offsets, view
 from noisyrec.report.choice import DecidedStudy
-from noisyrec.report.labels import METRICS, Heading, gap_verdict, listed, people, with_ends
+from noisyrec.report.labels import METRICS, Heading, judged, listed, people
 from noisyrec.report.plots import rows_panel, short_label
 from noisyrec.report.section import Exhibit, Section
 from noisyrec.report.table import ReportTable, interval_columns, metric_table, with_sizes
 
 LEADS_NAMED, GROUPS_SHOWN = 5, 12
+_EXTREMES_BY_CHANCE = (
+    "but a gap between the extremes of several figures can be that large by chance"
+)
 _FIGURES = {"user-folds": "demographics2_user_folds", "item-folds": "demographics3_item_folds"}
 
 
@@ -111,9 +114,10 @@ def _sentences(study: DecidedStudy, winners: pd.DataFrame, place: Place) -> Iter
             f"{figures[one].samples[0]:.4f} for {people(one)}"
             for one in (widest.lowest, widest.highest)
         )
+        verdict = "which is beyond chance" if widest.beyond_chance else _EXTREMES_BY_CHANCE
         yield (
             f"On {name}, {model}'s {METRICS[metric].label} runs from {low} to {high}. The gap is "
-            f"{with_ends(widest.gap, '.4f')}, {gap_verdict(widest.gap, widest.beyond_chance)}."
+            f"{judged(widest.gap, '.4f', rise=verdict)}."
         )
     members = winners.dropna(subset="member")
     if members["second"].ne("").any():
