@@ -1,10 +1,10 @@
 """A table for people, and how it is laid out as rows of text."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from itertools import groupby
+from itertools import chain, groupby, repeat, starmap
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -29,11 +29,9 @@ _KEY_LABELS = {
     "metric": "Measure",
     "reranker": "Re-ranker",
 }
-# These are written together with the key before them.
-_MERGED = {"epsilon": "mechanism", "reranker_weight": "reranker"}
 # More models than this, side by side, would not fit a page.
 MAX_MODELS_ACROSS = 3
-BLANK = "\N{EN DASH}"
+BLANK, _PLAIN = "\N{EN DASH}", "plain list"
 ENDS = ("ci_low", "ci_high")
 # What can stand beside a figure: its interval, its test, and whether that marks it.
 _BESIDE = (*ENDS, "p_value", "holds")
@@ -72,8 +70,14 @@ class ReportTable:
         return self.data[[*dict.fromkeys([*self.keys, *self.also_stored, *self.columns, *beside])]]
 
 
-def interval_columns(name: str, figure: Interval) -> dict[str, float]:
-    return dict(zip((name, *(f"{name}_{end}" for end in ENDS)), figure, strict=True))
+def with_intervals(rows: Iterable[Mapping[str, Any]]) -> pd.DataFrame:
+    """Make the data of a table, in which each `Interval` gets columns for its ends too."""
+
+    def cells(name: str, value: Any) -> Iterable[tuple[str, Any]]:
+        names = name, *(f"{name}_{end}" for end in ENDS)
+        return zip(names, value, strict=True) if isinstance(value, Interval) else [(name, value)]
+
+    return pd.DataFrame(dict(chain.from_iterable(starmap(cells, row.items()))) for row in rows)
 
 
 def metric_table(
@@ -129,19 +133,16 @@ class Entry(NamedTuple):
     marked: bool = False
 
     @classmethod
-    def of(cls, figure: Interval, style: str) -> "Entry":
+    def of(cls, figure: Interval, style: str, marked: bool = False) -> "Entry":
         """Format a figure with both ends of its interval, or with ± if they lie equally far."""
         value, low, high = figure
-        if pd.isna(value):
-            return cls(BLANK)
-        if value == math.inf:
-            return cls("∞")
+        if pd.isna(value) or value == math.inf:
+            return cls(BLANK if pd.isna(value) else "∞")
         style = f"z{style}" if style.startswith(".") else style
-        if pd.isna(low):
-            return cls(format(value, style))
-        if math.isclose(high - value, value - low, rel_tol=1e-6, abs_tol=1e-12):
-            return cls(format(value, style), f"± {high - value:{style}}")
-        return cls(format(value, style), f"[{low:{style}}, {high:{style}}]")
+        interval = "" if pd.isna(low) else f"[{low:{style}}, {high:{style}}]"
+        if interval and math.isclose(high - value, value - low, rel_tol=1e-6, abs_tol=1e-12):
+            interval = f"± {high - value:{style}}"
+        return cls(format(value, style), interval, marked)
 
     def __str__(self) -> str:
         return f"{self.value}{'*' * self.marked} {self.interval}".rstrip()
@@ -193,48 +194,51 @@ class Sheet:
 
 def lay_out(table: ReportTable, display: Callable[[str], str] = str) -> Sheet:
     """Turn a table into rows of text. `display` gives the name that a reader is shown."""
-    named = [key for key in (*NAMED, "other") if key in table.keys]
-    data = table.data.assign(**{key: table.data[key].map(display) for key in named})
-    keys = [key for key in table.keys if _MERGED.get(key) not in table.keys]
-    if "protocol" in keys and data["protocol"].nunique() == 1:
-        keys.remove("protocol")
-    if "reranker" in keys and (data["reranker"] == "none").all():
-        keys.remove("reranker")
-    across = table.models_across and data["model"].nunique() <= MAX_MODELS_ACROSS
-    spans = list(data["model"].unique()) if across else [""]
+    columns = {name: own.tolist() for name, own in table.data.assign(**table.shown).items()}
+    keys = _keys_as_text(table, columns, display)
+    across = table.models_across and len({*keys["model"]}) <= MAX_MODELS_ACROSS
+    models = keys.pop("model") if across else [""]
+    entries = zip(*(_entries(columns, *one) for one in table.columns.items()), strict=True)
+    rows = list(zip(zip(*keys.values(), strict=True), map(list, entries), strict=True))
+    spans = list(dict.fromkeys(models))
     if across:
-        keys.remove("model")
-    entries: dict[tuple[Any, ...], tuple[tuple[str, ...], dict[str, list[Entry]]]] = {}
-    shown = dict(table.shown)
-    if "group" in keys and "group" not in shown:
-        shown["group"] = [*map(group_label, groups_of(data))]
-    for at, row in enumerate(data.assign(**shown).to_dict("records")):
-        texts = tuple(_key_text(row, key) for key in keys)
-        _, by_span = entries.setdefault(texts if across else (at,), (texts, {}))
-        by_span[row["model"] if across else ""] = [
-            Entry.of(_interval(row, name), row.get(heading.style, heading.style))._replace(
-                marked=row.get(f"{name}_holds") is True
-            )
-            for name, heading in table.columns.items()
+        found = {(texts, model): own for (texts, own), model in zip(rows, models, strict=True)}
+        missing = [Entry(BLANK)] * len(table.columns)
+        rows = [
+            (texts, [entry for model in spans for entry in found.get((texts, model), missing)])
+            for texts in dict(rows)
         ]
-    missing = [Entry(BLANK)] * len(table.columns)
-    rows = [
-        (texts, [entry for span in spans for entry in by_span.get(span, missing)])
-        for texts, by_span in entries.values()
-    ]
     labels = [_KEY_LABELS.get(key, opening(key)) for key in keys]
     return Sheet(labels, spans, [heading.label for heading in table.columns.values()], rows)
 
 
-def _interval(row: Mapping[str, Any], name: str) -> Interval:
-    return Interval(row[name], *(row.get(f"{name}_{end}", math.nan) for end in ENDS))
+def _keys_as_text(
+    table: ReportTable, columns: Mapping[str, list[Any]], display: Callable[[str], str]
+) -> dict[str, list[str]]:
+    """Write each key for a reader. An epsilon joins its mechanism, and a weight its re-ranker."""
+    keys = {key: [*map(display if key in NAMED else str, columns[key])] for key in table.keys}
+    if "group" in keys and "group" not in table.shown:
+        keys["group"] = [*map(group_label, groups_of(table.data))]
+    if "mechanism" in keys:
+        keys["mechanism"] = [*map(privacy_label, keys["mechanism"], columns["epsilon"])]
+        del keys["epsilon"]
+    elif "epsilon" in keys:
+        keys["epsilon"] = [*map(epsilon_label, columns["epsilon"])]
+    if keys.pop("reranker_weight", None):
+        both = zip(keys["reranker"], columns["reranker_weight"], strict=True)
+        keys["reranker"] = [
+            _PLAIN if one == "none" else f"{one} {weight:g}" for one, weight in both
+        ]
+    # These two say nothing if all rows share them.
+    if len({*keys.get("protocol", ())}) == 1:
+        del keys["protocol"]
+    if {*keys.get("reranker", ())} == {_PLAIN}:
+        del keys["reranker"]
+    return keys
 
 
-def _key_text(row: Mapping[str, Any], key: str) -> str:
-    if key == "mechanism":
-        return privacy_label(row[key], row["epsilon"])
-    if key == "reranker":
-        return "plain list" if row[key] == "none" else f"{row[key]} {row['reranker_weight']:g}"
-    if key == "epsilon":
-        return epsilon_label(row[key])
-    return str(row[key])
+def _entries(columns: Mapping[str, list[Any]], name: str, heading: Heading) -> Iterator[Entry]:
+    ends = (columns.get(f"{name}_{end}", repeat(math.nan)) for end in ENDS)
+    styles = columns.get(heading.style, repeat(heading.style))
+    marks = (one is True for one in columns.get(f"{name}_holds", repeat(False)))
+    return map(Entry.of, map(Interval, columns[name], *ends), styles, marks)

@@ -18,14 +18,14 @@ from noisyrec.report.canvas import RULE, Drawing, looks
 from noisyrec.report.choice import Choice, DecidedStudy
 from noisyrec.report.labels import Heading, with_ends
 from noisyrec.report.section import Section
-from noisyrec.report.table import ReportTable, interval_columns
+from noisyrec.report.table import ReportTable, with_intervals
 
 ANCHOR = "forecast"
 
 
 def section(study: DecidedStudy) -> Section | None:
     """Return the forecast's exhibits. Its sentences follow a reader's wishes, in `forecast`."""
-    costs = pd.DataFrame(row for choice in study.choices.values() for row in _costs(choice))
+    costs = with_intervals(row for choice in study.choices.values() for row in _costs(choice))
     if costs.empty:
         return None
     table = ReportTable(
@@ -160,12 +160,12 @@ def _found(row: dict[str, Any], wish: str) -> str:
 def _costs(choice: Choice) -> Iterator[dict[str, object]]:
     for curve in (one for one in choice.all_curves if one.has_forecast):
         for point in sorted(curve.points, key=lambda one: (-one.epsilon, one.more_users)):
-            yield (
-                dict(zip(SERIES, curve.series, strict=True))
-                | {"epsilon": point.epsilon, "simulated": point.more_users > 1}
-                | {"users": round(choice.sizes["users"] * point.more_users)}
-                | interval_columns("loss_pct", point.loss)
-            )
+            yield dict(zip(SERIES, curve.series, strict=True)) | {
+                "epsilon": point.epsilon,
+                "simulated": point.more_users > 1,
+                "users": round(choice.sizes["users"] * point.more_users),
+                "loss_pct": point.loss,
+            }
 
 
 def _figure(study: DecidedStudy, costs: pd.DataFrame) -> Drawing:

@@ -3,14 +3,15 @@
 import math
 from collections.abc import Iterator
 from itertools import cycle
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from matplotlib.axes import Axes
 
 from noisyrec.analysis.decision.rule import rounded_up
 from noisyrec.analysis.results.cell import CELL, Cell
+from noisyrec.analysis.results.study import BY_EPSILON
 from noisyrec.privacy.guarantees.guarantee import spelled_epsilon, spelled_share
 from noisyrec.report.attackers import AUC, overall
 from noisyrec.report.canvas import COLOURS, MARKERS, RULE, Drawing, view
@@ -18,7 +19,7 @@ from noisyrec.report.choice import Choice, DecidedStudy
 from noisyrec.report.labels import Heading, metric_label, opening
 from noisyrec.report.questions import studied
 from noisyrec.report.section import Section
-from noisyrec.report.table import ReportTable, interval_columns
+from noisyrec.report.table import ReportTable, with_intervals
 
 _NO_ATTACK = "No attack was run: the config's key attacks turns them on."
 _FLOOR = RULE | {"linestyle": ":", "linewidth": 1.2}
@@ -96,61 +97,43 @@ def _positions(axes: Axes, choice: Choice) -> dict[Cell, float]:
 
 
 def _attackers(study: DecidedStudy) -> ReportTable:
-    settings = [
-        setting
-        for setting in study.settings
-        if setting.place in study.choices
-        and setting == setting.plain
-        and (not setting.private or setting in study.shippable)
-    ]
-    found = {setting: overall(study, setting) for setting in settings}
-    attackers = dict.fromkeys(attacker for figures in found.values() for attacker in figures)
-    names = {
-        one: "_".join(filter(None, one)) for one in sorted(attackers, key=lambda one: one.sees)
+    found = {
+        one: overall(study, one)
+        for one in study.settings
+        if one.place in study.choices and one == one.plain
+        if one in study.shippable or not one.private
     }
+    attackers = dict.fromkeys(attacker for figures in found.values() for attacker in figures)
+    names = {one: "_".join(filter(None, one)) for one in sorted(attackers, key=attrgetter("sees"))}
 
     def row(setting: Cell) -> dict[str, Any]:
-        given = study.guarantees.get(setting)
-        figures = interval_columns("recall", study.figure(setting, "recall"))
-        for attacker, figure in found[setting].items():
-            figures |= interval_columns(names[attacker], figure)
-        return (
-            setting._asdict()
-            | figures
-            | {
-                "user_epsilon": given.user_epsilon if given else math.inf,
-                "max_tpr_at_1pct": given.max_tpr_at_1pct if given else 1.0,
-            }
-        )
+        risk = {"user_epsilon": math.inf, "max_tpr_at_1pct": 1.0, "server": "the true rows"}
+        if given := study.guarantees.get(setting):
+            risk = {name: getattr(given, name) for name in ("user_epsilon", "max_tpr_at_1pct")}
+            risk["server"] = given.stored
+        figures = {names[attacker]: figure for attacker, figure in found[setting].items()}
+        return setting._asdict() | risk | figures | {"recall": study.figure(setting, "recall")}
 
-    data = pd.DataFrame(map(row, settings))
+    data = with_intervals(map(row, found))
     columns = {
         "user_epsilon": Heading("Whole-user ε"),
         "recall": Heading("Recall", ".3f"),
         "max_tpr_at_1pct": Heading("An attacker finds at most"),
     }
-    columns |= {
-        name: Heading(f"{opening(str(one))}: {one.heading.label}", one.heading.style)
-        for one, name in names.items()
-    }
-    stored = [
-        study.guarantees[one].stored if one in study.guarantees else "the true rows"
-        for one in settings
-    ]
-    data, columns["server"] = data.assign(server=stored), Heading("The server sees")
+    for one, name in names.items():
+        columns[name] = Heading(f"{opening(str(one))}: {one.heading.label}", one.heading.style)
+    columns["server"] = Heading("The server sees")
     measured = f"{AUC} A trusted server stores the true rows, so they leak as without DP."
     return ReportTable(
         "attackers",
         "Every setting against the same attackers",
         "± and brackets give 95% intervals. " + (measured if names else _NO_ATTACK),
         data,
-        CELL[:5],
+        BY_EPSILON,
         columns,
         shown={
-            "user_epsilon": [
-                spelled_epsilon(one).replace("∞", "no proof") for one in data["user_epsilon"]
-            ],
-            "max_tpr_at_1pct": [*map(spelled_share, data["max_tpr_at_1pct"])],
+            "user_epsilon": data["user_epsilon"].map(spelled_epsilon).replace("∞", "no proof"),
+            "max_tpr_at_1pct": data["max_tpr_at_1pct"].map(spelled_share),
         },
         starts_open=True,
     )
@@ -160,17 +143,16 @@ def _costs(study: DecidedStudy) -> ReportTable:
     def rows() -> Iterator[dict[str, Any]]:
         for choice in study.choices.values():
             if choice.reference not in choice.options:
-                recall = interval_columns("recall", study.figure(choice.reference, "recall"))
-                yield choice.reference._asdict() | recall | {"guarantee": "none"}
+                recall = study.figure(choice.reference, "recall")
+                yield choice.reference._asdict() | {"recall": recall, "guarantee": "none"}
             for setting, option in choice.options.items():
-                yield (
-                    option.as_row()
-                    | interval_columns("recall", study.figure(setting, "recall"))
-                    | interval_columns("validation_loss_pct", option.valid_loss_pct)
-                    | {"guarantee": study.guarantee(setting).summary}
-                )
+                yield option.as_row() | {
+                    "recall": study.figure(setting, "recall"),
+                    "validation_loss_pct": option.valid_loss_pct,
+                    "guarantee": study.guarantee(setting).summary,
+                }
 
-    data = pd.DataFrame(rows())
+    data = with_intervals(rows())
     return ReportTable(
         "settings",
         "Every setting, with its guarantee and its cost",

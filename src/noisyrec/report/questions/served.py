@@ -19,7 +19,7 @@ from noisyrec.report.choice import DecidedStudy
 from noisyrec.report.labels import METRICS, Heading, judged, listed, people
 from noisyrec.report.plots import rows_panel, short_label
 from noisyrec.report.section import Exhibit, Section
-from noisyrec.report.table import ReportTable, interval_columns, metric_table, with_sizes
+from noisyrec.report.table import ReportTable, metric_table, with_intervals, with_sizes
 
 LEADS_NAMED, GROUPS_SHOWN = 5, 12
 _EXTREMES_BY_CHANCE = (
@@ -44,7 +44,7 @@ def section(study: DecidedStudy) -> Section:
         f"alike, and leaves out the unknown. {small}",
     )
     exhibits: list[Exhibit] = [*_accuracy_by_group(study), accuracy]
-    winners = pd.DataFrame(row for place in study.places for row in _winners(study, rows, place))
+    winners = with_intervals(row for place in study.places for row in _winners(study, rows, place))
     if study.attributes and len(study.models) > 1:
         table = ReportTable(
             "best_model",
@@ -92,13 +92,12 @@ def _winners(study: DecidedStudy, rows: pd.DataFrame, place: Place) -> Iterator[
         best, *others = sorted(figures, key=lambda model: -figures[model][group].samples[0])
         own = figures[best][group]
         lead = (own - figures[others[0]][group]).interval if others else Interval()
-        over_overall = (own - figures[overall][group]).interval
+        clearly = (own - figures[overall][group]).interval.excludes_zero
         yield (
             dict(zip(SPLIT, place, strict=True))
             | group._asdict()
             | {"best": best, "value": own.samples[0], "second": next(iter(others), "")}
-            | interval_columns("lead", lead)
-            | {"differs": "*" if best != overall else "", "clearly": over_overall.excludes_zero}
+            | {"lead": lead, "differs": "*" * (best != overall), "clearly": clearly}
         )
 
 

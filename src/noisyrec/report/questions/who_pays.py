@@ -6,7 +6,6 @@ from itertools import cycle
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from noisyrec.analysis.results.cell import CELL, Cell
 from noisyrec.analysis.results.group import ALL, HIGH, LOW, Group
@@ -19,7 +18,7 @@ from noisyrec.report.choice import Choice, DecidedStudy
 from noisyrec.report.labels import METRICS, Heading, group_label, listed, people, with_ends
 from noisyrec.report.plots import against_epsilon, rows_panel, short_label
 from noisyrec.report.section import Section
-from noisyrec.report.table import ReportTable, interval_columns, metric_table
+from noisyrec.report.table import ReportTable, metric_table, with_intervals
 
 CHANGE = "delta_mean_recall_pct"
 GROUPS_SHOWN = 7
@@ -127,19 +126,14 @@ def _table(study: DecidedStudy) -> ReportTable:
             comparisons, by_dp = study.comparisons[setting.place], _by_dp(study, setting)
             in_all = comparisons.recall_change_pct(setting, study.choices[setting.place].reference)
             for group, change in in_all.items():
-                yield (
-                    setting._asdict()
-                    | group._asdict()
-                    | {"users": comparisons.sizes[group]}
-                    | interval_columns("dp_change_pct", by_dp[group].interval)
-                    | interval_columns("change_pct", change.interval)
-                )
+                keys = setting._asdict() | group._asdict() | {"users": comparisons.sizes[group]}
+                yield keys | {"dp_change_pct": by_dp[group].interval, "change_pct": change.interval}
 
     return ReportTable(
         "cost_by_group",
         "Each group's change of mean recall, for every setting that the page can answer for",
         f"{study.basis}{study.caveat}",
-        pd.DataFrame(rows()),
+        with_intervals(rows()),
         [*CELL, "group"],
         {
             "users": Heading("Users", ","),
