@@ -15,11 +15,11 @@ from noisyrec.analysis.decision.rule import (
     LARGE_DELTA,
     NO_PROOF,
     NOT_BETTER,
+    Wishes,
     decide,
     ladder,
 )
-from noisyrec.analysis.decision.wishes import Wishes
-from noisyrec.report import pick, story
+from noisyrec.report import story
 from noisyrec.report.choice import DecidedStudy
 from noisyrec.report.questions import privacy, studied
 
@@ -54,7 +54,7 @@ def said(study, loss=10, epsilon=10, trust=True):
 
 
 def card(study, *wishes):
-    return pick.topics(choice_of(study), decided(study, *wishes).option)
+    return story.topics(choice_of(study), decided(study, *wishes).option)
 
 
 def text_of(study):
@@ -236,7 +236,7 @@ def test_a_private_model_that_fell_back_on_popularity_is_not_shipped(folder):
     assert set(ran.table("options")["objection"]) == {NOT_BETTER}
     assert "On shop, holdout, 40 users are tested." in list(studied.paragraphs(study))
     for choice in study.choices.values():  # Each protocol has the notice once: its own.
-        note = pick.topics(choice, *choice.options.values())["Note"]
+        note = story.topics(choice, *choice.options.values())["Note"]
         assert note.count("every user gets the list of noisy popularity") == 1
 
 

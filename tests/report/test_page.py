@@ -19,8 +19,8 @@ from samples import orders
 from selenium import webdriver
 from selenium.webdriver.support.select import Select
 
+from noisyrec.analysis.decision.rule import Wishes
 from noisyrec.analysis.decision.searches import Search
-from noisyrec.analysis.decision.wishes import Wishes
 from noisyrec.analysis.results.notice import Notice
 from noisyrec.config.report import ReportSettings
 from noisyrec.report import write

@@ -11,14 +11,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from invented import N_USERS, Planted, closing_text, decided_again, like_the_first_study, results
 
+from noisyrec.analysis.decision.rule import Wishes
 from noisyrec.analysis.decision.searches import Search
-from noisyrec.analysis.decision.wishes import Wishes
 from noisyrec.config.release import Allowance
-from noisyrec.report import page, pick
+from noisyrec.report import page
 from noisyrec.report.choice import DecidedStudy
 from noisyrec.report.next_steps import SET
 from noisyrec.report.questions import accuracy
-from noisyrec.report.story import rung_figures, tell
+from noisyrec.report.story import rung_figures, tell, topics
 from noisyrec.report.terminal import plain_lines
 
 USER = "central-user"
@@ -241,7 +241,7 @@ def test_a_free_model_that_is_the_best_of_all_is_not_compared_with_itself(invent
     choice = invent([Planted("History"), Planted(loss=20), Planted("EASE", USER, 1, loss=30)])
     story = told(choice)
     assert story.reason.endswith("No model does better on the validation rows, even without DP.")
-    cost = pick.topics(choice, story.decision.option)["Cost"]
+    cost = topics(choice, story.decision.option)["Cost"]
     assert re.fullmatch(
         r"Recall is 0\.\d+; showing everyone the most popular items gives 0.1000.", cost
     )
@@ -275,7 +275,7 @@ def test_a_reranker_is_picked_only_for_a_goal_that_its_model_misses(invent):
         assert row["releasable"] == (picked == "none")
     [choice] = DecidedStudy(folder).choices.values()
     story = told(choice)
-    said = pick.topics(choice, story.decision.option)["Popularity bias"]
+    said = topics(choice, story.decision.option)["Popularity bias"]
     assert said.endswith("is 0.019, and your goal is at most 0.05. Without re-ranking it is 0.080.")
     assert story.steps[0].lines[0][1].endswith("--model EASE --epsilon 1")
     text = closing_text(decided_again(folder, report={"max_popularity_gap": 0.01}))

@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from noisyrec.analysis.decision.rule import Wishes
 from noisyrec.analysis.decision.search_steps import advanced, most_promising
 from noisyrec.analysis.decision.searches import Search, read_searches, write_searches
-from noisyrec.analysis.decision.wishes import Wishes
 from noisyrec.analysis.results.results import Results
 from noisyrec.analysis.results.study import Study
 from noisyrec.cli.running import run

@@ -9,9 +9,16 @@ import pandas as pd
 
 from noisyrec.analysis.decision.curves import Curve, curves_of
 from noisyrec.analysis.decision.option_tables import Judge
-from noisyrec.analysis.decision.rule import SHIP, Decision, Option, decide, rounded_up, trusted
+from noisyrec.analysis.decision.rule import (
+    SHIP,
+    Decision,
+    Option,
+    Wishes,
+    decide,
+    rounded_up,
+    trusted,
+)
 from noisyrec.analysis.decision.search_steps import LEAST_EPSILON, NARROW
-from noisyrec.analysis.decision.wishes import Wishes
 from noisyrec.analysis.results.cell import Cell, Place
 from noisyrec.analysis.results.study import SERIES, Study, at
 

@@ -10,9 +10,8 @@ from typing import NamedTuple
 from noisyrec.analysis.decision import rule
 from noisyrec.analysis.decision.forecast import ABOUT, users_needed
 from noisyrec.analysis.decision.option_tables import MIN_TEST_USERS
-from noisyrec.analysis.decision.rule import SHIP, Decision, Option
+from noisyrec.analysis.decision.rule import SHIP, Decision, Option, Wishes
 from noisyrec.analysis.decision.search_steps import LEAST_EPSILON, NARROW, NONE_ENOUGH
-from noisyrec.analysis.decision.wishes import Wishes
 from noisyrec.privacy.guarantees.guarantee import spelled_epsilon
 from noisyrec.report.choice import Choice
 from noisyrec.report.questions import outlook

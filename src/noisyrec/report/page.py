@@ -9,15 +9,13 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from noisyrec.analysis.decision.rule import SHIP
-from noisyrec.analysis.decision.wishes import Wishes
+from noisyrec.analysis.decision.rule import SHIP, Wishes
 from noisyrec.analysis.results.study import Study
-from noisyrec.report import pick
 from noisyrec.report.canvas import Look
 from noisyrec.report.choice import Choice, DecidedStudy
 from noisyrec.report.questions import data, outlook, provenance, studied
 from noisyrec.report.section import Section
-from noisyrec.report.story import Story, rung_figures, tell
+from noisyrec.report.story import Story, rung_figures, tell, topics
 from noisyrec.report.table import Sheet
 from noisyrec.report.terminal import findings
 
@@ -90,7 +88,7 @@ def render(study: DecidedStudy, sections: Sequence[Section], sheets: Mapping[str
         "wishes": wishes,
         "sheets": sheets,
         "swatch": _swatch,
-        "topics": pick.topics,
+        "topics": topics,
         "rung_figures": partial(rung_figures, wishes=wishes),
     }
     return templates.get_template("report.html").render(

@@ -3,11 +3,10 @@
 from collections.abc import Iterator, Sequence
 
 from noisyrec.analysis.decision.rule import SHIP
-from noisyrec.report import pick
 from noisyrec.report.choice import Choice, DecidedStudy
 from noisyrec.report.questions import studied
 from noisyrec.report.section import Section
-from noisyrec.report.story import rung_figures, tell
+from noisyrec.report.story import NOT_COVERED, rung_figures, tell, topics
 
 
 def plain_lines(study: DecidedStudy, sections: Sequence[Section]) -> list[str]:
@@ -17,8 +16,8 @@ def plain_lines(study: DecidedStudy, sections: Sequence[Section]) -> list[str]:
         lines += ["", *_decision(choice)]
     if not study.has_proof:
         lines += ["", studied.nothing_to_ship(study)]
-        for heading, topics in findings(study, sections):
-            lines += ["", heading, *(f"  {topic}: {text}" for topic, text in topics.items())]
+        for heading, texts in findings(study, sections):
+            lines += ["", heading, *(f"  {topic}: {text}" for topic, text in texts.items())]
     # A user's name for a dataset or a group may hold line breaks, or a terminal's control codes.
     return ["".join(one if one.isprintable() else " " for one in line) for line in lines[1:]]
 
@@ -29,9 +28,9 @@ def findings(
     """Yield headings with sentences by topic: at each mechanism's most noise, then overall."""
     telling = [section for section in sections if section.finding]
     for setting in study.noisiest:
-        topics = {one.finding: " ".join(one.answer(setting)) for one in telling}
+        texts = {one.finding: " ".join(one.answer(setting)) for one in telling}
         heading = f"{study.places[setting.place]}, {study.shown(setting)}"
-        yield heading, {topic: text for topic, text in topics.items() if text}
+        yield heading, {topic: text for topic, text in texts.items() if text}
     if overall := {one.finding: " ".join(one.sentences) for one in telling if one.sentences}:
         yield "In the whole study", overall
 
@@ -46,8 +45,8 @@ def _decision(choice: Choice) -> Iterator[str]:
         f"{wishes.tolerated_loss_pct:g}% and a whole-user ε of up to {wishes.ceiling:g}{share}"
         f"{distrust}: {story.headline} {story.reason}"
     )
-    topics = pick.topics(choice, story.decision.option) if story.decision.option else {}
-    yield from (f"{topic}: {text}" for topic, text in topics.items() if topic != pick.NOT_COVERED)
+    about = topics(choice, story.decision.option) if story.decision.option else {}
+    yield from (f"{topic}: {text}" for topic, text in about.items() if topic != NOT_COVERED)
     yield from story.remarks
     if story.forecast and story.decision.verdict != SHIP:
         yield f"More users: {' '.join(story.forecast)}"

@@ -8,8 +8,7 @@ import pandas as pd
 
 from noisyrec.analysis.decision.curves import Curve, crossing, curves_of
 from noisyrec.analysis.decision.option_tables import Judge
-from noisyrec.analysis.decision.rule import rounded_up
-from noisyrec.analysis.decision.wishes import Wishes
+from noisyrec.analysis.decision.rule import Wishes, rounded_up
 from noisyrec.analysis.results.study import SERIES, Study
 
 COLUMNS = [*SERIES, "user_epsilon", "tolerated_loss_pct", "users", "users_needed", "bound"]

@@ -7,13 +7,11 @@ import numpy as np
 import pandas as pd
 
 from noisyrec.analysis.decision import rule
-from noisyrec.analysis.decision.rule import Option
-from noisyrec.analysis.decision.wishes import Wishes
+from noisyrec.analysis.decision.rule import Option, Wishes
 from noisyrec.analysis.results.cell import Cell, Place
 from noisyrec.analysis.results.group import ALL, Group
 from noisyrec.analysis.results.study import BY_EPSILON, SPLIT, Study, at
-from noisyrec.analysis.statistics.comparisons import Figures
-from noisyrec.analysis.statistics.differences import Extremes, Interval
+from noisyrec.analysis.statistics.differences import Extremes, Figures, Interval
 
 # Nothing is decided on fewer test users than this, or if the 95% interval of the best model's
 # validation recall reaches further from it than this share of its value.

@@ -8,8 +8,8 @@ import pandas as pd
 
 from noisyrec.analysis.decision.curves import Curve, Point, crossing, curves_of
 from noisyrec.analysis.decision.option_tables import Judge
+from noisyrec.analysis.decision.rule import Wishes
 from noisyrec.analysis.decision.searches import Search
-from noisyrec.analysis.decision.wishes import Wishes
 from noisyrec.analysis.results.cell import Cell, Place
 from noisyrec.analysis.results.study import SERIES, Study
 from noisyrec.config.release import rounded_down

@@ -14,8 +14,7 @@ from noisyrec.analysis.metrics.accuracy import main_metric
 from noisyrec.analysis.results.cell import CELL, Cell, Place, cells_of
 from noisyrec.analysis.results.group import ALL
 from noisyrec.analysis.results.notice import Notice
-from noisyrec.analysis.statistics.comparisons import Comparisons
-from noisyrec.analysis.statistics.differences import Interval
+from noisyrec.analysis.statistics.differences import Comparisons, Interval
 from noisyrec.config.schema import display_name
 from noisyrec.privacy.guarantees.guarantee import Guarantee
 from noisyrec.privacy.guarantees.kinds import from_row

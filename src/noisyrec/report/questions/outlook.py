@@ -9,9 +9,8 @@ import pandas as pd
 
 from noisyrec.analysis.decision.curves import Curve, Point
 from noisyrec.analysis.decision.forecast import ABOUT, MORE_THAN, NEVER, Need, users_needed
-from noisyrec.analysis.decision.rule import Decision, rounded_up
+from noisyrec.analysis.decision.rule import Decision, Wishes, rounded_up
 from noisyrec.analysis.decision.search_steps import FOUND, NONE_ENOUGH, UNFINISHED
-from noisyrec.analysis.decision.wishes import Wishes
 from noisyrec.analysis.results.study import SERIES
 from noisyrec.privacy.guarantees.guarantee import spelled_epsilon
 from noisyrec.report.canvas import RULE, Drawing, looks

@@ -10,8 +10,7 @@ from noisyrec.analysis.metrics.accuracy import main_metric
 from noisyrec.analysis.results.cell import Cell, Place
 from noisyrec.analysis.results.group import ALL, BUCKETED, GAP, Group, groups_of
 from noisyrec.analysis.results.study import BY_EPSILON, BY_MODEL, INTERVAL, SPLIT, at
-from noisyrec.analysis.statistics.comparisons import Figures
-from noisyrec.analysis.statistics.differences import Extremes, Interval, combined
+from noisyrec.analysis.statistics.differences import Extremes, Figures, Interval, combined
 from noisyrec.analysis.statistics.jackknife import known_mean
 from noisyrec.data.groups import NA
 from noisyrec.report.canvas import Drawing, file_name, looks, offsets, view

@@ -10,8 +10,7 @@ import numpy as np
 from noisyrec.analysis.results.cell import CELL, Cell
 from noisyrec.analysis.results.group import ALL, HIGH, LOW, Group
 from noisyrec.analysis.results.study import BY_EPSILON
-from noisyrec.analysis.statistics.comparisons import Figures
-from noisyrec.analysis.statistics.differences import Extremes, Interval
+from noisyrec.analysis.statistics.differences import Extremes, Figures, Interval
 from noisyrec.data.groups import NA
 from noisyrec.report.canvas import COLOURS, Drawing, file_name, view
 from noisyrec.report.choice import Choice, DecidedStudy
