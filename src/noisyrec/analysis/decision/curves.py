@@ -12,6 +12,7 @@ from scipy.optimize import isotonic_regression
 from noisyrec.analysis.decision.option_tables import Judge
 from noisyrec.analysis.decision.rule import rounded_up
 from noisyrec.analysis.results.cell import Cell
+from noisyrec.analysis.results.study import Study
 from noisyrec.analysis.statistics.differences import Interval
 from noisyrec.privacy.budgets.accounting import gaussian_mu
 
@@ -118,6 +119,11 @@ def curves_of(judge: Judge) -> list[Curve]:
             )
             found.setdefault((*setting.place, setting.model, name), []).append(setting)
     return [] if judge.lack_of_data else [Curve(judge, *one) for one in found.items()]
+
+
+def study_curves(study: Study) -> dict[tuple[str, ...], Curve]:
+    """Return the curves of all datasets and protocols, by their series."""
+    return {one.series: one for place in study.places for one in curves_of(Judge(study, place))}
 
 
 def crossing(strengths: Sequence[float], losses: Sequence[float], tolerated: float) -> float:

@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from noisyrec.analysis.decision.curves import Curve, crossing, curves_of
-from noisyrec.analysis.decision.option_tables import Judge
-from noisyrec.analysis.decision.rule import Wishes, rounded_up
+from noisyrec.analysis.decision.curves import Curve, crossing, study_curves
+from noisyrec.analysis.decision.rule import rounded_up
 from noisyrec.analysis.results.study import SERIES, Study
 
 COLUMNS = [*SERIES, "user_epsilon", "tolerated_loss_pct", "users", "users_needed", "bound"]
@@ -50,23 +49,16 @@ def users_needed(curve: Curve, epsilon: float, tolerated: float) -> Need:
 
 def forecast_table(study: Study) -> pd.DataFrame:
     """Return the table `forecast`, with the users needed at ε = 1 and at the largest allowed."""
-    wishes = Wishes.of(study.config)
-    forecast = {one.place for one, given in study.guarantees.items() if given.more_users > 1}
-    rows = [
-        row
-        for place in study.places
-        if place in forecast
-        for curve in curves_of(Judge(study, place))
-        if curve.has_forecast
-        for row in _rows(curve, wishes)
-    ]
+    curves = (curve for curve in study_curves(study).values() if curve.has_forecast)
+    rows = [row for curve in curves for row in _rows(curve)]
     return pd.DataFrame(rows, columns=COLUMNS).astype({"users_needed": "Int64"})
 
 
-def _rows(curve: Curve, wishes: Wishes) -> Iterator[tuple[Any, ...]]:
-    tolerated, users = wishes.tolerated_loss_pct, curve.judge.sizes["users"]
+def _rows(curve: Curve) -> Iterator[tuple[Any, ...]]:
+    wishes, users = curve.judge.wishes, curve.judge.sizes["users"]
     for level in sorted({min(1.0, wishes.ceiling), wishes.ceiling} - {0}):
-        need = users_needed(curve, curve.guarantee.nominal_epsilon_for(level), tolerated)
+        epsilon = curve.guarantee.nominal_epsilon_for(level)
+        need = users_needed(curve, epsilon, wishes.tolerated_loss_pct)
         needed = None if math.isnan(need.estimate) else round(need.estimate)
         limit = math.nan if curve.reversals else curve.limit
-        yield *curve.series, level, tolerated, users, needed, need.bound, limit
+        yield *curve.series, level, wishes.tolerated_loss_pct, users, needed, need.bound, limit

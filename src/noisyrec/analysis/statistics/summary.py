@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -13,8 +14,7 @@ from noisyrec.analysis.statistics.jackknife import GroupSums, Samples, known_mea
 from noisyrec.data.groups import NA
 
 
-@dataclass(frozen=True)
-class _Figures:
+class _Figures(NamedTuple):
     group: Group
     # By metric, each laid out as `Samples`.
     samples: Mapping[str, np.ndarray]
@@ -59,11 +59,10 @@ class CellFigures:
 
     def per_seed(self) -> pd.DataFrame:
         """Return each figure as each seed alone gives it."""
-        by_seed = zip(self.seeds, self.layout.per_seed(self.samples).T, strict=True)
-        tables = [self.rows.assign(seed=seed, value=values) for seed, values in by_seed]
-        return pd.concat(tables, ignore_index=True)[
-            ["seed", "group", "metric", "value", *GROUP[1:]]
-        ]
+        rows = self.rows.iloc[np.tile(np.arange(len(self.rows)), len(self.seeds))]
+        values = self.layout.per_seed(self.samples).T.ravel()
+        rows = rows.assign(seed=np.repeat(self.seeds, len(self.rows)), value=values)
+        return rows[["seed", "group", "metric", "value", *GROUP[1:]]].reset_index(drop=True)
 
 
 def by_seed(runs: Sequence[pd.DataFrame]) -> dict[str, np.ndarray]:
@@ -89,24 +88,17 @@ def cell_figures(
     tables, layout = list(runs.values()), Samples(len(runs))
     members = members_of(tables[0], attributes)
     sums = GroupSums(np.array(list(members.values())))
-    metrics = {
-        name: layout.over_seeds(figure)
-        for name, figure in group_metrics(by_seed(tables), sums, private, extra_metrics).items()
-    }
+    metrics = group_metrics(by_seed(tables), sums, private, extra_metrics)
+    by_group = layout.over_seeds(np.stack(list(metrics.values()), axis=2))
     groups = {}
-    for at, (group, size) in enumerate(zip(members, map(np.sum, members.values()), strict=True)):
-        own = {name: samples[at] for name, samples in metrics.items()}
-        groups[group] = _Figures(group, own, size, size < min_group_size, sums.filled_blocks[at])
-
+    for group, samples, blocks in zip(members, by_group, sums.filled_blocks, strict=True):
+        own, size = dict(zip(metrics, samples, strict=True)), members[group].sum()
+        groups[group] = _Figures(group, own, size, size < min_group_size, blocks)
     of_all = {
         name: layout.over_seeds(np.stack([one[name] for one in spreads])) for name in spreads[0]
     }
     of_all |= _gaps(groups[Group(LOW)].samples, groups[Group(HIGH)].samples)
-    everyone = groups[Group(ALL)]
-    figures = [
-        *groups.values(),
-        _Figures(everyone.group, of_all, everyone.users, everyone.small, everyone.filled_blocks),
-    ]
+    figures = [*groups.values(), groups[Group(ALL)]._replace(samples=of_all)]
     for attribute in attributes:
         known = [group for group in groups if group.attribute == attribute and group.member != NA]
         figures += _across(attribute, [groups[group] for group in known])
@@ -114,6 +106,7 @@ def cell_figures(
 
 
 def members_of(users: pd.DataFrame, attributes: pd.DataFrame) -> dict[Group, np.ndarray]:
+    """Mark the users of each group: all of them, those of each taste, and each attribute's."""
     members = {Group(ALL): np.ones(len(users), bool)}
     for taste in (LOW, HIGH):
         members[Group(taste)] = (users["popularity_group"] == taste).to_numpy()
@@ -143,12 +136,10 @@ def _across(attribute: str, groups: list[_Figures]) -> Iterator[_Figures]:
     sizeable = [group for group in groups if not group.small]
     for across, used, combine in ((BUCKETED, groups, known_mean), (GAP, sizeable, known_range)):
         if len(used) > (across == GAP):
+            samples = combine(np.array([[*group.samples.values()] for group in used]))
             yield _Figures(
                 Group.over(attribute, across),
-                {
-                    name: combine(np.stack([g.samples[name] for g in used]))
-                    for name in used[0].samples
-                },
+                dict(zip(used[0].samples, samples, strict=True)),
                 sum(group.users for group in used),
                 any(group.small for group in used),
                 max(2, min(group.filled_blocks for group in used)),
@@ -156,13 +147,10 @@ def _across(attribute: str, groups: list[_Figures]) -> Iterator[_Figures]:
 
 
 def _stacked(figures: list[_Figures], seeds: list[int]) -> CellFigures:
-    rows = pd.DataFrame(
-        [
-            (*one.group, name, one.users, one.small, one.filled_blocks)
-            for one in figures
-            for name in one.samples
-        ],
-        columns=[*GROUP, "metric", "users", "small", "blocks"],
-    ).astype(dict.fromkeys(GROUP, "str"))
+    keys = [(*one.group, one.users, one.small, one.filled_blocks) for one in figures]
+    rows = pd.DataFrame(keys, columns=[*GROUP, "users", "small", "blocks"])
+    rows = rows.astype(dict.fromkeys(GROUP, "str"))
+    rows = rows.loc[rows.index.repeat([len(one.samples) for one in figures])].reset_index(drop=True)
+    rows["metric"] = [name for one in figures for name in one.samples]
     samples = np.stack([samples for one in figures for samples in one.samples.values()])
     return CellFigures(rows, samples, seeds)
