@@ -6,12 +6,13 @@ import inprocess
 import numpy as np
 import pandas as pd
 import pytest
-from invented import closing_text
+from invented import Planted, closing_text, results
 from samples import SHOP, matrix
 
 import noisyrec
 from noisyrec.analysis.decision.curves import Point, crossing
 from noisyrec.analysis.decision.search_steps import next_values, smallest_enough
+from noisyrec.analysis.decision.searches import Search, write_searches
 from noisyrec.analysis.results.cell import Cell
 from noisyrec.analysis.statistics.differences import Interval
 from noisyrec.cli.searching import search_with
@@ -81,20 +82,20 @@ def test_a_search_goes_on_after_a_stop_attacks_only_its_find_and_stays_in_the_st
     with pytest.raises(KeyboardInterrupt):
         search_with(run_until)
     assert "is unfinished. `noisyrec search` goes on" in closing_text(run_until().folder)
-    results = search_with(run_until)
-    [found], [decision] = results.search.itertuples(), results.decision.itertuples()
+    ended = search_with(run_until)
+    [found], [decision] = ended.search.itertuples(), ended.decision.itertuples()
     assert 0.1 < found.ci_low <= found.epsilon <= found.ci_high <= 10
     assert (decision.verdict, decision.epsilon) == ("ship", found.epsilon)
-    below = results.options.query("epsilon < @found.epsilon").sort_values("epsilon").iloc[-1]
+    below = ended.options.query("epsilon < @found.epsilon").sort_values("epsilon").iloc[-1]
     assert below["valid_loss_pct"] > 10 >= decision.valid_loss_pct
     trainings = [label for call in calls if call for label in call.labels("train")]
     assert len(trainings) == len(set(trainings)) == 3 + found.values_tried <= 10
-    assert set(results.attacks["epsilon"]) == {math.inf, 10, 0.1, found.epsilon}
-    assert f"is {found.epsilon:g} (95%" in closing_text(results.folder)
+    assert set(ended.attacks["epsilon"]) == {math.inf, 10, 0.1, found.epsilon}
+    assert f"is {found.epsilon:g} (95%" in closing_text(ended.folder)
     assert not inprocess.run(**study).ran
 
     # Under another tolerance, a value that the search only passed by is shipped.
-    steps = results.options.query("0.1 < epsilon < @found.epsilon and objection.isna()")
+    steps = ended.options.query("0.1 < epsilon < @found.epsilon and objection.isna()")
     step = steps.sort_values("epsilon").iloc[-1]
     again = inprocess.run(**study, report={"tolerated_loss_pct": math.ceil(step["valid_loss_pct"])})
     assert 0.1 < again.table("decision")["epsilon"].item() <= step["epsilon"]
@@ -107,6 +108,13 @@ def test_a_search_without_a_proven_setting_is_refused():
     study = STUDY | {"report": {"trust_server": False}}
     with pytest.raises(UserError, match="nothing to search"):
         search_with(lambda rule: noisyrec.load(inprocess.run(rule, **study).folder))
+
+
+def test_a_stored_search_whose_data_has_become_too_little_is_refused_too(tmp_path):
+    folder = results(tmp_path, [Planted(), Planted("EASE", "central-user", 1)], test_users=5)
+    write_searches(folder, [Search("shop", "holdout", "EASE", "central-user", 10, 10, [1])])
+    with pytest.raises(UserError, match="nothing to search"):
+        search_with(lambda rule: noisyrec.load(folder))
 
 
 def test_a_forecast_is_the_model_of_so_many_copies_of_the_users():

@@ -3,11 +3,9 @@
 import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
-from noisyrec.analysis.decision.rule import Wishes
-from noisyrec.analysis.decision.search_steps import advanced, most_promising
+from noisyrec.analysis.decision.search_steps import advanced, searches_to_run
 from noisyrec.analysis.decision.searches import Search, read_searches, write_searches
 from noisyrec.analysis.results.results import Results
 from noisyrec.analysis.results.study import Study
@@ -43,7 +41,7 @@ def search_with(run_until: Callable[..., Results]) -> Results:
     """Search with `run_until`, which runs the study up to the rules it is given, or to its end."""
     folder = run_until("aggregate").folder
     study = Study(folder)
-    searches = _resumed(read_searches(folder), study)
+    searches = searches_to_run(study, read_searches(folder))
     if not searches:
         raise UserError(
             "there is nothing to search. That takes enough data, and a proven setting that meets "
@@ -57,26 +55,6 @@ def search_with(run_until: Callable[..., Results]) -> Results:
         if all(one.finished for one in searches):
             return run_until()
         study = Study(run_until("aggregate").folder)
-
-
-def _resumed(stored: list[Search], study: Study) -> list[Search]:
-    """Go on with each stored search that has the same wishes, and reuse the values of others."""
-    wishes, series = Wishes.of(study.config), {one[:4] for one in study.guarantees}
-    kept = {
-        one.series: one
-        for one in stored
-        if one.series in series
-        and (one.tolerated_loss_pct, one.max_epsilon) == (wishes.tolerated_loss_pct, wishes.ceiling)
-    }
-    found = []
-    for new in most_promising(study):
-        earlier = next((one for one in stored if one.series == new.series), new)
-        found.append(
-            kept.pop(
-                new.series, replace(new, epsilons=earlier.epsilons, reused=len(earlier.epsilons))
-            )
-        )
-    return [*found, *kept.values()]
 
 
 def _described(search: Search) -> str:

@@ -11,7 +11,7 @@ from scipy.optimize import isotonic_regression
 
 from noisyrec.analysis.decision.option_tables import Judge
 from noisyrec.analysis.decision.rule import rounded_up
-from noisyrec.analysis.results.cell import Cell
+from noisyrec.analysis.results.cell import Cell, Series
 from noisyrec.analysis.results.study import Study
 from noisyrec.analysis.statistics.differences import Interval
 from noisyrec.privacy.budgets.accounting import gaussian_mu
@@ -53,7 +53,7 @@ class Reversal(NamedTuple):
 class Curve:
     """The proven settings of one model under one mechanism, from the most noise to the least."""
 
-    def __init__(self, judge: Judge, series: tuple[str, ...], settings: Sequence[Cell]) -> None:
+    def __init__(self, judge: Judge, series: Series, settings: Sequence[Cell]) -> None:
         self.judge, self.series = judge, series
         self.guarantee = judge.study.guarantee(settings[0])
         points = (
@@ -110,7 +110,7 @@ class Curve:
 
 def curves_of(judge: Judge) -> list[Curve]:
     """Return a curve for each model and proven mechanism, unless there is too little data."""
-    found: dict[tuple[str, ...], list[Cell]] = {}
+    found: dict[Series, list[Cell]] = {}
     for setting, given in judge.study.guarantees.items():
         is_noised = setting.private and setting.epsilon > 0 and setting == setting.plain
         if setting.place == judge.place and is_noised and given.proven and given.delta_is_safe:
@@ -121,7 +121,7 @@ def curves_of(judge: Judge) -> list[Curve]:
     return [] if judge.lack_of_data else [Curve(judge, *one) for one in found.items()]
 
 
-def study_curves(study: Study) -> dict[tuple[str, ...], Curve]:
+def study_curves(study: Study) -> dict[Series, Curve]:
     """Return the curves of all datasets and protocols, by their series."""
     return {one.series: one for place in study.places for one in curves_of(Judge(study, place))}
 

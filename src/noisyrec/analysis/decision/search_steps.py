@@ -1,7 +1,7 @@
 """Which values of epsilon a search tries next, and what it has found when there are none."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import pandas as pd
@@ -10,7 +10,7 @@ from noisyrec.analysis.decision.curves import Curve, Point, crossing, curves_of
 from noisyrec.analysis.decision.option_tables import Judge
 from noisyrec.analysis.decision.rule import Wishes
 from noisyrec.analysis.decision.searches import Search
-from noisyrec.analysis.results.cell import Cell, Place
+from noisyrec.analysis.results.cell import Cell, Place, Series
 from noisyrec.analysis.results.study import SERIES, Study
 from noisyrec.config.release import rounded_down
 
@@ -52,18 +52,33 @@ def smallest_enough(points: Sequence[Point], tolerated: float, ceiling: float) -
     return next(enough, None)
 
 
-def most_promising(study: Study) -> Iterator[Search]:
-    """Yield one or two new searches for each dataset and protocol that has something to search."""
-    wishes = Wishes.of(study.config)
-    for place in study.places if wishes.ceiling else ():
-        ranked = sorted(
-            (_promise(curve, wishes), series)
-            for series, curve in _measured_curves(study, place).items()
-            if wishes.trust_server or not curve.guarantee.trusts_server
-        )
-        for at, ((needed, _), (_, _, model, mechanism)) in enumerate(ranked[:2]):
-            if not at or needed <= min(RIVAL * ranked[0][0][0], 1):
-                yield Search(*place, model, mechanism, wishes.tolerated_loss_pct, wishes.ceiling)
+def searches_to_run(study: Study, stored: Sequence[Search]) -> list[Search]:
+    """Return the searches that promise most, and the stored ones that have the same wishes.
+
+    A new search reuses the values of a stored one for other wishes. A stored search ends if its
+    settings can no longer be judged.
+    """
+    wishes, found = Wishes.of(study.config), {}
+    sought = wishes.tolerated_loss_pct, wishes.ceiling
+    tried = {one.series: one.epsilons for one in stored}
+    for place in study.places:
+        curves = _measured_curves(study, place)
+        for series in _most_promising(curves.values(), wishes) if wishes.ceiling else ():
+            values = tried.get(series, [])
+            found[series] = Search(*series, *sought, values, reused=len(values))
+        for one in stored:
+            if one.series in curves and (one.tolerated_loss_pct, one.max_epsilon) == sought:
+                found[one.series] = one
+    return list(found.values())
+
+
+def _most_promising(curves: Iterable[Curve], wishes: Wishes) -> Iterator[Series]:
+    """Yield the one or two series that seem to need the smallest epsilon."""
+    trusted = (one for one in curves if wishes.trust_server or not one.guarantee.trusts_server)
+    ranked = sorted((_promise(curve, wishes), curve.series) for curve in trusted)
+    for at, ((needed, _), series) in enumerate(ranked[:2]):
+        if not at or needed <= min(RIVAL * ranked[0][0][0], 1):
+            yield series
 
 
 def advanced(search: Search, study: Study) -> Search:
@@ -109,7 +124,7 @@ def _status(search: Search, curve: Curve, found: float | None) -> str:
     return FOUND if is_bracketed else RAN_OUT
 
 
-def _measured_curves(study: Study, place: Place) -> dict[tuple[str, ...], Curve]:
+def _measured_curves(study: Study, place: Place) -> dict[Series, Curve]:
     return {curve.series: curve for curve in curves_of(Judge(study, place)) if curve.measured}
 
 

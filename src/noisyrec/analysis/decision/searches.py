@@ -35,6 +35,7 @@ class Search:
 
 
 def read_searches(study: Path) -> list[Search]:
+    """Return the searches that are stored in a study's folder, if any."""
     try:
         return [Search(**one) for one in json.loads((study / FILE).read_bytes())]
     except FileNotFoundError:

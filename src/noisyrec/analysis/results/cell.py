@@ -11,6 +11,8 @@ if TYPE_CHECKING:  # Planning needs no pandas.
 
 # A dataset and a protocol.
 Place = tuple[str, str]
+# Those two, a model and a mechanism: what the cells of one curve share.
+Series = tuple[str, str, str, str]
 
 
 class Cell(NamedTuple):
@@ -29,8 +31,7 @@ class Cell(NamedTuple):
         return self.dataset, self.protocol
 
     @property
-    def series(self) -> tuple[str, str, str, str]:
-        """The keys that the cells of one model under one mechanism share, at any epsilon."""
+    def series(self) -> Series:
         return self.dataset, self.protocol, self.model, self.mechanism
 
     @property
