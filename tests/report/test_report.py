@@ -276,7 +276,7 @@ def test_each_line_of_a_datasets_warning_is_a_notice(invent):
     study.table("datasets").assign(warning="one\ntwo.").to_parquet(
         study.folder / "datasets.parquet"
     )
-    assert list(data.warnings(study)) == ["shop: one.", "shop: two."]
+    assert list(data.warnings(DecidedStudy(study.folder))) == ["shop: one.", "shop: two."]
 
 
 def test_the_best_model_is_marked_where_it_is_not_that_of_all_users(invent):

@@ -47,6 +47,8 @@ STYLE: dict[Any, Any] = {
     "lines.markersize": 4.5,
     "text.parse_math": False,  # A dataset's name may hold a dollar sign.
     "pdf.fonttype": 42,  # Publishers refuse Type 3 fonts.
+    "ps.fonttype": 42,  # Matplotlib 3.11 otherwise embeds a PDF's font twice, which is slow.
+    "text.hinting": "no_hinting",  # It is slow, and of no use at this resolution.
     "svg.fonttype": "none",  # Its text stays text, which can be edited.
     "svg.hashsalt": "noisyrec",  # The same figure gives the same file.
 }
@@ -79,11 +81,8 @@ class Panel:
     size: tuple[int, int] = (0, 0)
 
     def keep(self, picture: Image.Image) -> None:
-        """Keep the panel's picture for the page, in few colours so that the page stays small."""
-        small, content = picture.quantize(64, Image.Quantize.FASTOCTREE), io.BytesIO()
-        # The background would otherwise be the mean of all that is nearly white.
-        small.putpalette([255 if level > 250 else level for level in small.getpalette() or ()])
-        small.save(content, "png")
+        content = io.BytesIO()
+        picture.save(content, "png")
         self.picture, self.size = base64.b64encode(content.getvalue()).decode(), picture.size
 
     def in_percent(self, setting: Cell) -> tuple[float, float]:
@@ -142,13 +141,13 @@ class Drawing:
         boxes = self._arrange(f"{self.caption} {data_line}")
         canvas = FigureCanvasAgg(self.figure)
         canvas.draw()
-        picture = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+        picture = _in_few_colours(canvas)
         for panel, box in zip(self.panels, boxes, strict=True):
             panel.keep(picture.crop(tuple(round(DPI * inches) for inches in box)))  # type: ignore[arg-type]
             for point in filter(None, map(panel.points.get, self.starred)):
                 panel.axes.draw_artist(*panel.axes.plot(*point, **STAR))
-        starred = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
-        starred.save(folder / f"{self.name}.png", dpi=(DPI, DPI), compress_level=3)
+        picture = _in_few_colours(canvas) if self.starred else picture
+        picture.save(folder / f"{self.name}.png", dpi=(DPI, DPI))
         self.figure.savefig(folder / f"{self.name}.svg", metadata={"Date": None})
         self.figure.savefig(folder / f"{self.name}.pdf", metadata={"CreationDate": None})
 
@@ -205,6 +204,15 @@ class Drawing:
             handletextpad=0.4,
         )
         return 0.12 + math.ceil(len(labels) / columns) * (0.04 + TEXT_LINE * max(map(len, labels)))
+
+
+def _in_few_colours(canvas: FigureCanvasAgg) -> Image.Image:
+    """Return what has been drawn in 256 colours, which makes a small file quickly."""
+    picture = Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
+    picture = picture.quantize(method=Image.Quantize.FASTOCTREE)
+    # The background would otherwise be the mean of all that is nearly white.
+    picture.putpalette([255 if level > 250 else level for level in picture.getpalette() or ()])
+    return picture
 
 
 def file_name(text: str) -> str:

@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ from matplotlib.axes import Axes
 
 from noisyrec.analysis.results.cell import Cell, cells_of
 from noisyrec.analysis.results.group import ALL, groups_of
-from noisyrec.analysis.results.study import BY_EPSILON, INTERVAL, SERIES, Study, at, of
+from noisyrec.analysis.results.study import INTERVAL, SERIES, Study, at
 from noisyrec.data.groups import NA
 from noisyrec.report.canvas import RULE, Drawing, Look, looks, view
 from noisyrec.report.labels import epsilon_label, group_label, metric_label
@@ -37,54 +38,49 @@ def against_epsilon(
     labels = {one: study.display(one) for one in styles}
     if line == "group":
         labels = {group.group: group_label(group) for group in groups_of(rows)}
+    rows = rows[[*dict.fromkeys([*SERIES, line]), "metric", *INTERVAL]].assign(cell=cells_of(rows))
     cases = rows.groupby([key for key in SERIES if key != line], sort=False)
-    cases = drawing.fitting((case for case in cases if _private(case[1])), len(metrics))
-    for metric in metrics:
-        measured = rows[rows["metric"] == metric]
-        for (dataset, protocol, *names), case in cases:
-            kind, *others = {study.guarantee(one).kind for one in _private(case)}
-            title = study.titled((dataset, protocol), ", ".join(map(study.display, names)))
-            axes = drawing.panel(title, "" if others else f"({kind})")
-            case = _placed(study, axes, case[case["metric"] == metric], case["epsilon"])
-            for one, points in case.groupby(line, sort=False):
-                look = drawing.key(labels[one], styles[one])
-                _draw(axes, points, look, min(0.13, 0.4 / len(styles)))
-            figures = at(measured, (dataset, protocol))[INTERVAL].to_numpy(float)
-            if is_change := metric.startswith("delta"):
-                axes.axhline(0, **RULE)
-            axes.set(ylabel=metric_label(study, metric), ylim=view(figures, *[0] * is_change))
-            axes.grid(axis="y")
+    with_dp = (case for case in cases if any(one.private for one in case[1]["cell"]))
+    for metric, (keys, case) in product(metrics, drawing.fitting(with_dp, len(metrics))):
+        kind, *others = {study.guarantee(one).kind for one in case["cell"] if one.private}
+        title = study.titled(keys[:2], ", ".join(map(study.display, keys[2:])))
+        axes = drawing.panel(title, "" if others else f"({kind})")
+        xs = _epsilon_axis(study, axes, {*case["cell"]})
+        for one, points in case[case["metric"] == metric].groupby(line, sort=False):
+            placed = np.column_stack([[*map(xs.get, points["cell"])], points[INTERVAL]])
+            _draw(axes, placed, drawing.key(labels[one], styles[one]), min(0.13, 0.4 / len(styles)))
+        if is_change := metric.startswith("delta"):
+            axes.axhline(0, **RULE)
+        figures = at(rows[rows["metric"] == metric], keys[:2])[INTERVAL].to_numpy(float)
+        axes.set(ylabel=metric_label(study, metric), ylim=view(figures, *[0] * is_change))
+        axes.grid(axis="y")
     return drawing
 
 
-def _private(rows: pd.DataFrame) -> list[Cell]:
-    return cells_of(rows[np.isfinite(rows["epsilon"])].drop_duplicates(BY_EPSILON))
-
-
-def _placed(study: Study, axes: Axes, rows: pd.DataFrame, epsilons: pd.Series) -> pd.DataFrame:
-    """Label the axis, and give the rows their `x`. Only audited epsilons are drawn to scale."""
-    if study.config["report"]["epsilon_axis"] == "audited":
-        audited = of(study.private, "audited_epsilon")[[*SERIES, "epsilon", "value"]]
-        placed = rows.merge(audited.rename(columns={"value": "x"}), how="left")
-        # Only local mechanisms are audited, and each point with DP needs its place.
-        with_dp = placed.loc[np.isfinite(placed["epsilon"]), "x"]
-        if len(with_dp) and with_dp.notna().all():
-            limits = (placed["x"].max() + 0.3, placed["x"].min() - 0.3)
-            axes.set(xlim=limits, xlabel="Audited ε, median profile (more noise →)")
-            return placed
-    ticks = sorted(epsilons.unique(), reverse=True)
+def _epsilon_axis(study: Study, axes: Axes, settings: set[Cell]) -> dict[Cell, float]:
+    """Label the axis, and return each setting's place. Only audited epsilons are drawn to scale."""
+    audited = {one: study.figure(one, "audited_epsilon").value for one in settings}
+    with_dp = [epsilon for one, epsilon in audited.items() if one.private]
+    # Only local mechanisms are audited, and each point with DP needs its place.
+    if study.config["report"]["epsilon_axis"] == "audited" and not np.isnan(with_dp).any():
+        limits = max(with_dp) + 0.3, min(with_dp) - 0.3
+        axes.set(xlim=limits, xlabel="Audited ε, median profile (more noise →)")
+        return audited
+    ticks = sorted({one.epsilon for one in settings}, reverse=True)
     step = 1 + (len(ticks) - 1) // 9
     axes.set_xticks(range(len(ticks))[::step], map(epsilon_label, ticks[::step]))
     axes.set(xlim=(-0.4, len(ticks) - 0.6), xlabel="ε (more noise →)")
-    return rows.assign(x=rows["epsilon"].map(ticks.index))
+    return {one: ticks.index(one.epsilon) for one in settings}
 
 
-def _draw(axes: Axes, points: pd.DataFrame, look: Look, opacity: float) -> None:
+def _draw(axes: Axes, points: np.ndarray, look: Look, opacity: float) -> None:
+    """Draw a curve with its band. Each point has its x, its value and its interval's ends."""
     # On the audited axis, no DP has no place, so its value is a rule.
-    for value in points.loc[points["x"].isna(), "value"]:
+    unplaced = np.isnan(points[:, 0])
+    for value in points[unplaced, 1]:
         axes.axhline(value, color=look["color"], linewidth=0.8, linestyle=":")
-    points = points.dropna(subset="x").sort_values("x")
-    x, y, low, high = points[["x", *INTERVAL]].to_numpy(float).T
+    points = points[~unplaced]
+    x, y, low, high = points[points[:, 0].argsort()].T
     axes.plot(x, y, **look)
     if len(x) == 1:
         x, low, high = x + np.array([-0.04, 0.04]), low.repeat(2), high.repeat(2)

@@ -66,7 +66,7 @@ RUN = [*CELL, "seed"]
 
 def cells_of(rows: pd.DataFrame) -> list[Cell]:
     """Return the cell that each row of a table belongs to."""
-    return [Cell(*cell) for cell in rows[CELL].itertuples(index=False)]
+    return [*map(Cell, *(rows[key].tolist() for key in CELL))]
 
 
 def rows_of(rows: pd.DataFrame, cell: Cell) -> pd.DataFrame:

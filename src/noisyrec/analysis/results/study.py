@@ -11,11 +11,12 @@ import numpy as np
 import pandas as pd
 
 from noisyrec.analysis.metrics.accuracy import main_metric
-from noisyrec.analysis.results.cell import CELL, Cell, Place, cells_of
+from noisyrec.analysis.results.cell import Cell, Place, cells_of
 from noisyrec.analysis.results.group import ALL
 from noisyrec.analysis.results.notice import Notice
 from noisyrec.analysis.statistics.differences import Comparisons, Interval
 from noisyrec.config.schema import display_name
+from noisyrec.data.index import read_table
 from noisyrec.privacy.guarantees.guarantee import Guarantee
 from noisyrec.privacy.guarantees.kinds import from_row
 
@@ -36,9 +37,12 @@ class Study:
     folder: Path
     # For each model, the one whose published figures apply to it.
     published_as: Mapping[str, str] = field(default_factory=dict)
+    _tables: dict[str, pd.DataFrame] = field(default_factory=dict, init=False, repr=False)
 
     def table(self, name: str) -> pd.DataFrame:
-        return pd.read_parquet(self.folder / f"{name}.parquet")
+        if name not in self._tables:
+            self._tables[name] = read_table(self.folder / f"{name}.parquet").to_pandas()
+        return self._tables[name]
 
     @cached_property
     def provenance(self) -> dict[str, Any]:
@@ -62,7 +66,7 @@ class Study:
         names: dict[str, Any] = {key: self.display(getattr(setting, key)) for key in NAMED}
         return setting._replace(**names)
 
-    @cached_property
+    @property
     def summary(self) -> pd.DataFrame:
         return self.table("summary")
 
@@ -112,13 +116,13 @@ class Study:
 
     def figure(self, setting: Cell, metric: str, group: str = ALL) -> Interval:
         """Look up a metric of all users, or of those with niche or mainstream tastes."""
-        return self._figures.get((*setting, group, metric), Interval())
+        return self._figures.get((setting, group, metric), Interval())
 
     @cached_property
-    def _figures(self) -> dict[tuple[Any, ...], Interval]:
-        rows = self.summary.loc[self.summary["attribute"].isna(), [*CELL, "group", "metric"]]
-        figures = self.summary.loc[rows.index, INTERVAL].to_numpy().tolist()
-        return dict(zip(rows.itertuples(index=False), map(Interval._make, figures), strict=True))
+    def _figures(self) -> dict[tuple[Cell, str, str], Interval]:
+        rows = self.summary[self.summary["attribute"].isna()]
+        keys = zip(cells_of(rows), rows["group"].tolist(), rows["metric"].tolist(), strict=True)
+        return dict(zip(keys, map(Interval._make, rows[INTERVAL].to_numpy().tolist()), strict=True))
 
     def guarantee(self, setting: Cell) -> Guarantee:
         return self.guarantees[setting]
@@ -148,7 +152,7 @@ class Study:
         rows = self.table("notices").astype(object)
         return [Notice(**row) for row in rows.where(rows.notna(), None).to_dict("records")]
 
-    @cached_property
+    @property
     def privacy(self) -> pd.DataFrame:
         """The table with a row for each setting that has a guarantee, before re-ranking."""
         return self.table("privacy")
