@@ -7,7 +7,7 @@ from functools import partial
 import pandas as pd
 
 from noisyrec.analysis.results.cell import Cell
-from noisyrec.analysis.results.study import BY_EPSILON, SERIES
+from noisyrec.analysis.results.study import BY_EPSILON, SERIES, Study
 from noisyrec.report.choice import DecidedStudy
 from noisyrec.report.labels import with_ends
 from noisyrec.report.plots import against_epsilon
@@ -43,7 +43,7 @@ def section(study: DecidedStudy) -> Section | None:
     )
 
 
-def floor_rows(study: DecidedStudy) -> pd.DataFrame:
+def floor_rows(study: Study) -> pd.DataFrame:
     """Return what retraining alone does, under the names of the metrics that it is the floor of."""
     rows = study.without_dp[study.without_dp["metric"].isin([f"floor_{one}" for one in MEASURES])]
     return rows.assign(metric=rows["metric"].str.removeprefix("floor_"))

@@ -41,7 +41,7 @@ def section(study: DecidedStudy) -> Section | None:
             "The mean gap is over all test users. Under DP, PopLift and the other gap are over "
             "those whose list changes.",
         )
-        exhibits = [_trade_off(study.defaults_first(table.data)), table]
+        exhibits = [_trade_off(study, study.defaults_first(table.data)), table]
         terms = (
             "A re-ranker reorders a model's best items to give less popular ones a place; its "
             "weight says how hard it tries. Coverage is the share of items that anyone is shown."
