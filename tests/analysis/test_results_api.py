@@ -13,8 +13,7 @@ from samples import ROOT, SHOP
 
 import noisyrec
 from noisyrec.analysis.results.results import Results
-from noisyrec.pipeline.cache.cleanup import clean
-from noisyrec.pipeline.cache.status import last_started
+from noisyrec.pipeline.cache.status import clean, last_started
 
 # Written by the release 52a2b8a, with its config, its plug-ins and its generated data.
 FORMAT_1 = ROOT / "tests" / "stored" / "format-1.tar.xz"
