@@ -82,7 +82,7 @@ def _per_user(cell, seed, people, first):
         loss = of.loss + sum(more * people.eval(who) for who, more in of.more_for.items())
         noise = np.random.default_rng([seed, int(of.loss * 10) % 999]).normal(0, 0.005, N_USERS)
         # The groups' pattern repeats every 30 users, so all groups start with the same mean.
-        return (0.16 + 0.04 * (NUMBERS // 30)) * (1 - loss / 100) + noise
+        return np.asarray((0.16 + 0.04 * (NUMBERS // 30)) * (1 - loss / 100) + noise)
 
     def arp(of):
         return profile * (1.5 + of.loss / 100 * (1 + niche) - of.reranker_weight * niche / 5)
@@ -91,26 +91,22 @@ def _per_user(cell, seed, people, first):
     profile = np.where(niche, 0.1, 0.2)
     valid = cell.loss if cell.validation_loss is None else cell.validation_loss
     luck = np.random.default_rng(int(valid * 10) % 999).normal(size=N_USERS)
-    users = people.assign(
-        **dict.fromkeys(["recall", "ndcg", "mrr", "map", "mrr_1r", "mine:novelty"], recall(cell)),
+    own, base = recall(cell), recall(first)
+    users = {
+        **dict.fromkeys(["recall", "ndcg", "mrr", "map", "mrr_1r", "mine:novelty"], own),
         **dict.fromkeys(["exposure_head", "exposure_mid", "exposure_tail"], 1 / 3),
-        valid_recall=0.25 * (1 - valid / 100) + cell.validation_noise * (luck - luck.mean()),
-        arp=arp(cell) * cell.arp_factors.get(seed, 1),
-        valid_arp=arp(replace(cell, loss=valid)),
-        profile_popularity=profile,
-        held_out=5,
-    )
-    if cell is first:
-        return users
-    bases = {f"base_{name}": recall(first) for name in ("recall", "ndcg", "mrr", "mine:novelty")}
-    return users.assign(
-        **bases,
-        base_arp=arp(first),
-        impacted=NUMBERS > 0,
-        jaccard=0.5 * (NUMBERS > 0),
-        delta_recall_pct=100 * (users["recall"] / recall(first) - 1),
-        delta_arp_pct=100 * (users["arp"] / arp(first) - 1),
-    )
+        "valid_recall": 0.25 * (1 - valid / 100) + cell.validation_noise * (luck - luck.mean()),
+        "arp": arp(cell) * cell.arp_factors.get(seed, 1),
+        "valid_arp": arp(replace(cell, loss=valid)),
+        "profile_popularity": profile,
+        "held_out": 5,
+    }
+    if cell is not first:
+        users |= {f"base_{name}": base for name in ("recall", "ndcg", "mrr", "mine:novelty")}
+        users |= {"base_arp": arp(first), "impacted": NUMBERS > 0, "jaccard": 0.5 * (NUMBERS > 0)}
+        users["delta_recall_pct"] = 100 * (own / base - 1)
+        users["delta_arp_pct"] = 100 * (users["arp"] / arp(first) - 1)
+    return pd.DataFrame(dict(people) | users)
 
 
 def _attacks(cell):
@@ -159,6 +155,39 @@ def guarantee_of(cell, group_exponent=0.5):
     return kind.established(evidence)[0]
 
 
+def _keyed(table, cell):
+    keys = pd.DataFrame({key: getattr(cell, key) for key in CELL[2:]}, table.index)
+    return pd.concat([keys, table], axis=1)
+
+
+_MEASURED = {}
+
+
+def _measured(cell, first, seeds, people, groups, extra):
+    """A cell's figures and tables. Many tests plant the same cells, so they are kept."""
+    key = repr((cell, first, seeds, extra)), people.to_numpy().astype(str).tobytes(), *people
+    if key not in _MEASURED:
+        runs = {seed: _per_user(cell, seed, people, first) for seed in seeds}
+        spread = pd.DataFrame(dict.fromkeys(["coverage", "gini"], np.full(1 + MAX_BLOCKS, 0.4)))
+        private = math.isfinite(cell.epsilon)
+        figures = cell_figures(runs, [spread] * len(seeds), groups, 30, private, extra)
+        found = {"summary": figures.summary(), "per_seed": figures.per_seed()}
+        found["per_user"] = pd.concat(runs, names=["seed"]).reset_index("seed")
+        found["runs"] = pd.DataFrame({"personalised": [cell.model not in ("Pop-B", "Trending")]})
+        if cell is first:
+            found["significance"] = significance.tests_of(by_seed([*runs.values()]), groups)
+        if cell.reranker == "none" and (private or cell.model == "History"):
+            given = as_row(guarantee_of(cell))
+            found["privacy"] = pd.DataFrame([given], columns=COLUMNS[:1] + COLUMNS[2:])
+            worst = given["worst_audited_epsilon"]
+            if given["trust"] == "local" and not math.isnan(worst):
+                found["audit"] = pd.DataFrame(
+                    {"profile": ["small", "median", "large"], "profile_size": [5, 20, 90]}
+                ).assign(analytic_epsilon=worst, audited_epsilon=worst * np.array([0.98, 0.9, 0.8]))
+        _MEASURED[key] = figures, {name: _keyed(table, cell) for name, table in found.items()}
+    return _MEASURED[key]
+
+
 def results(
     folder,
     cells,
@@ -181,37 +210,16 @@ def results(
     groups = people.drop(columns="popularity_group").apply(
         lambda values: pd.Categorical(values, [*values.unique(), "NA"])
     )
-    spread = pd.DataFrame(dict.fromkeys(["coverage", "gini"], np.full(1 + MAX_BLOCKS, 0.4)))
     parts, of_cells, extra = defaultdict(list), {}, config.get("metrics", [])
     for cell in cells:
         first = next(other for other in cells if other.model == cell.model)
-        runs = {seed: _per_user(cell, seed, people, first) for seed in seeds}
-        private, plain = math.isfinite(cell.epsilon), cell.reranker == "none"
-        figures = cell_figures(runs, [spread] * len(seeds), groups, 30, private, extra)
-        found = {"summary": figures.summary(), "per_seed": figures.per_seed()}
-        if private and cell.more_users == 1:
+        figures, found = _measured(cell, first, seeds, people, groups, extra)
+        if math.isfinite(cell.epsilon) and cell.more_users == 1:
             of_cells[Cell("", "holdout", *(getattr(cell, key) for key in CELL[2:]))] = figures
-        found["runs"] = pd.DataFrame({"personalised": [cell.model not in ("Pop-B", "Trending")]})
-        found["per_user"] = pd.concat(run.assign(seed=seed) for seed, run in runs.items())
-        if cell is first or "significance" not in parts:
-            found["significance"] = significance.tests_of(by_seed([*runs.values()]), groups)
-        if plain and config.get("attacks"):
-            found["attacks"] = _attacks(cell)
-        if plain and (private or cell.model == "History"):
-            given = as_row(guarantee_of(cell))
-            found["privacy"] = pd.DataFrame([given], columns=COLUMNS[:1] + COLUMNS[2:])
-            if given["trust"] == "local" and not math.isnan(
-                worst := given["worst_audited_epsilon"]
-            ):
-                found["audit"] = pd.DataFrame(
-                    {"profile": ["small", "median", "large"], "profile_size": [5, 20, 90]}
-                ).assign(analytic_epsilon=worst, audited_epsilon=worst * np.array([0.98, 0.9, 0.8]))
+        if cell.reranker == "none" and config.get("attacks"):
+            parts["attacks"].append(_keyed(_attacks(cell), cell))
         for name, table in found.items():
-            parts[name].append(
-                table.assign(**{key: getattr(cell, key) for key in CELL[2:]}).astype(
-                    {"epsilon": float}
-                )
-            )
+            parts[name].append(table)
     tables = {name: pd.concat(found) for name, found in parts.items()}
     tables["contrasts"] = contrasts_table(paired(of_cells))
     tables["significance"]["p_holm"] = tables["significance"]["p_value"]
@@ -244,7 +252,9 @@ def results(
     )
     for name, table in tables.items():
         each = (table.assign(dataset=dataset, protocol="holdout") for dataset in datasets)
-        pd.concat(each, ignore_index=True).to_parquet(folder / f"{name}.parquet")
+        # As in a study, each run's users are a row group of their own.
+        size = N_USERS if name == "per_user" else None
+        pd.concat(each).to_parquet(folder / f"{name}.parquet", index=False, row_group_size=size)
     record = {"config": config, "notices": [], "format_version": 1, "checksums": {}, "versions": {}}
     (folder / "provenance.json").write_text(json.dumps(record))
     said = as_table(map(asdict, notices), [key.name for key in fields(Notice)])

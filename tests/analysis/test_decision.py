@@ -19,6 +19,7 @@ from noisyrec.analysis.decision.rule import (
     decide,
     ladder,
 )
+from noisyrec.analysis.results.group import Group
 from noisyrec.report import story
 from noisyrec.report.choice import DecidedStudy
 from noisyrec.report.questions import privacy, studied
@@ -257,6 +258,17 @@ def test_a_model_that_needs_no_validation_rows_competes_to_be_the_reference(fold
         hyperparameters={"EASE": {"max_items": 10}, "iALS": {"embedding_size": 2, "reg_weight": 1}},
     )
     assert found.table("decision")["reference"].item() == "iALS"
+
+
+def test_an_attribute_is_not_taken_for_another_datasets_that_has_its_name_behind_a_prefix(shop):
+    users = orders()[["user"]].drop_duplicates()
+    for name in ("age", "user_age"):
+        users.assign(**{name: ["young", "old"] * 20}).to_csv(f"{name}.csv", index=False)
+    sources = {name: {"path": "orders.csv", "users": f"{name}.csv"} for name in ("age", "user_age")}
+    found = run(datasets=list(sources), sources=sources, models=["Pop-B"])
+    assert (
+        DecidedStudy(found.folder).comparisons["age", "holdout"].sizes[Group.of("age", "old")] == 20
+    )
 
 
 def test_many_lost_users_get_a_warning_and_light_ones_stay(shop):

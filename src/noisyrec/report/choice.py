@@ -19,8 +19,8 @@ from noisyrec.analysis.decision.rule import (
     trusted,
 )
 from noisyrec.analysis.decision.search_steps import LEAST_EPSILON, NARROW
-from noisyrec.analysis.results.cell import Cell, Place
-from noisyrec.analysis.results.study import SERIES, Study, at
+from noisyrec.analysis.results.cell import Cell, Place, at
+from noisyrec.analysis.results.study import SERIES, Study
 
 
 class Choice(Judge):

@@ -8,9 +8,9 @@ import pandas as pd
 
 from noisyrec.analysis.decision import rule
 from noisyrec.analysis.decision.rule import Option, Wishes
-from noisyrec.analysis.results.cell import Cell, Place
+from noisyrec.analysis.results.cell import Cell, Place, at
 from noisyrec.analysis.results.group import ALL, Group
-from noisyrec.analysis.results.study import BY_EPSILON, SPLIT, Study, at
+from noisyrec.analysis.results.study import BY_EPSILON, SPLIT, Study
 from noisyrec.analysis.statistics.differences import Extremes, Figures, Interval
 
 # Nothing is decided on fewer test users than this, or if the 95% interval of the best model's

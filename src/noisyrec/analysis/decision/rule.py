@@ -6,6 +6,7 @@ from dataclasses import dataclass, fields
 from functools import cache, cached_property
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from noisyrec.analysis.results.cell import CELL, Cell
@@ -188,8 +189,12 @@ def _loss(option: Option) -> float:
 
 def as_table(rows: Iterable[Mapping[str, Any]], columns: Sequence[str]) -> pd.DataFrame:
     """Make a table in which each column has its type, even where all of its cells are empty."""
-    table = pd.DataFrame(list(rows), columns=list(columns))
-    numbers = [name for name in table if name.endswith(("epsilon", "weight", "pct", "low", "high"))]
-    flags = table.filter(["trusts_server", "releasable"])
-    types = dict.fromkeys(table, "str") | dict.fromkeys(numbers, "float")
-    return table.astype(types | dict.fromkeys(flags, "boolean"))
+    rows = list(rows)
+
+    def column(name: str) -> Any:
+        values = [row.get(name) for row in rows]
+        if name.endswith(("epsilon", "weight", "pct", "low", "high")):
+            return np.array(values, float)
+        return pd.array(values, "boolean" if name in ("trusts_server", "releasable") else "str")
+
+    return pd.DataFrame({name: column(name) for name in columns})

@@ -70,4 +70,10 @@ def cells_of(rows: pd.DataFrame) -> list[Cell]:
 
 
 def rows_of(rows: pd.DataFrame, cell: Cell) -> pd.DataFrame:
+    """Return the rows of a table that belong to one cell."""
     return rows[(rows[CELL] == list(cell)).all(axis=1)]
+
+
+def at(rows: pd.DataFrame, place: Place) -> pd.DataFrame:
+    """Return the rows of one dataset and protocol."""
+    return rows[(rows["dataset"] == place[0]) & (rows["protocol"] == place[1])]

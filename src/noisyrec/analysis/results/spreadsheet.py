@@ -7,8 +7,6 @@ import pandas as pd
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
     """Write a table, with an apostrophe before text that a spreadsheet would run as a formula."""
-    guarded = {
-        name: table[name].str.replace(r"^([=+\-@\t\r])", r"'\1", regex=True)
-        for name in table.select_dtypes("str")
-    }
-    table.assign(**guarded).to_csv(path, index=False)
+    texts = set(table.select_dtypes("str").to_numpy(object, na_value="").flat)
+    guarded = {text: f"'{text}" for text in texts if text.startswith(tuple("=+-@\t\r"))}
+    table.replace(guarded).to_csv(path, index=False)

@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 
 from noisyrec.analysis.metrics.accuracy import main_metric
-from noisyrec.analysis.results.cell import Cell, Place, cells_of
+from noisyrec.analysis.results.cell import Cell, Place, at, cells_of
 from noisyrec.analysis.results.group import ALL
 from noisyrec.analysis.results.notice import Notice
 from noisyrec.analysis.statistics.differences import Comparisons, Interval
@@ -170,10 +171,8 @@ class Study:
 
     @cached_property
     def comparisons(self) -> dict[Place, Comparisons]:
-        return {
-            place: Comparisons(self.folder / "per_user.parquet", at(self.without_dp, place))
-            for place in self.places
-        }
+        per_user = pq.ParquetFile(self.folder / "per_user.parquet")
+        return {place: Comparisons(per_user, self.without_dp, place) for place in self.places}
 
     @property
     def basis(self) -> str:
@@ -201,8 +200,3 @@ class Study:
 def of(rows: pd.DataFrame, metric: str, group: str = ALL) -> pd.DataFrame:
     """Return the rows of a summary that hold one metric of one group."""
     return rows[(rows["metric"] == metric) & (rows["group"] == group)]
-
-
-def at(rows: pd.DataFrame, place: Place) -> pd.DataFrame:
-    """Return the rows of one dataset and protocol."""
-    return rows[(rows["dataset"] == place[0]) & (rows["protocol"] == place[1])]

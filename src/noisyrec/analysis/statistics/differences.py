@@ -6,18 +6,17 @@ Two intervals that overlap say little: settings share their users, so their erro
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache, reduce
-from operator import and_
-from pathlib import Path
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import pyarrow.dataset as ds
+import pyarrow as pa
+import pyarrow.parquet as pq
 from scipy.special import ndtri
 
-from noisyrec.analysis.results.cell import Cell, cells_of
-from noisyrec.analysis.results.group import HIGH, LOW, Group, groups_of
+from noisyrec.analysis.results.cell import CELL, Cell, Place, at, cells_of
+from noisyrec.analysis.results.group import GROUP, HIGH, LOW, Group, groups_of
 from noisyrec.analysis.statistics.jackknife import GroupSums, Samples, known_range
 from noisyrec.analysis.statistics.summary import members_of
 from noisyrec.data.groups import NA
@@ -126,40 +125,36 @@ class Extremes:
 class Comparisons:
     """Reads users' metrics on one split, so that any two of its settings can be subtracted."""
 
-    def __init__(self, per_user: Path, summary: pd.DataFrame) -> None:
-        """Open the table `per_user` for the one split whose rows `summary` has."""
-        [self._file] = ds.dataset(per_user).get_fragments()
-        self._file.ensure_complete_metadata()
-        groups = summary.drop_duplicates(list(Group._fields))
+    def __init__(self, per_user: pq.ParquetFile, summary: pd.DataFrame, place: Place) -> None:
+        """Prepare the groups of one split, from a study's tables `per_user` and `summary`."""
+        self._file, self._runs = per_user, _row_groups(per_user)
+        groups = at(summary, place).drop_duplicates(GROUP)
         self._small = set(groups_of(groups[groups["small"]]))
-        attributes = list(groups["attribute"].dropna().unique())
-        renamed = {f"user_{name}" for name in attributes} - {*attributes}
-        stored = renamed.intersection(self._file.physical_schema.names)
+        # An attribute with the name of another column is stored behind a prefix.
+        others = {*per_user.schema.names} - {*summary["attribute"].unique()}
         columns = {
-            f"user_{name}" if f"user_{name}" in stored else name: name for name in attributes
+            f"user_{name}" if f"user_{name}" in others else name: name
+            for name in groups["attribute"].dropna().unique()
         }
-        runs = self._runs(cells_of(summary[:1])[0], "seed", "popularity_group", *columns)
-        users = runs[runs["seed"] == runs["seed"].iloc[0]]
+        users = self._read(cells_of(groups)[0], "seed", "popularity_group", *columns).to_pandas()
+        users = users[users["seed"] == users["seed"].iloc[0]]
         values = users[list(columns)].rename(columns=columns).astype("category")
         self._population, self._n_users = Population(members_of(users, values)), len(users)
         self.sizes = self._population.sizes
-        # Every setting is compared with the same few.
-        self._column = lru_cache(16)(self._read_column)
+        # The decision and several questions ask for the same few.
+        self.recall_change_pct = cache(self._recall_change_pct)
 
-    def _runs(self, setting: Cell, *columns: str) -> pd.DataFrame:
-        keys = (ds.field(key) == value for key, value in setting._asdict().items())
-        # By expression, since a name with a dot would be taken for a path.
-        wanted = {name: ds.field(name) for name in columns}
-        return self._file.to_table(columns=wanted, filter=reduce(and_, keys)).to_pandas()
+    def _read(self, setting: Cell, *columns: str) -> pa.Table:
+        return self._file.read_row_groups(self._runs[setting], columns, use_threads=False)
 
-    def _read_column(self, setting: Cell, name: str) -> np.ndarray:
+    def _column(self, setting: Cell, name: str) -> np.ndarray:
         """Return a metric as seeds x users. All runs of a split list the same users in order."""
-        return self._runs(setting, name)[name].to_numpy(float).reshape(-1, self._n_users)
+        return np.asarray(self._read(setting, name)[name], float).reshape(-1, self._n_users)
 
     def mean(self, setting: Cell, metric: str) -> Figures:
         return self._population.mean(self._column(setting, metric))
 
-    def recall_change_pct(self, setting: Cell, base: Cell, name: str = "recall") -> Figures:
+    def _recall_change_pct(self, setting: Cell, base: Cell, name: str = "recall") -> Figures:
         """Return each group's change of mean recall from `base` to `setting`, in percent."""
         ratios = self._population.ratio(*(self._column(one, name) for one in (setting, base)))
         return {
@@ -180,3 +175,14 @@ class Comparisons:
             if known and group not in self._small and not np.isnan(figure.samples[0]):
                 kinds.setdefault(group.attribute, {})[group] = figure
         return ((kind or "taste", found) for kind, found in kinds.items() if len(found) > 1)
+
+
+def _row_groups(per_user: pq.ParquetFile) -> dict[Cell, list[int]]:
+    """Return the parts of the file that hold each setting. It was written a run at a time."""
+    found: dict[Cell, list[int]] = {}
+    keys = [*map(per_user.schema.names.index, CELL)]
+    for number in range(per_user.num_row_groups):
+        ranges = [per_user.metadata.row_group(number).column(key).statistics for key in keys]
+        assert all(one.min == one.max for one in ranges), "a row group holds several settings"
+        found.setdefault(Cell(*(one.min for one in ranges)), []).append(number)
+    return found

@@ -76,6 +76,7 @@ def _kruskal(
 
 def holm(p_values: pd.Series) -> pd.Series:
     """Apply Holm's step-down correction to one family of tests."""
-    ordered = p_values.dropna().sort_values(kind="stable")
-    adjusted = (ordered * np.arange(len(ordered), 0, -1)).cummax().clip(upper=1)
-    return adjusted.reindex(p_values.index)
+    values, adjusted = p_values.to_numpy(float), np.full(len(p_values), np.nan)
+    order = np.argsort(values, kind="stable")[: p_values.count()]  # An unknown one sorts last.
+    adjusted[order] = np.maximum.accumulate(values[order] * np.arange(len(order), 0, -1))
+    return pd.Series(np.minimum(adjusted, 1), p_values.index)

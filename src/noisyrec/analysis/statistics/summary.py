@@ -45,17 +45,16 @@ class CellFigures:
 
     def summary(self) -> pd.DataFrame:
         """Return each figure with its interval, which is cut to what the metric can be."""
-        rows, value = self.rows, self.samples[:, 0]
+        rows, metrics, value = self.rows, self.rows["metric"].tolist(), self.samples[:, 0]
         margin = self.layout.margin(self.samples, rows["blocks"].to_numpy())
-        ranges = [RANGES.get(name.partition("@")[0], (-np.inf, np.inf)) for name in rows["metric"]]
+        ranges = [RANGES.get(name.partition("@")[0], (-np.inf, np.inf)) for name in metrics]
         least, most = np.array(ranges).T
         least[rows["across"] == GAP] = 0
-        return rows[["group", "metric"]].assign(
-            value=value,
-            ci_low=np.clip(value - margin, np.fmin(least, value), None),
-            ci_high=np.clip(value + margin, None, np.fmax(most, value)),
-            **rows[["users", "small", *GROUP[1:]]],
-        )
+        low = np.clip(value - margin, np.fmin(least, value), None)
+        high = np.clip(value + margin, None, np.fmax(most, value))
+        figures = pd.DataFrame({"value": value, "ci_low": low, "ci_high": high})
+        about = rows[["users", "small", *GROUP[1:]]]
+        return pd.concat([rows[["group", "metric"]], figures, about], axis=1)
 
     def per_seed(self) -> pd.DataFrame:
         """Return each figure as each seed alone gives it."""
