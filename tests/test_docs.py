@@ -29,10 +29,14 @@ SET_UP = {"pip", "conda", "source", "export", "cd", "sha256sum"}
 
 
 def shell_commands():
+    """Yield each command once. In the tutorial, the same words meet other files."""
+    seen = set()
     for page in PAGES:
         for block in re.findall(r"(?s)```sh\n(.*?)```", page.read_text(encoding="utf-8")):
             for line in block.replace("\\\n", " ").splitlines():
-                if words := shlex.split(line, comments=True):
+                words = shlex.split(line, comments=True)
+                if words and (key := (page.stem == "tutorial", *words)) not in seen:
+                    seen.add(key)
                     yield pytest.param(page, words, id=f"{page.stem}: {shlex.join(words)[:70]}")
 
 
@@ -89,6 +93,8 @@ def test_a_command_of_the_docs_is_planned_or_parsed(folder, monkeypatch, accepts
             write_readers_files(page)
             check_its_plan(arguments)
         case ["noisyrec", *_]:
+            for file in filter(re.compile(r".*\.(csv|parquet)$").match, words):
+                Path(file).touch()
             accepts(commands.main, words)
         case ["python", "-c", code]:
             compile(code, page, "exec")

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pytest
 from inprocess import run
-from samples import ROOT, orders
+from samples import orders
 
 from noisyrec.config.check import check_config
 from noisyrec.config.lookup import model_named
 from noisyrec.config.names import MODELS
-from noisyrec.config.yaml_file import config_values, read_config
+from noisyrec.config.yaml_file import config_values
 from noisyrec.errors import UserError
 from noisyrec.models.recbole import settings as recbole
 
@@ -148,11 +148,6 @@ def test_no_size_of_our_models_can_be_a_billion():
             if re.search(r"\bint\b", str(field.annotation)) and not key.endswith(caps):
                 with pytest.raises(ValueError, match="should be at most"):
                     schema(**{key: [10**9] if isinstance(field.default, list) else 10**9})
-
-
-def test_the_shipped_studies_are_within_the_limits(folder):
-    for file in [ROOT / "config.yaml", *ROOT.glob("studies/*.yaml")]:
-        assert check_config(read_config(file), [file]).study
 
 
 def test_a_study_at_the_limits_runs(folder):

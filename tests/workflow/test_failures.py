@@ -19,6 +19,7 @@ LONG = {
 }
 FAILING = """
 import ctypes, errno, os, sys
+import noisyrec
 
 def failing(how):
     return type("Model", (), {"__init__": lambda self, rows, random: how(), "scores": print})
@@ -26,10 +27,13 @@ def failing(how):
 def full():
     raise OSError(errno.ENOSPC, "No space left on device")
 
+def complaint():
+    raise noisyrec.UserError("line 7 is wrong.")
+
 def talkative():
     raise ValueError("la " * 700_000)
 
-Full, Talkative = failing(full), failing(talkative)
+Full, Complaint, Talkative = failing(full), failing(complaint), failing(talkative)
 Exit, Quiet = failing(lambda: sys.exit("why")), failing(sys.exit)
 Gone, Crash = failing(lambda: os._exit(0)), failing(lambda: ctypes.string_at(0))
 """
@@ -65,6 +69,7 @@ class Held(Held):
 """
 ENDINGS = {
     "Full": "the disk is full",
+    "Complaint": r"line 7 is wrong\.\n",
     "Talkative": r"ValueError: la la .* \(2,098,012 more characters\)",
     "Exit": r"its code called sys.exit\('why'\)",
     "Quiet": r"its code called sys.exit\(None\)",
@@ -107,16 +112,6 @@ def test_ctrl_c_during_start_up_says_nothing(space, command, module):
     assert not space.cached("preprocess")
 
 
-def test_a_jobs_complaint_reaches_the_terminal(space):
-    with (space.folder / "orders.csv").open("a") as file:
-        file.write("ann,tea,good\n")
-    lines = len((space.folder / "orders.csv").read_text().splitlines())
-    output = space.snakemake(succeeds=False)
-    assert f"orders.csv: line {lines} has the rating 'good'" in output
-    assert "Traceback" not in output
-    assert not space.cached("**/*.parquet")
-
-
 def test_a_read_only_results_folder_gets_one_line(space):
     (space.folder / "results").mkdir(mode=0o555)
     # Root may write anywhere, unless it gives that up.
@@ -149,7 +144,7 @@ def test_a_failed_job_is_named_and_leaves_no_output(finished, tmp_path):
     assert "still those of an earlier run" in output
     assert "Traceback" not in output
     counts = {line.split()[0]: line.split()[1:] for line in status.splitlines() if line[0] == " "}
-    assert (counts["train"], counts["evaluate"]) == (["1", "0", "0", "6"], ["1", "0", "6", "0"])
+    assert (counts["train"], counts["evaluate"]) == (["1", "0", "0", "7"], ["1", "0", "7", "0"])
 
     assert space.run() == {}
     assert "mine:Full" not in space.noisyrec("status")
@@ -211,19 +206,15 @@ def is_alive(process):
         return False
 
 
-def test_killed_again_and_again_it_loses_nothing_and_ends_like_an_unbroken_run(space, tmp_path):
+def test_killed_twice_it_loses_nothing_and_ends_like_an_unbroken_run(space, tmp_path):
+    """test_damage.py has kills at many more moments."""
     space.configure(**LONG)
-    moments = [
-        "preprocess/*/.partial-*",
-        "train/*/checkpoint*",
-        "recommend/*/log.txt",
-        "report/*/.partial-*",
-    ]
+    moments = ["train/*/checkpoint*", "report/*/.partial-*"]
     finished = {}
     for moment in moments:
         with space.running() as run:
             wait_until(lambda moment=moment: space.cached(moment), run)
-        if moment == moments[1]:
+        if moment == moments[0]:
             assert "train shop holdout ENMF no-DP seed=0: " in space.noisyrec("status")
         for file in space.cached("*/*/*.parquet"):
             assert finished.setdefault(file, file.stat().st_mtime_ns) == file.stat().st_mtime_ns

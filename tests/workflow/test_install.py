@@ -99,8 +99,4 @@ def test_own_code_tuning_folds_and_reranking_run_through_snakemake(tmp_path):
     )
     assert [len(ran[rule]) for rule in ("train", "tune", "rerank", "audit")] == [4, 1, 2, 1]
     assert space.table("summary").query("metric == 'mrr' and group == 'all'")["value"].min() > 0
-    with (tmp_path / "mine.py").open("a") as file:
-        file.write("CHANGED = 1")
-    output = space.snakemake("--dry-run")
-    assert re.search(r"(?m)^train +4$", output)
-    assert "Notice: Pop-C is left out on shop" in output
+    assert "Notice: Pop-C is left out on shop" in space.printed

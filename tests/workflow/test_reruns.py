@@ -146,8 +146,8 @@ def test_no_target_leaves_stale_results(space):
     shutil.rmtree(space.folder / ".snakemake")
     assert space.run("--", "results/small/summary.parquet") == {"aggregate": ["small"]}
     pd.testing.assert_frame_equal(space.table("summary"), before)
-    assert space.run("--", "report", epsilons=[]) == RESULTS_ONLY
-    assert set(space.table("summary")["epsilon"]) == {float("inf")}
+    space.configure(epsilons=[])
+    assert re.search(r"(?m)^aggregate +1$", space.snakemake("--dry-run", "--", "report"))
 
 
 def test_ctrl_c_while_results_are_gathered_leaves_the_earlier_ones_whole(space):

@@ -142,12 +142,13 @@ def planned_trainings(name):
     return len(plan_study(check_config(read_config(file), [file])).jobs("train"))
 
 
-@pytest.mark.parametrize(
-    ("study", "trainings"),
-    [("demo", 45), ("muellner2024", 360), ("ekstrand2017", 150), ("muellner2024-enmf", 40)],
-)
-def test_the_shipped_studies_have_their_documented_size(folder, study, trainings):
-    assert planned_trainings(f"studies/{study}.yaml") == trainings
+DOCUMENTED = {"demo": 45, "muellner2024": 360, "ekstrand2017": 150, "muellner2024-enmf": 40}
+
+
+@pytest.mark.parametrize("study", sorted(file.stem for file in ROOT.glob("studies/*.yaml")))
+def test_a_shipped_study_is_planned_from_an_empty_folder_at_its_documented_size(folder, study):
+    trainings = planned_trainings(f"studies/{study}.yaml")
+    assert trainings == DOCUMENTED[study] if study in DOCUMENTED else trainings
 
 
 @pytest.mark.slow

@@ -1,4 +1,4 @@
-"""The shipped studies, from an empty folder: each is planned, and one runs up to its report."""
+"""The paper's studies from an empty folder, and the rules that any study can use."""
 
 import hashlib
 import io
@@ -18,8 +18,6 @@ from workspace import BIN, Workspace
 
 pytestmark = pytest.mark.slow
 
-STUDIES = sorted((ROOT / "studies").glob("*.yaml"))
-
 
 @pytest.fixture
 def space(tmp_path):
@@ -30,12 +28,12 @@ def space(tmp_path):
     return space
 
 
-@pytest.mark.parametrize("study", STUDIES, ids=lambda file: file.stem)
-def test_a_shipped_study_is_planned_from_an_empty_folder(study, space):
-    output = space.call([BIN / "noisyrec", "run", "--dry-run", "--configfile", study])
-    assert re.search(r"(?m)^evaluate +\d+$", output)
-    if "ml-1m" in yaml.safe_load(study.read_bytes())["datasets"]:
-        assert re.search(r"(?m)^download_ml_1m_zip +1$", output)
+def test_the_papers_whole_study_is_planned_from_an_empty_folder(space):
+    """test_results.py plans the other shipped studies, without Snakemake."""
+    command = [BIN / "noisyrec", "run", "--dry-run", "--configfile", "studies/muellner2024.yaml"]
+    output = space.call(command)
+    assert re.search(r"(?m)^evaluate +360$", output)
+    assert re.search(r"(?m)^download_ml_1m_zip +1$", output)
 
 
 def invented_movielens():
