@@ -1,1 +1,0 @@
-from noisyrec.models.classic.neighbours import CountItemItem, ItemItem, RatingItemItem  # noqa: F401

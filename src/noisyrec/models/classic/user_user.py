@@ -1,1 +1,0 @@
-from noisyrec.models.classic.neighbours import RatingUserUser, UserUser  # noqa: F401
