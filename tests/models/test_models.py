@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import torch
 from recbole.data.utils import create_samplers, get_dataloader
-from samples import all_scores, build_learner, matrix, random_rows, two_tastes
+from samples import all_scores, build_learner, fit_outright, matrix, random_rows, two_tastes
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from noisyrec.data.matrix import without
@@ -17,6 +17,7 @@ from noisyrec.models.recbole import settings as recbole
 from noisyrec.models.recbole.setup import configure, datasets
 from noisyrec.models.training.by_epochs import Validation, best_epoch, run_epochs
 from noisyrec.models.training.schedule import Schedule
+from noisyrec.serving.histories import Histories
 
 QUICK = {
     "ENMF": {"embedding_size": 2, "dropout_prob": 0.1, "learning_rate": 0.05},
@@ -29,7 +30,7 @@ def train(model, rows, valid, kernels, checkpoint, epochs, seed=0, **settings):
     torch.manual_seed(0)
     learner = build_learner(model, rows, kernels, seed, **settings)
     validation = Validation(rows, valid, kernels)
-    schedule = Schedule(epochs=epochs, patience=100, checkpoint_seconds=0)
+    schedule = Schedule(epochs=epochs, patience=100, checkpoint_seconds=np.inf)
     trained = run_epochs(
         learner, lambda: validation.recall(learner.score_blocks(rows.shape)), checkpoint, schedule
     )
@@ -43,7 +44,7 @@ def stored_scores(scorer, n_users):
 @pytest.mark.parametrize("model", QUICK)
 def test_finds_planted_tastes_and_stores_its_best_epoch(model, kernels, tmp_path):
     rows, valid = two_tastes()
-    scorer, curve = train(model, rows, valid, kernels, tmp_path / "checkpoint", 60, **QUICK[model])
+    scorer, curve = train(model, rows, valid, kernels, tmp_path / "checkpoint", 40, **QUICK[model])
     assert best_epoch(curve).valid_recall > 0.9  # Chance is 0.26.
     scores = torch.tensor(stored_scores(scorer, 60), device=kernels.device)
     recall = Validation(rows, valid, kernels).recall([(slice(0, 60), scores)])
@@ -129,6 +130,23 @@ def test_validation_recall_is_that_of_recboles_evaluator():
     assert round(validation.recall(learner.score_blocks(rows.shape)), 4) == expected > 0
 
 
-def test_recbole_names_the_user_it_cannot_sample_for():
+def test_a_setting_that_breaks_recbole_gets_one_line_and_so_does_a_lack_of_memory():
+    rows = random_rows(9, 20)
+    offered = {"histories": Histories(rows), "device": torch.device("cpu")}
+    # A fifth of four items is none to predict.
+    settings = {"MAX_ITEM_LIST_LENGTH": 4, "mask_ratio": 0.2, "ft_ratio": 0}
+    learner = fit_outright("recbole.BERT4Rec", rows, offered=offered, **settings)
+    with pytest.raises(UserError, match="Check that the hyperparameters suit"):
+        learner.train_epoch()
+
+    learner.trainer._train_epoch = lambda *_: torch.empty(2**58)
+    with pytest.raises(UserError, match="ran out of memory"):
+        learner.train_epoch()
+
+
+@pytest.mark.parametrize("name", ["recbole.BPR", "recbole.BERT4Rec"])
+def test_recbole_names_the_user_it_cannot_sample_for(name):
+    rows = matrix(np.tri(4))
+    offered = {"histories": Histories(rows), "device": torch.device("cpu")}
     with pytest.raises(UserError, match="a user has every item"):
-        build_learner("recbole.BPR", matrix(np.tri(4)), CpuKernels())
+        fit_outright(name, rows, offered=offered)

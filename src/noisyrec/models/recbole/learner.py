@@ -17,7 +17,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from noisyrec.cost import FLOPS, Cost, DataSize
+from noisyrec.data.matrix import lengths
 from noisyrec.errors import UserError
+from noisyrec.files import explain
 from noisyrec.lazy import torch
 from noisyrec.models.epochs import EpochModel, factor_cost
 from noisyrec.models.recbole import settings as recbole
@@ -61,9 +63,7 @@ class RecBoleLearner(EpochModel):
             [dataset] = setup.datasets(config, rows)
         else:
             dataset = setup.sequence_dataset(config, self.histories)
-        sampler = None
-        if config["train_neg_sample_args"]["distribution"] != "none":
-            sampler = _negative_sampler(config, dataset, rows)
+        sampler = _negative_sampler(config, dataset, rows)
         self.batches = get_dataloader(config, "train")(config, dataset, sampler, shuffle=True)
         with setup.scratch_folder(), _explained():
             model = get_model(name)(config, dataset).to(device)
@@ -155,18 +155,23 @@ def _explained() -> Iterator[None]:
     """Turn RecBole's errors into ours: it checks its settings only when it uses them."""
     try:
         yield
-    except (ValueError, NotImplementedError, AssertionError) as error:
+    except (ValueError, RuntimeError, AssertionError) as error:
         log.debug("RecBole's traceback:", exc_info=True)
         raise UserError(
-            f"RecBole stopped with {error!r}. Check that the hyperparameters suit this data."
+            explain(error)
+            or f"RecBole stopped with {error!r}. Check that the hyperparameters suit this data."
         ) from None
 
 
 def _negative_sampler(config: Any, dataset: Any, rows: csr_array) -> Any:
     from recbole.sampler import RepeatableSampler, Sampler
 
-    if np.diff(rows.indptr).max() == rows.shape[1]:
-        raise UserError("a user has every item, so RecBole can draw no negative. Remove that user.")
     options = config["train_neg_sample_args"]
+    is_needed = options["distribution"] != "none"
+    # BERT4Rec draws negatives of its own, and would search for one without end.
+    if (is_needed or config["model"] == "BERT4Rec") and lengths(rows).max() == rows.shape[1]:
+        raise UserError("a user has every item, so RecBole can draw no negative. Remove that user.")
+    if not is_needed:
+        return None
     kind = RepeatableSampler if config["repeatable"] else Sampler
     return kind("train", dataset, options["distribution"], options["alpha"]).set_phase("train")
