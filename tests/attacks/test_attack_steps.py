@@ -39,9 +39,10 @@ def overall(found):
 def test_turning_attacks_on_retrains_nothing_and_models_share_those_on_rows():
     study = STUDY | {"models": ["EASE", "Pop-B"], "mechanisms": [RR], "epsilons": [2]}
     study |= {"mask": "original"}
-    assert run(**study).table("attacks").empty
+    run("evaluate", **study)
     found = run(**study, attacks=ALL)
     assert {job.rule for job in found.ran} == {"attack", "aggregate"}
+    assert not plan(**study).jobs("attack")
     assert sum(" rows " in label for label in found.labels("attack")) == 3 * 2
     assert found.plan.notices == [
         "The attack user is left out under holdout: it needs the protocol new-users."
@@ -118,7 +119,8 @@ def test_the_example_of_a_users_own_attack(folder):
     assert set(table.index) == {"auc", "tpr", "fpr"}
 
     (folder / "mine.py").write_text(code.replace("np.median(sizes)", "np.mean(sizes)"))
-    assert [label.split()[1] for label in run(**study).labels("attack")] == ["mine:heavy_user"]
+    again = run("attack", **study).labels("attack")
+    assert [label.split()[1] for label in again] == ["mine:heavy_user"]
 
 
 @pytest.mark.parametrize(

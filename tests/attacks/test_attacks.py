@@ -288,6 +288,7 @@ def test_a_wrong_result_gets_one_line(returned, message):
         checked_results(returned, 3)
 
 
+@pytest.mark.slow
 def test_planning_and_aggregating_import_no_classifier():
     code = (
         "import sys, noisyrec.attacks.names, noisyrec.analysis.statistics.attack_summary;"

@@ -5,7 +5,6 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from hypothesis.extra.numpy import arrays
 from samples import boolean_matrices, matrix, random_rows
 
 from noisyrec.kernels import cpu
@@ -70,14 +69,15 @@ def test_adam_follows_torch(kernels):
     assert not parameters.values["a"].any()
 
 
-@given(masked=boolean_matrices(max_users=4, max_items=70), data=st.data())
-def test_top_items_skip_masked_ones_and_break_ties_by_index(kernels, masked, data):
+@given(masked=boolean_matrices(max_users=4, max_items=70), seed=st.integers(0))
+def test_top_items_skip_masked_ones_and_break_ties_by_index(kernels, masked, seed):
     n_users, n_items = masked.shape
     rows = Rows.of(matrix(masked), kernels.device)
     top = torch.full((n_users, 5), -1, dtype=torch.int32, device=kernels.device)
+    random, values = np.random.default_rng(seed), np.float32([-2, -1, 0, 0.5, 3, -np.inf, np.nan])
     for _ in range(2):  # The second time, `top` holds a stale hint.
-        values = st.sampled_from([-2, -1, 0, 0.5, 3, -np.inf, np.nan])
-        scores = data.draw(arrays(np.float32, masked.shape, elements=values))
+        # Often nearly all are of one value.
+        scores = random.choice(values, masked.shape, p=random.dirichlet([0.2] * len(values)))
         for users in (slice(0, n_users // 2), slice(n_users // 2, n_users)):
             kernels.top_items(torch.tensor(scores[users], device=kernels.device), rows, users, top)
         for user, found in enumerate(top.tolist()):

@@ -17,6 +17,7 @@ from noisyrec.models.recbole.scorer import score_blocks
 from noisyrec.models.recbole.setup import configure, datasets
 
 N_USERS, N_ITEMS = 23, 41
+pytestmark = pytest.mark.usefixtures("_parsed_once")
 
 
 @pytest.fixture(scope="module")

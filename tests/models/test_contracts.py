@@ -26,14 +26,20 @@ from noisyrec.models.training.schedule import Schedule
 from noisyrec.privacy.mechanisms.mechanism import perturbed
 from noisyrec.serving.histories import Histories
 
-ROWS, VALID = two_tastes(n_users=24)
+ROWS, VALID = two_tastes(n_users=12, n_items=44)
 HISTORIES = Histories.of_events(*pairs(ROWS), ROWS.shape, np.random.default_rng(0).random(ROWS.nnz))
 WITH_USER_VECTORS = {"Caser", "FOSSIL", "FPMC", "HGN", "HRM", "NPE", "SHAN", "TransRec"}
-# Defaults that are too large for 60 items, or for a quick test.
+# Defaults that are too large for 44 items, or for a quick test.
 SMALLER = {
+    "mine:PureSVD": {"rank": 5},
+    "recbole.ADMMSLIM": {"lambda1": 0.1},
     "recbole.NCEPLRec": {"rank": 8},
     "recbole.ItemKNN": {"k": 10},
-    "recbole.DGCF": {"train_batch_size": 128},
+    "recbole.DGCF": {"train_batch_size": 48},
+    "recbole.ConvNCF": {"cnn_channels": [1, 2, 2, 2, 2]},
+    "recbole.NextItNet": {"block_num": 1},
+    "recbole.NNCF": {"num_conv_kernel": 4},
+    "recbole.RecVAE": {"hidden_dimension": 16, "latent_dimension": 4},
     "MultVAE": {"mlp_hidden_size": [16, 8], "latent_dimension": 4},
 }
 
@@ -45,11 +51,12 @@ def _mine(folder):
     forget_own_modules()
 
 
+@pytest.mark.usefixtures("_parsed_once")
 @pytest.mark.parametrize("name", [*MODELS, "mine:PureSVD", "mine:Autoencoder"])
 def test_a_model(name, folder):
     entry, everyone = model_named(name), np.arange(ROWS.shape[0])
     is_sequential = name.removeprefix("recbole.") in SEQUENTIAL
-    smaller = {"MAX_ITEM_LIST_LENGTH": 6} if is_sequential else SMALLER.get(name, {})
+    smaller = SMALLER.get(name, {}) | ({"MAX_ITEM_LIST_LENGTH": 5} if is_sequential else {})
     model, settings = entry.abilities, entry.schema(**smaller).model_dump()
     ratings = np.random.default_rng(0).integers(2, 6, ROWS.nnz).astype(np.float32)
     rows = with_values(ROWS, ratings) if model.feedback else ROWS
@@ -58,7 +65,7 @@ def test_a_model(name, folder):
     inputs = {"epsilon": math.inf, "features": random_rows(ROWS.shape[1], 8)}
     inputs |= {"feature_columns": [], "histories": HISTORIES if needs_ages(model) else None}
 
-    def trained(seed=0, epochs=3, checkpoint="unbroken"):
+    def trained(seed=0, epochs=3, checkpoint="unbroken", every=math.inf):
         given = Training(
             model,
             settings,
@@ -66,7 +73,7 @@ def test_a_model(name, folder):
             ValidationRows(VALID, ROWS),
             np.random.default_rng(seed),
             inputs,
-            schedule=Schedule(epochs=epochs, patience=9, checkpoint_seconds=0),
+            schedule=Schedule(epochs=epochs, patience=9, checkpoint_seconds=every),
             checkpoint=folder / checkpoint,
         )
         found = (by_epochs if has_epochs else at_once).train(given)
@@ -86,12 +93,13 @@ def test_a_model(name, folder):
 
     # The same seed gives the same model, even through a checkpoint; and any seed, if it says so.
     if has_epochs:
-        trained(epochs=2, checkpoint="broken")  # Leaves the checkpoint of epoch 1.
+        trained(epochs=2, checkpoint="broken", every=0)  # Leaves the checkpoint of epoch 1.
+        assert (folder / "broken").exists() == (len(curve) > 1)
     _, again, same_curve = trained(seed=int(model.deterministic), checkpoint="broken")
     # ADMMSLIM converges from a random start.
     np.testing.assert_allclose(again, scores, rtol=0, atol=1e-4 * (name == "recbole.ADMMSLIM"))
     assert same_curve == curve
-    assert {file.name for file in folder.iterdir()} <= {"mine.py", "unbroken", "broken"}
+    assert {file.name for file in folder.iterdir()} <= {"mine.py", "broken"}
 
     if is_sequential:
         assert np.array_equal(scorer_for(scorer, model, histories).scores(everyone), scores)
@@ -134,6 +142,7 @@ def test_a_mechanism(name, epsilon):
     assert np.array_equal(output(0), rows.toarray()) == (epsilon == 50)
 
 
+@pytest.mark.slow
 def test_planning_imports_no_torch_and_importing_the_package_nothing(shop):
     script = f"""
 import sys
@@ -150,6 +159,7 @@ assert not {{"torch", "recbole", "opacus", "sklearn"}} & sys.modules.keys()
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
+@pytest.mark.slow
 def test_mypy_rejects_a_misspelt_or_mistyped_setting(folder):
     (folder / "wrong.py").write_text(
         "from noisyrec.pipeline.specs.privacy import Perturb\n"

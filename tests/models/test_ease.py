@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 from inprocess import run
 from samples import (
+    SHOP,
     all_scores,
     build_learner,
     fit_outright,
     matrix,
-    orders,
     random_rows,
     score_everyone,
     two_tastes,
@@ -73,16 +73,17 @@ def test_debiasing_recovers_planted_tastes_and_the_device_scores_best():
     assert 0.6 < right(model["debiased"]) < 0.95 < right(model["device"].for_profiles(rows))
 
 
-def test_the_ridge_is_chosen_on_validation_unless_it_is_set(folder):
-    orders().to_csv("orders.csv", index=False)
-    source = {"path": "orders.csv", "min_user_interactions": 5}
-    study = {"datasets": ["shop"], "sources": {"shop": source}, "models": ["EASE"]}
-    recalls = {
-        ridge: run(**study, hyperparameters={"EASE": {"reg_weight": ridge}}).value("valid_recall")
-        for ridge in (10, 30, 100, 300, 1000, 3000, 10_000, 30_000)
-    }
+def test_the_ridge_is_chosen_on_validation_unless_it_is_set(shop):
+    study = SHOP | {"models": ["EASE"]}
+
+    def recall_at(ridge):
+        fixed = run("train", **study, hyperparameters={"EASE": {"reg_weight": ridge}})
+        return fixed.stored("train", "curve.parquet")["valid_recall"].item()
+
+    recalls = {ridge: recall_at(ridge) for ridge in (10, 30, 100, 300, 1000, 3000, 10_000, 30_000)}
     found = run(**study)
-    assert found.value("valid_recall") == max(recalls.values()) > min(recalls.values())
+    assert found.value("valid_recall") == pytest.approx(max(recalls.values()))
+    assert max(recalls.values()) > min(recalls.values())
     assert found.table("runs")["valid_recall"].item() == pytest.approx(max(recalls.values()))
     [setting] = found.table("hyperparameters").query("hyperparameter == 'reg_weight'").itertuples()
     assert (recalls[int(setting.value)], setting.set_by) == (max(recalls.values()), "each run")

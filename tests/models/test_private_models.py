@@ -86,6 +86,7 @@ def test_degenerate_rows_with_almost_no_noise_give_finite_scores(model, unit, de
     assert audit(model, unit, rows, 1e6) <= budget.spent() <= 1e6
 
 
+@pytest.mark.slow
 def test_scoring_a_stored_model_imports_no_torch(tmp_path):
     models = [fit(model, "user")[0] for model in (PrivateEASE, PrivateALS, PrivateMultVAE)]
     (tmp_path / "models").write_bytes(pickle.dumps((models, ROWS)))

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from inprocess import run
-from samples import matrix, orders, random_rows
+from samples import SHOP, matrix, random_rows
 from scipy.spatial.distance import jensenshannon
 
 from noisyrec.data.items.item_classes import TAIL
@@ -125,10 +125,8 @@ def test_any_number_of_candidates_is_reordered_without_loss(candidates):
         assert rest == sorted(rest)
 
 
-def test_a_reranker_retrains_nothing_and_is_measured_against_the_plain_list_without_dp(folder):
-    orders().to_csv("orders.csv", index=False)
-    source = {"path": "orders.csv", "min_user_interactions": 5}
-    study = {"datasets": ["shop"], "sources": {"shop": source}, "models": ["EASE"], "epsilons": [1]}
+def test_a_reranker_retrains_nothing_and_is_measured_against_the_plain_list_without_dp(shop):
+    study = SHOP | {"models": ["EASE"], "epsilons": [1]}
     plain = run(**study).table("summary")
     found = run(**study, rerankers={"calibrated": [0, 0.9]})
     assert {job.rule for job in found.ran} == {"rerank", "evaluate", "aggregate"}
