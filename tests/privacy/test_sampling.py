@@ -5,7 +5,7 @@ import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from noisyrec.privacy.mechanisms.sampling import distinct_draws
+from noisyrec.privacy.mechanisms.one_bit import distinct_draws
 
 
 def samples(largest):
