@@ -54,10 +54,8 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("folder", type=Path, help="a release")
     _add_orders(parser)
     parser.add_argument("--to", required=True, type=Path, metavar="FILE", help=".parquet or .csv")
-    parser.add_argument(
-        "--only", type=_existing, metavar="FILE", help="list only these ids, one a line"
-    )
-    parser.add_argument("--exclude", type=_existing, metavar="FILE", help="list none of these ids")
+    parser.add_argument("--only", type=Path, metavar="FILE", help="list only these ids, one a line")
+    parser.add_argument("--exclude", type=Path, metavar="FILE", help="list none of these ids")
     parser.add_argument("--as-of", type=_moment, metavar="DAY", help="use only the earlier rows")
     parser.set_defaults(run=_serve, code=f"{_SERVICE}.all_lists:write_lists")
 
@@ -67,9 +65,7 @@ def add_commands(commands: Any) -> None:
         description="Copy a release, with the items of a newer public catalogue.",
     )
     parser.add_argument("folder", type=Path, help="a release")
-    parser.add_argument(
-        "items", type=_existing, help="the whole catalogue, laid out as at the release"
-    )
+    parser.add_argument("items", type=Path, help="the whole catalogue, laid out as at the release")
     parser.add_argument("--to", required=True, type=Path, metavar="FOLDER", help="a new folder")
     parser.add_argument(
         "--missing", choices=["drop", "keep"], help="for items that the file lacks; default: drop"
@@ -96,7 +92,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument(
         "contenders",
         nargs="+",
-        type=_existing,
+        type=Path,
         metavar="FOLDER_OR_LISTS",
         help="a release, or a file with the columns user, item, and rank or score",
     )
@@ -106,9 +102,7 @@ def add_commands(commands: Any) -> None:
 
 
 def _add_orders(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "orders", type=_existing, help="the users' rows, laid out as the ratings file"
-    )
+    parser.add_argument("orders", type=Path, help="the users' rows, laid out as the ratings file")
     parser.add_argument(
         "-k", "--k", type=_from_one, default=10, help="a list's length; default: 10"
     )
@@ -120,12 +114,6 @@ def _add_orders(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def _existing(text: str) -> Path:
-    if not Path(text).exists():
-        raise UserError(no_such_file(Path(text)))
-    return Path(text)
-
-
 def _from_one(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"write a whole number from 1 up, not {text!r}")
@@ -135,6 +123,10 @@ def _from_one(text: str) -> int:
 def _serve(arguments: argparse.Namespace) -> None:
     search_in([str(Path.cwd())])  # A plug-in's ranker may lie there.
     given = {key: one for key, one in vars(arguments).items() if key not in ("command", "run")}
+    inputs = [given.get(key) for key in ("orders", "items", "only", "exclude")]
+    for path in (*inputs, *given.get("contenders", ())):
+        if path and not path.exists():
+            raise UserError(no_such_file(path))
     for line in load(given.pop("code"))(**given):
         print(line, flush=True)
 
