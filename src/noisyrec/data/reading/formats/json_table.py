@@ -170,7 +170,7 @@ class JsonTable(Table):
         file = literal(glob.escape(str(self._path.absolute())))
         objects = f"FROM read_json_objects({file}, hive_partitioning = false)"
         try:
-            with connected(self.layout.threads) as database:
+            with connected(self.layout.threads, self._path) as database:
                 return fetch(database.sql(f"WITH objects AS ({objects}) {query}"))
         except UNREADABLE as error:
             if "maximum_object_size" not in str(error):

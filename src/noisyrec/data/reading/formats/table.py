@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
+from pathlib import Path
 
 import duckdb
 import numpy as np
@@ -12,6 +13,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from noisyrec.data.reading.formats.archives import CHUNK_BYTES
 from noisyrec.data.reading.formats.dialect import Dialect
 from noisyrec.data.reading.layout import Layout
 from noisyrec.data.reading.numbers import decimal_mark, parse_numbers
@@ -139,8 +141,10 @@ def _database() -> duckdb.DuckDBPyConnection:
     return duckdb.connect(config={"threads": 1, "async_threads": 0})
 
 
-def connected(threads: int = 1) -> duckdb.DuckDBPyConnection:
-    database = _database().cursor() if threads == 1 else duckdb.connect(config={"threads": threads})
+def connected(threads: int = 1, path: Path | None = None) -> duckdb.DuckDBPyConnection:
+    """Connect to DuckDB, with several `threads` only where the file at `path` is large."""
+    is_large = threads > 1 and path and path.stat().st_size > CHUNK_BYTES
+    database = duckdb.connect(config={"threads": threads}) if is_large else _database().cursor()
     # Other jobs share the terminal.
     return database.execute("SET enable_progress_bar = false; SET TimeZone = 'UTC'")
 

@@ -89,7 +89,7 @@ class TextTable(Table):
     def _read_tidy(self, positions: Sequence[int]) -> list[Column] | None:
         dialect, quote = self.dialect, '"' if self.dialect.quotes else ""
         try:
-            with connected(self.layout.threads) as database:
+            with connected(self.layout.threads, self._path) as database:
                 rows = database.read_csv(
                     glob.escape(str(self._path.absolute())),
                     auto_detect=False,
