@@ -137,7 +137,7 @@ def test_text_is_weighted_as_by_scikit_learn():
 def test_a_stored_encoding_places_new_items_among_the_old():
     old = table(title=["red wine", "tea", "red tea"], none=[""] * 3, price=["1,5", "2", "3.000"])
     kinds = {"title": "text", "none": "tags", "price": "number"}
-    encoding = Encoding.from_plain(json.loads(json.dumps(Encoding.fit(old, kinds).to_plain())))
+    encoding = Encoding(json.loads(json.dumps(Encoding.fit(old, kinds).parts)))
     assert [column[2:] for column in encoding.columns] == [(0, 3), (3, 3), (3, 13)]
     new = table(title=["unheard red tea", "unheard"], none=["x", ""], price=["4.000", ""])
     features = encoding.encode(new).toarray()
@@ -214,6 +214,7 @@ def test_it_suggests_public_columns_only():
     assert encode(items, suggest(items)).shape[0] == 300
 
 
+@pytest.mark.slow
 def test_planning_imports_nothing_heavy_and_scoring_only_numpy_and_scipy():
     code = (
         "import sys, noisyrec.serving.hybrid;"

@@ -32,7 +32,7 @@ class FeatureColumn(NamedTuple):
 class Encoding:
     """Holds what was learnt from a catalogue's columns, so that later items are encoded alike."""
 
-    # Each has a `name`, a `kind`, a `width`, and what its kind has to remember.
+    # Each has a `name`, a `kind`, a `width`, and what its kind has to remember. JSON can store it.
     parts: Sequence[Mapping[str, Any]]
 
     @classmethod
@@ -72,14 +72,6 @@ class Encoding:
             FeatureColumn(part["name"], part["kind"], stop - part["width"], stop)
             for part, stop in zip(self.parts, stops, strict=True)
         ]
-
-    def to_plain(self) -> list[dict[str, Any]]:
-        """Return the encoding as data that JSON can store."""
-        return list(map(dict, self.parts))
-
-    @classmethod
-    def from_plain(cls, stored: Sequence[Mapping[str, Any]]) -> Self:
-        return cls(stored)
 
 
 def encode(table: pd.DataFrame, kinds: Mapping[str, str]) -> csr_array:

@@ -31,7 +31,7 @@ class PublicItems:
 
     def save(self, folder: Path) -> None:
         table = pa.table(self.table.reset_index())
-        encoding = {"encoding": json.dumps(self.encoding.to_plain())}
+        encoding = {"encoding": json.dumps(self.encoding.parts)}
         pq.write_table(table.replace_schema_metadata(encoding), folder / "items.parquet")
         save_npz(folder / "features.npz", self.features, compressed=False)
 
@@ -42,7 +42,7 @@ class PublicItems:
             return cls(pd.DataFrame(index=pd.Index([], "str")), csr_array((0, 0), dtype=np.float32))
         stored = read_table(Path(folder, "items.parquet"))
         table = stored.to_pandas().set_index("item")
-        encoding = Encoding.from_plain(json.loads(stored.schema.metadata[b"encoding"]))
+        encoding = Encoding(json.loads(stored.schema.metadata[b"encoding"]))
         return cls(table, load_npz(Path(folder, "features.npz")), encoding)
 
     def inputs(self, ids: pd.Index) -> dict[str, Any]:
