@@ -84,7 +84,9 @@ def init(arguments):
 
 
 def written():
-    return yaml.safe_load(Path("config.yaml").read_text(encoding="utf-8"))
+    return yaml.load(
+        Path("config.yaml").read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+    )
 
 
 def written_source():

@@ -229,7 +229,8 @@ FEED = "".join(
     ids=["Python", "XML", "half a surrogate pair", "the same under a key"],
 )
 def test_other_formats_give_the_same_table(name, text):
-    pd.testing.assert_frame_equal(started(text, name=name)[1], started(ITEMS)[1])
+    expected = ITEMS.set_index("sku").rename_axis("item").sort_index()
+    pd.testing.assert_frame_equal(started(text, name=name)[1], expected)
 
 
 def test_an_array_gives_item_j_the_vector_in_row_j():

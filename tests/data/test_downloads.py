@@ -94,10 +94,14 @@ def kept(folder):
     return [file.read_bytes() for file in folder.rglob("g.csv")]
 
 
+def rows_read(study):
+    return run("preprocess", **study).stored("preprocess", "account.json")["rows_read"]
+
+
 def test_a_dataset_is_fetched_once(offer):
     offer()
-    assert run(**STUDY).labels("download") == ["download amazon-grocery"]
-    assert run(**STUDY).ran == []
+    assert run("preprocess", **STUDY).labels("download") == ["download amazon-grocery"]
+    assert run("preprocess", **STUDY).ran == []
 
 
 def test_a_download_names_itself(offer):
@@ -119,7 +123,8 @@ def test_a_bad_certificate_is_named(folder, monkeypatch, trusted, cause):
     )
     end = "20200102000000Z" if trusted else "20990101000000Z"
     for command in (
-        "req -new -newkey rsa:2048 -nodes -keyout key.pem -subj /CN=localhost -out request.pem",
+        "req -new -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem "
+        "-subj /CN=localhost -out request.pem",
         "ca -batch -config ca.cnf -selfsign -create_serial -keyfile key.pem -in request.pem "
         f"-startdate 20200101000000Z -enddate {end} -out certificate.pem",
     ):
@@ -146,7 +151,7 @@ def test_the_message_for_a_missing_file_says_where_to_put_it(offer, folder):
         run(**STUDY)
     (folder / "results/_downloads").mkdir()
     (folder / "results/_downloads/g.csv").write_bytes(ROWS)
-    assert run(**STUDY).table("datasets")["rows_read"].item() == len(orders())
+    assert rows_read(STUDY) == len(orders())
 
 
 @pytest.mark.parametrize(
@@ -209,7 +214,7 @@ def test_another_file_that_was_saved_by_hand_does_not_stand_in_for_the_data(offe
     with pytest.raises(UserError, match=r"g\.csv: its checksum is not .* delete it first"):
         run(**STUDY)
     saved.unlink()
-    assert run(**STUDY).table("datasets")["rows_read"].item() == len(orders())
+    assert rows_read(STUDY) == len(orders())
 
 
 def test_others_may_read_a_download_as_they_may_any_file(offer, folder):
@@ -237,8 +242,7 @@ def test_a_mirror_with_other_content_needs_its_checksum_and_is_kept_apart(offer,
     url = f"http://127.0.0.1:{server.server_port}/mirror.csv"
     assert run(until="download", **with_source(url=url)).ran == []
     checksum = f"md5:{hashlib.md5(HALF_THE_LINES).hexdigest()}"
-    mirrored = run(**with_source(url=url, checksum=checksum))
-    assert mirrored.table("datasets")["rows_read"].item() == 500
+    assert rows_read(with_source(url=url, checksum=checksum)) == 500
     assert sorted(kept(folder)) == [HALF_THE_LINES, ROWS]
 
 

@@ -118,6 +118,9 @@ def test_ml_1m_has_the_published_figures_for_popularity(folder):
         datasets=["ml-1m"],
         sources={"ml-1m": {"path": str(real_data("ml-1m"))}},
         protocols=["user-folds", "item-folds"],
+        # Each user and item is still tested once, and the file is read twice and not ten times.
+        user_folds={"folds": 1},
+        item_folds={"folds": 1},
         models=["Pop-B"],
     )
     assert found.table("datasets")["test_rows"].tolist() == [5 * 6040, 17_678]

@@ -9,31 +9,36 @@ import pytest
 from inprocess import run
 from samples import orders, real_data
 
+from noisyrec.config.locations import data_files
+from noisyrec.config.source import Source
+from noisyrec.config.validate import validate
+from noisyrec.data.attributes import read_groups
 from noisyrec.errors import UserError
 
 PEOPLE = (
     "user,gender,age,plan\n007,F,17,free\n7,M,18,=paid\nNA,,56,free\nnull,F,-1337,\n1e5,M,,free\n"
 )
 IDS = ["007", "7", "NA", "null", "1e5", "żółć"]
+USERS = pd.Index(orders()["user"].unique())
 
 
 @pytest.fixture
-def groups(folder):
-    orders().to_csv("orders.csv", index=False)
+def warnings():
+    """Those of the last call of `groups`."""
+    return []
+
+
+@pytest.fixture
+def groups(folder, warnings):
+    (folder / "orders.csv").touch()
 
     def groups(content, name="people.csv", **source):
         (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        sources = {
-            "shop": {
-                "path": "orders.csv",
-                "threshold": "none",
-                "min_user_interactions": 1,
-                "users": name,
-            }
-            | source
-        }
-        found = run("attributes", datasets=["shop"], models=["Pop-B"], sources=sources)
-        return found.stored("attributes", "groups.parquet").loc[IDS].astype(str).to_dict("list")
+        source = validate(Source, {"path": "orders.csv", "users": name} | source)
+        found, warnings[:] = read_groups(
+            data_files("shop", source).users, USERS, source.groups, source.bins
+        )
+        return found.loc[IDS].astype(str).to_dict("list")
 
     return groups
 
@@ -81,13 +86,13 @@ def test_numbers_are_binned_by_the_config(groups):
     assert groups("user,age\n007,18-24\n7,65+\n")["age"][:3] == ["18-24", "65+", "NA"]
 
 
-def test_impossible_ages_and_spellings_of_one_value_are_named(groups, caplog):
+def test_impossible_ages_and_spellings_of_one_value_are_named(groups, warnings):
     people = "user,age,plan\n007,120,caf\u00e9\n7,244,cafe\u0301\nNA,999,Free\nnull,0,free\n"
     found = groups(people)
     assert found["age"][:4] == ["56+", "NA", "NA", "NA"]
     assert found["plan"][0] == found["plan"][1]
-    assert "3 of 40 users have an age that cannot be true" in caplog.text
-    assert "'Free', 'free', which make separate groups" in caplog.text
+    assert "3 of 40 users have an age that cannot be true" in warnings[1]
+    assert "'Free', 'free', which make separate groups" in warnings[2]
     assert groups(people, bins={"age": [100, 365]})["age"][:3] == ["100-364", "100-364", "365+"]
 
 

@@ -51,15 +51,17 @@ def test_ease_learns_from_the_training_users_and_scores_the_others_from_their_pr
 def test_every_model_that_can_score_a_new_profile_takes_part(shop):
     able = "MultVAE Pop-B Mean-E II-B II-E UU-B UU-E iALS EASE-debiased EASE-device".split()
     found = run(
+        "evaluate",
         **STUDY,
         models=[*able, "ENMF"],
         mechanisms=["randomized-response", {"central-user": {"models": ["iALS"]}}],
         epsilons=[3],
         training={"epochs": 2},
     )
-    recalls = found.table("summary").query("metric == 'recall' and group == 'all'")
-    assert recalls["model"].unique().tolist() == able
-    assert (recalls["value"] > 0).all()
+    jobs = found.plan.jobs("evaluate")
+    assert list(dict.fromkeys(job.label.split()[3] for job in jobs)) == able
+    for at in range(len(jobs)):
+        assert found.stored("evaluate", "per_user.parquet", at)["recall"].mean() > 0
     assert "ENMF is left out under new-users" in " ".join(found.plan.notices)
 
 

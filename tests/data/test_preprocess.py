@@ -9,6 +9,7 @@ import inprocess
 import numpy as np
 import pandas as pd
 import pytest
+from exports import read, triples
 from hypothesis import given
 from hypothesis import strategies as st
 from samples import matrix, orders, real_data
@@ -58,13 +59,10 @@ def test_ml_1m_has_the_published_counts(run):
     assert split["part"].value_counts().to_dict() == expected
 
 
-def test_ml_100k_comes_with_recbole(run):
-    _, account = run(dataset="ml-100k")
+def test_ml_100k_comes_with_recbole_and_its_own_format_gives_the_same_split(run):
+    split, account = run(dataset="ml-100k")
     assert (account["users"], account["items"], account["interactions"]) == (942, 1447, 55_375)
-
-
-def test_ml_100k_in_its_own_format_gives_the_same_split(run):
-    assert run(dataset="ml-100k", path=real_data("ml-100k"))[0].equals(run(dataset="ml-100k")[0])
+    assert run(dataset="ml-100k", path=real_data("ml-100k"))[0].equals(split)
 
 
 def test_positives_by_hand(run, tmp_path):
@@ -138,8 +136,9 @@ def test_equal_ratings_are_all_positives(run):
         "reordered",
     ],
 )
-def test_other_spellings_give_the_same_split(run, text):
-    assert run(text)[0].equals(run(CLEAN)[0])
+def test_other_spellings_give_the_same_rows(folder, text):
+    found, clean = read(text), read(CLEAN)
+    assert (triples(found), found.index) == (triples(clean), clean.index)
 
 
 def test_named_columns_parquet_and_odd_file_names(run, tmp_path):
@@ -167,7 +166,6 @@ def test_named_columns_parquet_and_odd_file_names(run, tmp_path):
         ("user,item,plays\na,1,-1\n", {}, "line 2 has a negative count"),
         ("user,item,plays\na,1,0\n", {}, "every count is 0"),
         (CLEAN + 'cy,"7,4\ncy,8",4\n', {}, "line 8 has a stray double quote, which swallows"),
-        (CLEAN + 'cy,"7,4\ncy,8",4\n', {}, "line 8 has a stray double quote"),
         ("1,2,3\n4,5,6\n", {}, "without a header, add `header: false`"),
         (CLEAN, {"min_item_interactions": 3}, "`min_item_interactions: 3` leaves no rows"),
         (CLEAN + "cy,7,\n", {}, "line 8 has no rating"),
@@ -203,11 +201,12 @@ def test_ml_1m_as_an_archive(run, tmp_path):
 def test_packed_files_give_the_same_split_and_a_cut_off_one_is_refused(run):
     text = orders().to_csv(index=False)
     packed = gzip.compress(text.encode())
-    assert run(packed, name="r.csv.gz")[0].equals(run(text)[0])
+    expected, _ = run(text)
+    assert run(packed, name="r.csv.gz")[0].equals(expected)
     with zipfile.ZipFile("r.zip", "w") as archive:
         archive.writestr("export/r.csv", text)
         archive.writestr("__MACOSX/export/._r.csv", "")
-    assert run(path="r.zip", min_user_interactions=1)[0].equals(run(text)[0])
+    assert run(path="r.zip", min_user_interactions=1)[0].equals(expected)
     for content, name in ((packed[:-200], "r.csv.gz"), (orders().to_parquet()[:-9], "r.parquet")):
         with pytest.raises(UserError, match=f"{name}: .*cut off"):
             run(content, name=name)
