@@ -13,6 +13,8 @@ from noisyrec.analysis.statistics.jackknife import MAX_BLOCKS, GroupSums, Sample
 from noisyrec.analysis.statistics.summary import cell_figures
 from noisyrec.config.check import check_config
 from noisyrec.config.yaml_file import read_config
+from noisyrec.report import write
+from noisyrec.report.questions import mechanisms
 
 OWN = """
 def keep(rows, epsilon, random, share=1.0):
@@ -110,14 +112,14 @@ def tastes(folder):
     return {"datasets": ["clicks"], "sources": {"clicks": {"path": "clicks.csv"}}}
 
 
-def test_a_mechanism_that_drops_half_the_rows_is_told_apart(tastes, capsys):
-    mechanisms = [{"mine:keep": {"share": [1, 0.5]}}, {"one-bit": {"epsilons": [2]}}]
+def test_a_mechanism_that_drops_half_the_rows_is_told_apart(tastes, capsys, monkeypatch):
+    monkeypatch.setattr(write, "QUESTIONS", [mechanisms.section])
     study = inprocess.run(
         "report",
         study="first",
         **tastes,
         models=["EASE"],
-        mechanisms=mechanisms,
+        mechanisms=[{"mine:keep": {"share": [1, 0.5]}}, {"one-bit": {"epsilons": [2]}}],
         epsilons=[1],
         seeds=[0, 1, 2, 3, 4],
         display_names={"clicks": "News & views", "mine:keep(share=0.5)": "Half", "EASE": "Ease_R"},

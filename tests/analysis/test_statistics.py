@@ -1,7 +1,5 @@
 """Intervals, groups' figures and tests."""
 
-from collections import Counter
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -53,16 +51,12 @@ def test_intervals_cover_the_population_mean(n_seeds, seed_effect):
         GroupSums(np.array([np.ones(n_users, bool), random.random(n_users) < 0.1])),
         Samples(n_seeds),
     )
-    covered = Counter()
-    for _ in range(trials):
-        users = 0.3 * random.beta(2, 4, n_users)
-        seeds = random.normal(0, seed_effect, (n_seeds, 1))
-        values = users + seeds + random.normal(0, 0.05, (n_seeds, n_users))
-        samples = layout.over_seeds(sums.mean(values))
-        covered.update(
-            np.flatnonzero(abs(samples[:, 0] - 0.1) <= layout.margin(samples, sums.filled_blocks))
-        )
-    assert min(covered[0], covered[1]) >= 0.92 * trials
+    users = 0.3 * random.beta(2, 4, (trials, n_users))
+    seeds = random.normal(0, seed_effect, (n_seeds, trials, 1))
+    values = users + seeds + random.normal(0, 0.05, (n_seeds, trials, n_users))
+    samples = layout.over_seeds(np.stack([sums.mean(one) for one in values]))
+    covered = abs(samples[..., 0] - 0.1) <= layout.margin(samples, sums.filled_blocks)
+    assert covered.mean(axis=0).min() >= 0.92
 
 
 def test_buckets_and_gaps_by_hand():

@@ -44,11 +44,17 @@ class User:
 
     def run(self, *_):
         self.results = noisyrec.load(inprocess.run(**self.config).folder)
-        config = check_config(inprocess.QUICK | self.config, [Path("study.yaml")])
-        arguments = ["--configfile", "study.yaml"]
-        self.text = completed(closing_text(self.results.folder), config, arguments)
-        [self.decision] = self.results.decision.itertuples()
         return self.results
+
+    @property
+    def text(self):
+        config = check_config(inprocess.QUICK | self.config, [Path("study.yaml")])
+        return completed(closing_text(self.results.folder), config, ["--configfile", "study.yaml"])
+
+    @property
+    def decision(self):
+        [row] = self.results.decision.itertuples()
+        return row
 
     def follow(self, words):
         """Carry out the step that holds these words, and return its sentence."""
@@ -94,8 +100,8 @@ def test_the_release_command_works_as_printed_and_follows_the_ledger():
         assert len(noisyrec.load_release(Path("FOLDER").rename(month)).recommend(["0"], k=3)) == 3
         user.run()
         assert "--first" not in user.text
-    assert "First:" in user.text
-    assert "total_epsilon" in user.text
+    assert "First:" in (text := user.text)
+    assert "total_epsilon" in text
 
 
 def test_what_a_release_would_ask_is_said_before_its_command():

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from noisyrec.analysis.results.cell import Cell, cells_of
+from noisyrec.analysis.results.cell import Cell, at, cells_of
 from noisyrec.analysis.results.group import HIGH, LOW
-from noisyrec.analysis.results.study import at, of
+from noisyrec.analysis.results.study import of
 from noisyrec.report.choice import DecidedStudy
 from noisyrec.report.labels import gap_change, judged, with_ends
 from noisyrec.report.plots import against_epsilon
