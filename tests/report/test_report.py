@@ -271,6 +271,12 @@ def test_a_run_far_from_its_other_seeds_is_named(invent, study):
     assert not list(provenance.warnings(study))
 
 
+def test_a_run_is_not_said_to_lie_infinitely_far_above_a_median_of_zero(invent):
+    study = invent(Planted(), Planted("EASE", "one-bit", 1, arp_factors={0: 0, 1: 0}))
+    [warning] = provenance.warnings(study)
+    assert warning.endswith("at ε = 1 on shop (the lists' average popularity above 0).")
+
+
 def test_each_line_of_a_datasets_warning_is_a_notice(invent):
     study = invent(Planted(), seeds=[0])
     study.table("datasets").assign(warning="one\ntwo.").to_parquet(

@@ -39,7 +39,7 @@ def warnings(study: DecidedStudy) -> Iterator[str]:
     rows = rows.sort_values("pct", key=abs, ascending=False, kind="stable").drop_duplicates(RUN)
     named = [
         f"seed {row.seed} of {study.shown(setting)} on {study.places[setting.place]} "
-        f"({_NOUNS[row.metric]} {row.pct:+.0f}%)"
+        f"({_NOUNS[row.metric]} {f'{row.pct:+.0f}%' if row.median else 'above 0'})"
         for setting, row in zip(cells_of(rows), rows.itertuples(), strict=True)
     ]
     if len(named) > RUNS_NAMED:
