@@ -113,10 +113,9 @@ def paragraphs(study: Study) -> Iterator[str]:
     by_mrr = any(main_metric(protocol) == "mrr" for protocol in protocols)
     yield (
         f"Recall is the share of a user's held-out items that their top {study.config['k']} finds. "
-        "Some held-out rows, the validation rows, choose models and settings; others, the test "
-        "rows, only measure the choice. "
-        + ("MRR is one over the rank of the first of them. " if by_mrr else "")
-        + _intervals(len(study.config["seeds"]))
+        + "MRR is one over the rank of the first of them. " * by_mrr
+        + "Some held-out rows, the validation rows, choose models and settings; others, the test "
+        f"rows, only measure the choice. {_intervals(len(study.config['seeds']))}"
     )
 
 
