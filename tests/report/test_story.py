@@ -17,7 +17,7 @@ from noisyrec.config.release import Allowance
 from noisyrec.report import page
 from noisyrec.report.choice import DecidedStudy
 from noisyrec.report.next_steps import SET
-from noisyrec.report.questions import accuracy
+from noisyrec.report.questions import accuracy, items_shown
 from noisyrec.report.story import rung_figures, tell, topics
 from noisyrec.report.terminal import plain_lines
 
@@ -245,6 +245,7 @@ def test_a_free_model_that_is_the_best_of_all_is_not_compared_with_itself(invent
     assert re.fullmatch(
         r"Recall is 0\.\d+; showing everyone the most popular items gives 0.1000.", cost
     )
+    assert not items_shown.section(choice.study).answers([choice.reference])
 
 
 @pytest.mark.parametrize("free_loss", [5, 50])

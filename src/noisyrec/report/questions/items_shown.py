@@ -50,8 +50,9 @@ def section(study: DecidedStudy) -> Section:
 
 def _answer(study: DecidedStudy, by_size: pd.DataFrame, setting: Cell) -> Iterator[str]:
     base = setting.baseline if setting.private else study.choices[setting.place].reference
-
     other = study.shown(base)
+    if setting == base:  # A model that needs no noise may be the best of all.
+        return
 
     def shares(of: Cell) -> str:
         coverage, tail = (
