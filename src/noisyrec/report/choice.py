@@ -56,19 +56,6 @@ class Choice(Judge):
         return f"{shown.model}, which needs no noise" if is_free else str(shown)
 
     @cached_property
-    def noisiest(self) -> list[Cell]:
-        """For each mechanism, the model with the highest recall at its smallest epsilon."""
-
-        def order(setting: Cell) -> tuple[float, float]:
-            return setting.epsilon, -self.study.figure(setting, "recall").value
-
-        found: dict[str, Cell] = {}
-        for setting in sorted(self.options, key=order):
-            if setting == setting.plain and setting.private:
-                found.setdefault(setting.mechanism, setting)
-        return list(found.values())
-
-    @cached_property
     def regions(self) -> list[Wishes]:
         """The least wishes of each region in which the report says the same, in ascending order.
 
@@ -141,7 +128,16 @@ class DecidedStudy(Study):
 
     @cached_property
     def noisiest(self) -> list[Cell]:
-        return [setting for choice in self.choices.values() for setting in choice.noisiest]
+        """For each dataset and mechanism, the setting with the most recall at its least epsilon."""
+
+        def order(one: Cell) -> tuple[float, ...]:
+            return [*self.places].index(one.place), one.epsilon, -self.figure(one, "recall").value
+
+        found: dict[tuple[Place, str], Cell] = {}
+        for setting in sorted(self.shippable, key=order):
+            if setting == setting.plain and setting.private:
+                found.setdefault((setting.place, setting.mechanism), setting)
+        return list(found.values())
 
     @cached_property
     def subjects(self) -> list[Cell]:

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from noisyrec.analysis.metrics.lengths import UNCUT
@@ -113,6 +114,7 @@ def privacy_label(mechanism: str, epsilon: float) -> str:
 
 
 def with_ends(figure: Interval, style: str, unit: str = "") -> str:
+    """Write a figure, with the ends of its interval if it has one."""
     value, low, high = (f"{number:{style.replace('.', 'z.')}}{unit}" for number in figure)
     return value if math.isnan(figure.low) else f"{value} (95%: {low} to {high})"
 
@@ -138,8 +140,10 @@ def gap_change(change: Interval) -> str:
     return judged(change, "+.2f", rise="so it widens", fall="so it narrows")
 
 
-def listed(words: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
+def listed(words: Iterable[str]) -> str:
+    """Join words as in "a, b and c"."""
+    *others, last = words
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def opening(text: str) -> str:

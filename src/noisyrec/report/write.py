@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import matplotlib as mpl
-import pandas as pd
 
 from noisyrec.analysis.results.spreadsheet import write_csv
 from noisyrec.report import page, terminal
@@ -74,15 +73,11 @@ def write_report(results: Path, out: Path, published_as: Mapping[str, str]) -> N
 
 def _write_table(study: DecidedStudy, table: ReportTable, folder: Path) -> Sheet:
     sheet = lay_out(table, study.display)
-    write_csv(_with_simulated(study, table.unrounded()), folder / f"{table.name}.csv")
+    rows = table.unrounded()
+    # A forecast's rows are marked, so that nobody takes them for measured ones.
+    if study.forecasts and "mechanism" in rows and "simulated" not in rows:
+        rows["simulated"] = rows.filter(["mechanism", "other"]).isin(study.forecasts).any(axis=1)
+    write_csv(rows, folder / f"{table.name}.csv")
     (folder / f"{table.name}.md").write_text(markdown(table, sheet), encoding="utf-8")
     (folder / f"{table.name}.tex").write_text(latex(table, sheet), encoding="utf-8")
     return sheet
-
-
-def _with_simulated(study: DecidedStudy, rows: pd.DataFrame) -> pd.DataFrame:
-    """Mark the rows of a forecast, so that nobody takes them for measured ones."""
-    forecasts = {one.mechanism for one, given in study.guarantees.items() if given.more_users > 1}
-    if not forecasts or "mechanism" not in rows or "simulated" in rows:
-        return rows
-    return rows.assign(simulated=rows.filter(["mechanism", "other"]).isin(forecasts).any(axis=1))

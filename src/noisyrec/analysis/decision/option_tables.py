@@ -8,9 +8,9 @@ import pandas as pd
 
 from noisyrec.analysis.decision import rule
 from noisyrec.analysis.decision.rule import Option, Wishes
-from noisyrec.analysis.results.cell import Cell, Place, at
+from noisyrec.analysis.results.cell import Cell, Place, cells_of
 from noisyrec.analysis.results.group import ALL, Group
-from noisyrec.analysis.results.study import BY_EPSILON, SPLIT, Study
+from noisyrec.analysis.results.study import SPLIT, Study
 from noisyrec.analysis.statistics.differences import Extremes, Figures, Interval
 
 # Nothing is decided on fewer test users than this, or if the 95% interval of the best model's
@@ -45,7 +45,7 @@ class Judge:
     def __init__(self, study: Study, place: Place) -> None:
         self.study, self.place, self.wishes = study, place, Wishes.of(study.config)
         self.settings = [one for one in study.shippable if one.place == place]
-        [self.sizes] = at(study.table("datasets"), place).to_dict("records")
+        self.sizes = study.sizes[place]
         self.goal: float | None = study.config["report"].get("max_popularity_gap")
 
     @cached_property
@@ -140,18 +140,12 @@ class Judge:
     def _beats_popularity(self, setting: Cell) -> bool:
         # One list for everyone may be the popular items in a lucky order, so it must lead clearly.
         end = "value" if setting in self.study.personalised else "low"
-        return all(
-            getattr(self.study.figure(setting, metric), end) > floor
-            for metric, floor in zip(_RECALLS, self._popularity, strict=True)
-        )
+        figure, floor = self.study.figure, self.study.popularity_recall
+        return all(getattr(figure(setting, one), end) > floor(self.place, one) for one in _RECALLS)
 
     def _beats(self, setting: Cell, other: Cell) -> bool:
         figure = self.study.figure
         return all(figure(setting, one).value > figure(other, one).value for one in _RECALLS)
-
-    @cached_property
-    def _popularity(self) -> list[float]:
-        return [self.study.popularity_recall(self.place, metric) for metric in _RECALLS]
 
     @cached_property
     def best_free(self) -> Cell | None:
@@ -167,8 +161,7 @@ class Judge:
     def _releasable(self) -> set[Cell]:
         """A release has a ranker, protects a whole user by a proof, and does not re-rank."""
         rows = self.study.privacy
-        rows = rows[rows["releasable_model"] & (rows["unit"] == "user")]
-        settings = (Cell(*keys) for keys in rows[BY_EPSILON].itertuples(index=False))
+        settings = cells_of(rows[rows["releasable_model"] & (rows["unit"] == "user")])
         return {one for one in settings if self.study.guarantee(one).proven}
 
     def _who_pays(self, changes: Figures) -> Group | None:

@@ -65,8 +65,8 @@ RUN = [*CELL, "seed"]
 
 
 def cells_of(rows: pd.DataFrame) -> list[Cell]:
-    """Return the cell that each row of a table belongs to."""
-    return [*map(Cell, *(rows[key].tolist() for key in CELL))]
+    """Return the cell that each row of a table belongs to. The re-ranker may be left out."""
+    return [*map(Cell, *(rows[key].tolist() for key in CELL if key in rows))]
 
 
 def rows_of(rows: pd.DataFrame, cell: Cell) -> pd.DataFrame:

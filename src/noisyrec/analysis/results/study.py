@@ -131,17 +131,20 @@ class Study:
     @cached_property
     def guarantees(self) -> dict[Cell, Guarantee]:
         """The guarantee of each setting that has one. A re-ranked list has one only under DP."""
-        stated = {
-            Cell(*(row[key] for key in BY_EPSILON)): from_row(row)
-            for row in self.privacy.to_dict("records")
-        }
+        given = map(from_row, self.privacy.to_dict("records"))
+        stated = dict(zip(cells_of(self.privacy), given, strict=True))
         covered = (one for one in self.settings if one.private or one in stated)
         return {one: stated[one.plain] for one in covered}
 
     @cached_property
     def shippable(self) -> list[Cell]:
         """The settings that were measured, which are those of `guarantees` but the forecasts."""
-        return [setting for setting, given in self.guarantees.items() if given.more_users == 1]
+        return [setting for setting in self.guarantees if setting.mechanism not in self.forecasts]
+
+    @cached_property
+    def forecasts(self) -> set[str]:
+        """The mechanisms that simulate more users."""
+        return {one.mechanism for one, given in self.guarantees.items() if given.more_users > 1}
 
     @cached_property
     def personalised(self) -> set[Cell]:
@@ -163,11 +166,16 @@ class Study:
         """The attacks' table, with empty text where a key does not apply, for grouping."""
         return self.table("attacks").fillna({"attribute": "", "group_attribute": ""})
 
+    @cached_property
+    def sizes(self) -> dict[Place, dict[str, Any]]:
+        """Each split's row of the table `datasets`."""
+        return self.table("datasets").set_index(SPLIT).to_dict("index")
+
     def popularity_recall(self, place: Place, metric: str = "recall") -> float:
         """Return the recall of listing the most popular items, from Pop-B where that ran."""
         if (own := self.figure(Cell(*place, "Pop-B"), metric)).known:
             return own.value
-        return at(self.table("datasets"), place)[f"popularity_{metric}"].item()
+        return self.sizes[place][f"popularity_{metric}"]
 
     @cached_property
     def comparisons(self) -> dict[Place, Comparisons]:

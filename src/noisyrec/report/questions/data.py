@@ -15,9 +15,10 @@ def section(study: DecidedStudy) -> Section:
 
 
 def warnings(study: DecidedStudy) -> Iterator[str]:
-    for row in study.table("datasets").itertuples():
-        for line in filter(None, row.warning.splitlines()):
-            yield f"{study.places[row.dataset, row.protocol]}: {line.removesuffix('.')}."
+    """Yield each line of what the reading of a dataset warned of."""
+    for place, row in study.sizes.items():
+        for line in filter(None, row["warning"].splitlines()):
+            yield f"{study.places[place]}: {line.removesuffix('.')}."
 
 
 def _sizes(study: DecidedStudy) -> ReportTable:

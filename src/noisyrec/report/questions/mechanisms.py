@@ -22,8 +22,7 @@ _TEST = f"at p < {LEVEL:g}, paired by user and seed and corrected for all of the
 
 
 def section(study: DecidedStudy) -> Section | None:
-    measured = pd.DataFrame(study.shippable, columns=CELL).astype(study.private.dtypes[CELL])
-    rows = study.private.merge(measured)
+    rows = study.private[~study.private["mechanism"].isin(study.forecasts)]
     rows = rows[rows.groupby(BY_MODEL)["mechanism"].transform("nunique") > 1]
     if rows.empty:
         return None
@@ -110,9 +109,7 @@ def _sentences(study: DecidedStudy, pairs: pd.DataFrame) -> Iterator[str]:
 
 def _unsteady_choices(study: DecidedStudy, rows: pd.DataFrame) -> Iterator[str]:
     """Name the models whose seeds chose different settings on validation rows."""
-    local = [
-        one for one in cells_of(rows[CELL].drop_duplicates()) if not study.guarantee(one).budget
-    ]
+    local = (one for one in cells_of(rows) if not study.guarantee(one).budget)
     runs = study.table("runs").reindex(columns=[*CELL, "fold", "chosen"])
     choices = runs.groupby([*CELL, "fold"])["chosen"].nunique()
     unsteady = {Cell(*keys[:-1]) for keys in choices.index[choices > 1]}

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import cycle
+from itertools import cycle, product
 
 import numpy as np
 import pandas as pd
@@ -49,15 +49,8 @@ def section(study: DecidedStudy) -> Section | None:
     if not (exhibits or sentences):
         return None
     answer = partial(_reranking, study)
-    return Section(
-        "mitigation",
-        "Which mitigation helps?",
-        terms,
-        answer,
-        sentences=sentences,
-        exhibits=exhibits,
-        finding="Mitigation",
-    )
+    question = "Which mitigation helps?"
+    return Section("mitigation", question, terms, answer, sentences, exhibits, finding="Mitigation")
 
 
 def _recall_change(study: DecidedStudy, setting: Cell, base: Cell) -> str:
@@ -66,22 +59,20 @@ def _recall_change(study: DecidedStudy, setting: Cell, base: Cell) -> str:
 
 
 def _remedies(study: DecidedStudy) -> Iterator[str]:
-    for place, name in study.places.items():
-        for model, remedy in _REMEDIES.items():
-            pairs = [
-                (setting, base)
-                for setting in study.settings
-                if (setting.place, setting.model, setting) == (place, model, setting.plain)
-                and setting.private
-                and study.figure(base := setting._replace(model="EASE"), "recall").value > 0
-            ]
-            if pairs:
-                setting, base = min(pairs, key=lambda pair: pair[0].epsilon)
-                yield (
-                    f"{remedy} ({study.display(model)}) changes {study.display('EASE')}'s recall "
-                    f"on {name}, under {study.shown(setting).privacy}, by "
-                    f"{_recall_change(study, setting, base)}."
-                )
+    """Yield what each corrected EASE gains over the plain one, at its smallest epsilon."""
+    for (place, name), (model, remedy) in product(study.places.items(), _REMEDIES.items()):
+        bases = {
+            one: one._replace(model="EASE")
+            for one in study.settings
+            if (one.place, one.model) == (place, model) and one.private and one == one.plain
+        }
+        if known := [one for one, base in bases.items() if study.figure(base, "recall").value > 0]:
+            setting = min(known, key=lambda one: one.epsilon)
+            yield (
+                f"{remedy} ({study.display(model)}) changes {study.display('EASE')}'s recall on "
+                f"{name}, under {study.shown(setting).privacy}, by "
+                f"{_recall_change(study, setting, bases[setting])}."
+            )
 
 
 def _reranking(study: DecidedStudy, setting: Cell) -> Iterator[str]:

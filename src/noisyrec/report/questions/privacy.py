@@ -6,7 +6,7 @@ from functools import partial
 
 import pandas as pd
 
-from noisyrec.analysis.results.cell import Cell
+from noisyrec.analysis.results.cell import Cell, cells_of
 from noisyrec.analysis.results.study import BY_EPSILON, SPLIT
 from noisyrec.privacy.guarantees.central import Distributed
 from noisyrec.privacy.guarantees.kinds import AUDIT_SLACK
@@ -69,29 +69,28 @@ def _failures(study: DecidedStudy) -> Iterator[str]:
     for place, name in study.places.items():
         refuted: dict[str, None] = {}
         endless: dict[str, None] = {}
-        for setting in study.settings:
-            if setting.place == place and setting in study.guarantees:
-                if (given := study.guarantee(setting)).refuted:
-                    found = given.worst_audited_epsilon
-                    size = f"{found:.3g}" if math.isfinite(found) else "no finite ε"
-                    refuted[f"{study.shown(setting.plain)} ({size})"] = None
-                elif given.ruled_out:
-                    endless[study.shown(setting).privacy] = None
+        for setting, given in study.guarantees.items():
+            if setting.place == place and given.refuted:
+                found = given.worst_audited_epsilon
+                size = f"{found:.3g}" if math.isfinite(found) else "no finite ε"
+                refuted[f"{study.shown(setting.plain)} ({size})"] = None
+            elif setting.place == place and given.ruled_out:
+                endless[study.shown(setting).privacy] = None
         if refuted:
             yield (
-                f"On {name}, the audit finds more than the proof allows for {listed([*refuted])}. "
+                f"On {name}, the audit finds more than the proof allows for {listed(refuted)}. "
                 "That is a fault in the code or the proof, so they count as unproven."
             )
         if endless:
             yield (
-                f"On {name}, no finite ε was found for {listed([*endless])}: the audit's best "
+                f"On {name}, no finite ε was found for {listed(endless)}: the audit's best "
                 "attack never guessed wrong, so only the number of trials limits its figure."
             )
 
 
 def _guarantees(study: DecidedStudy) -> ReportTable:
     rows = study.privacy
-    given = [study.guarantee(Cell(*keys)) for keys in rows[BY_EPSILON].itertuples(index=False)]
+    given = [*map(study.guarantee, cells_of(rows))]
     checks = [
         "not audited" if not one.audited
         else "refutes the proof" if one.refuted

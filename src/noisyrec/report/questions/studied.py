@@ -48,7 +48,7 @@ TESTED_SHARE = 0.9
 
 
 def title(study: Study) -> str:
-    datasets = listed(list(dict.fromkeys(study.display(name) for name, _ in study.places)))
+    datasets = listed(dict.fromkeys(study.display(name) for name, _ in study.places))
     if study.private.empty:
         return f"How well recommenders do on {datasets}"
     return f"What differential privacy does to recommendations on {datasets}"
@@ -61,9 +61,7 @@ def judged_on(protocol: str) -> str:
 
 def data_line(study: Study) -> str:
     """Return the sentence that names the data below an exported figure."""
-    places = listed(
-        [f"{study.display(dataset)} ({protocol})" for dataset, protocol in study.places]
-    )
+    places = listed(f"{study.display(name)} ({protocol})" for name, protocol in study.places)
     return f"Data: {places}. {study.basis}"
 
 
@@ -83,13 +81,10 @@ def paragraphs(study: Study) -> Iterator[str]:
     judged = f"Models are {', and apart from that '.join(map(judged_on, protocols))}."
     sizes = study.table("datasets").drop_duplicates("dataset").itertuples()
     data = listed(
-        [
-            f"{study.display(one.dataset)} ({one.users:,} users, {one.items:,} items)"
-            for one in sizes
-        ]
+        f"{study.display(one.dataset)} ({one.users:,} users, {one.items:,} items)" for one in sizes
     )
     noun = "recommenders" if len(study.models) > 1 else "recommender"
-    subject = f"the {noun} {listed([*map(study.display, study.models)])} on {data}"
+    subject = f"the {noun} {listed(map(study.display, study.models))} on {data}"
     if not study.guarantees:
         yield f"This study measures {subject}, without differential privacy (DP). {judged}"
     else:
@@ -107,9 +102,9 @@ def paragraphs(study: Study) -> Iterator[str]:
             "code shows to leak at least. Settings are compared by their proven ε for a whole "
             "user, with all of their interactions."
         )
-    splits = study.table("datasets")
-    for row in splits[splits["test_users"] < TESTED_SHARE * splits["users"]].itertuples():
-        yield f"On {study.places[row.dataset, row.protocol]}, {row.test_users:,} users are tested."
+    for place, size in study.sizes.items():
+        if size["test_users"] < TESTED_SHARE * size["users"]:
+            yield f"On {study.places[place]}, {size['test_users']:,} users are tested."
     by_mrr = any(main_metric(protocol) == "mrr" for protocol in protocols)
     yield (
         f"Recall is the share of a user's held-out items that their top {study.config['k']} finds. "
@@ -128,21 +123,20 @@ def models(study: Study) -> str:
         )
         return f"{study.display(name)} ({next(own, 'written for this study')})"
 
-    sentences = [f"The study runs {listed([*map(described, study.models)])}."]
+    sentences = [f"The study runs {listed(map(described, study.models))}."]
     return " ".join(sentences + (own if len(own := list(_mechanisms(study))) > 1 else []))
 
 
 def _mechanisms(study: Study) -> Iterator[str]:
     kinds: dict[str, dict[str, None]] = {}
-    for setting in study.settings:
+    for setting, given in study.guarantees.items():
         if setting.private:
-            given = study.guarantee(setting)
             kind = f"gives {given.kind}" if given.proven else f"has {given.kind}"
             kinds.setdefault(setting.mechanism.partition("(")[0], {})[kind] = None
     for name, found in kinds.items():
         does = _MECHANISMS.get(name, "is this study's own")
         yield f"The mechanism {study.display(name)} {does}; it {' or '.join(found)}."
-    if any(given.more_users > 1 for given in study.guarantees.values()):
+    if study.forecasts:
         yield "A setting whose name counts more users is a forecast, and is never shipped."
 
 
