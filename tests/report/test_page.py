@@ -52,8 +52,8 @@ both_widths = pytest.mark.parametrize("width", [1400, 360])
 
 @pytest.fixture(scope="module", autouse=True)
 def _quick_fonts():
-    """Embedding the publishers' kind of font takes a third of a report's time."""
-    with patch.dict(STYLE, {"pdf.fonttype": 3}):
+    """Embedding the publishers' kind of font takes a fifth of a report's time."""
+    with patch.dict(STYLE, {"pdf.fonttype": 3, "ps.fonttype": 3}):
         yield
 
 
@@ -346,6 +346,7 @@ def test_an_exported_figure_stands_alone_and_a_table_marks_what_is_simulated(fol
     assert {"recall_ci_low", "interaction_model_auc_ci_high"} < {
         *pd.read_csv(tables / "attackers.csv")
     }
+    assert "noised sums only" in (tables / "attackers.md").read_text()
     assert "validation_loss_pct_ci_low" in pd.read_csv(tables / "settings.csv")
 
 
