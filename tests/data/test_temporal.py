@@ -63,12 +63,25 @@ def run(rows, until="preprocess", temporal=CUTS, source=(), **study):
         ["3/4/2024", "1/31/2024 5:05 PM", "12/2/1999 9:30"],
         ["45355", "45322.711806", "36496.395833"],
         *(list(MOMENTS.strftime(f"{day} %H:%M")) for day in ("%d.%m.%Y", "%d %b %Y", "%Y/%m/%d")),
-        list(MOMENTS.strftime("%Y%m%d%H%M%S")),
+        *(list(MOMENTS.strftime(f"%Y%m%d{clock}")) for clock in ("%H%M%S", "%H%M")),
     ],
 )
 def test_spellings_of_a_time(texts):
     found = times_of([*texts * 10, "soon"])
     assert [*found[:3], found[-1]] == [*micros(MOMENTS), NO_TIME]
+
+
+@pytest.mark.parametrize(
+    ("text", "moment"),
+    [
+        ("202401", "2024-01-01"),
+        ("20240131", "2024-01-31"),
+        ("2024013117", "2024-01-31 17:00"),
+        ("1900000000", "2030-03-17 17:46:40"),
+    ],
+)
+def test_a_date_without_marks_is_told_from_a_unix_time(text, moment):
+    assert times_of([text]) == micros(pd.to_datetime([moment]))
 
 
 def test_an_ambiguous_date_asks_for_its_format(folder):
