@@ -1,7 +1,8 @@
 """Reading one file of interactions: its users, items, values and times, with the ids as text."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from noisyrec.data.interactions import Understood
-from noisyrec.data.reading import warning_signs
+from noisyrec.data.reading import tidying, warning_signs
 from noisyrec.data.reading.columns import (
     bare_name,
     find_column,
@@ -23,16 +24,7 @@ from noisyrec.data.reading.layout import File, setting
 from noisyrec.data.reading.numbers import advice, is_ambiguous
 from noisyrec.data.reading.opening import open_interactions
 from noisyrec.data.reading.row_filter import RowFilter, Rule
-from noisyrec.data.reading.tidying import (
-    exploded,
-    filled_down,
-    guess_separator,
-    marks_first_lines,
-    warnings_of_empty_cells,
-    without_totals,
-)
 from noisyrec.data.reading.times import NO_TIME, guess_time_format, parse_times
-from noisyrec.data.reading.warning_signs import shows_liking
 from noisyrec.errors import UserError, naming
 
 # More texts than these are no stand-ins for a missing value: the column is spelled another way.
@@ -99,7 +91,8 @@ class _CellReader:
         if (doubtful := bad & np.array(list(map(is_ambiguous, texts)))).any():
             raise UserError(f"{self._describe(role, doubtful)}. {advice(texts[doubtful.argmax()])}")
         fix = "Write plain numbers, such as 4.5, or set `feedback: events` to ignore the column."
-        if bad.all() and len(texts) <= MAX_STAND_INS and (liked := [*filter(shows_liking, texts)]):
+        are_words = bad.all() and len(texts) <= MAX_STAND_INS
+        if are_words and (liked := list(filter(warning_signs.shows_liking, texts))):
             kept = setting("where", {self.table.names[self.roles[role]]: liked})
             fix = f"These are kinds of event, and no {role}. Set `feedback: events` and {kept}."
         return numbers, self._unread(role, bad, fix)
@@ -154,7 +147,7 @@ def read_file(file: File, row_filter: RowFilter, timed: bool, **options: Any) ->
         with_time = ({"time": clocks[0]} if len(clocks) == 1 else {}) | roles
         rules = row_filter.rules(names, with_time)
         fills = positions_of("fill_down", row_filter.fill_down, names, with_time)
-        orders = _column_of_orders(table, user, fills)
+        orders = tidying.column_of_orders(table, user, fills)
 
         free = ["" if at in roles.values() else name for at, name in enumerate(names)]
         others = {at: table.sample_of(at) for at, name in enumerate(free) if name}
@@ -165,13 +158,13 @@ def read_file(file: File, row_filter: RowFilter, timed: bool, **options: Any) ->
         amounts = [at for at in doubted if bare_name(names[at]) in warning_signs.QUANTITY_NAMES]
         ruled = [rule.position for rule in rules]
         cells = table.read(needed, [*roles.values(), *fills, *orders, *ruled, *kinds, *amounts])
-        cells = without_totals(cells, [user, item])
-        cells = filled_down(table, cells, fills, user, next(iter(orders), None))
-        warnings += warnings_of_empty_cells(table, cells, rules, user, row_filter)
+        cells = tidying.without_totals(cells, [user, item])
+        cells = tidying.filled_down(table, cells, fills, user, orders)
+        warnings += tidying.warnings_of_empty_cells(table, cells, rules, user, row_filter)
 
-        texts = cells[item].texts
-        if mark := layout.settle("item_separator", lambda: guess_separator(texts, kind, warnings)):
-            cells = exploded(cells, item, mark)
+        guess = partial(tidying.guess_separator, cells[item].texts, kind, warnings)
+        if mark := layout.settle("item_separator", guess):
+            cells = tidying.exploded(cells, item, mark)
         for at in item_names:
             cells[item] = _with_names_for_missing_ids(cells[item], cells.pop(at))
         if item_names or mark:
@@ -219,19 +212,6 @@ def _roles(table: Table, timed: bool) -> tuple[dict[str, int], str, list[int]]:
     if kind == "events":
         layout.settle("feedback", lambda: kind)
     return roles, kind, clocks
-
-
-def _column_of_orders(table: Table, user: int, fills: Sequence[int]) -> list[int]:
-    """Return the position that `fill_within` names. It is guessed where users are filled."""
-    names = table.names
-
-    def guess() -> str | None:
-        users = table.sample_of(user)
-        fitting = (at for at in range(len(names)) if marks_first_lines(table.sample_of(at), users))
-        return next((names[at] for at in fitting if names[at]), None) if user in fills else None
-
-    name = table.layout.settle("fill_within", guess) if fills else None
-    return positions_of("fill_within", [name], names, {})
 
 
 def _with_names_for_missing_ids(ids: Column, names: Column) -> Column:

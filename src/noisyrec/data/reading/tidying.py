@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from noisyrec.data.reading.columns import shown
+from noisyrec.data.reading.columns import positions_of, shown
 from noisyrec.data.reading.formats.table import TOTAL, Column, Table, evaluated, rows_of
 from noisyrec.data.reading.layout import setting
 from noisyrec.data.reading.row_filter import RowFilter, Rule
@@ -130,15 +130,24 @@ def filled(column: Column, groups: Column | None) -> Column:
     return column.where(sources).compact()
 
 
+def column_of_orders(table: Table, user: int, fills: list[int]) -> list[int]:
+    """List the position that `fill_within` names, if any. It is guessed where users are filled."""
+    names = table.names
+    named = (at for at, name in enumerate(names) if name and user in fills)
+    fitting = (at for at in named if marks_first_lines(table.sample_of(at), table.sample_of(user)))
+    name = table.layout.settle("fill_within", lambda: next((names[at] for at in fitting), None))
+    return positions_of("fill_within", [name], names, {}) if fills else []
+
+
 def filled_down(
-    table: Table, cells: dict[int, Column], positions: list[int], user: int, order: int | None
+    table: Table, cells: dict[int, Column], positions: list[int], user: int, order: list[int]
 ) -> dict[int, Column]:
     """Fill the columns at `positions`, but never from another user's row.
 
-    `order` is the position of the column that is alike on all lines of one order. Without it, a
+    `order` lists the column that is alike on all lines of one order, if any. Without one, a
     line that lacks its user goes to whoever is above it, which a release refuses.
     """
-    cells, orders = dict(cells), None if order is None else cells[order]
+    cells, orders = dict(cells), cells[order[0]] if order else None
     if user in positions and cells[user].holds("").any():
         if orders is None and table.layout.strict:
             raise UserError(
