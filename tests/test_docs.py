@@ -93,8 +93,8 @@ def test_a_command_of_the_docs_is_planned_or_parsed(folder, monkeypatch, accepts
             write_readers_files(page)
             check_its_plan(arguments)
         case ["noisyrec", *_]:
-            for file in filter(re.compile(r".*\.(csv|parquet)$").match, words):
-                Path(file).touch()
+            for name in filter(re.compile(r"\w[\w.-]*").fullmatch, words[2:]):
+                Path(name).touch()  # It may be a file that the command reads.
             accepts(commands.main, words)
         case ["python", "-c", code]:
             compile(code, page, "exec")
