@@ -1,1 +1,0 @@
-from noisyrec.config.schema import ReportSettings as ReportSettings

@@ -1,1 +1,0 @@
-from noisyrec.pipeline.cache.status import clean as clean
