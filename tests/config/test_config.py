@@ -163,6 +163,7 @@ def test_recboles_twin_of_a_model_gets_its_presets(check):
         hyperparameters(check(), "ml-1m", name) for name in ("MultVAE", "recbole.MultiVAE")
     )
     assert ours.items() <= theirs.items()
+    assert theirs["train_neg_sample_args"] == {"distribution": "uniform", "sample_num": 1}
 
 
 def test_the_papers_study_spells_out_the_presets(check):

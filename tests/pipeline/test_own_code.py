@@ -43,6 +43,20 @@ def test_the_documented_model_and_mechanism(write):
     assert audit["median"] > 6  # It never adds a row, so it hides nothing.
 
 
+def test_a_parameter_that_no_config_can_hold_keeps_its_default(write):
+    write(
+        text="import numpy as np\n"
+        "class M:\n"
+        "  def __init__(s, rows, random, kind=np.int8, _by=2, model_config=3, plus=4):\n"
+        "    s.row = np.full(rows.shape[1], kind(1.5) * _by * model_config + plus)\n"
+        "  def scores(s, users): return np.tile(s.row, (len(users), 1))\n"
+    )
+    found = run("recommend", **SHOP, models=["mine:M"], hyperparameters={"mine:M": {"plus": 1}})
+    assert set(found.stored("recommend", "recommendations.parquet")["score"]) == {7}
+    with pytest.raises(UserError, match=r"M\.kind: should hold only numbers, texts"):
+        plan(**SHOP, models=["mine:M"], hyperparameters={"mine:M": {"kind": {b"bytes"}}})
+
+
 def test_own_code_and_the_modules_it_imports_are_in_the_digest(write):
     def trainings():
         study = plan(**SHOP, models=["mine.models:Flat", "Pop-B"])

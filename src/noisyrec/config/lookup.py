@@ -83,7 +83,8 @@ def _model_entry(name: str, code: str, found: Any) -> ModelEntry:
             f"{name} should be built as (rows, random, ...), with a default for each further "
             f"parameter. {_SEE}"
         )
-    settings = [one for one in parameters if one.name not in asked_for(model)]
+    fixed = [*asked_for(model), "model_config"]  # Pydantic keeps that name, and those with a _.
+    settings = [one for one in parameters if one.name not in fixed and one.name[0] != "_"]
     private = (
         _private_entry(name, str(model.private)) if model.private and not model.units else None
     )

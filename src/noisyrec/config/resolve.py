@@ -9,7 +9,7 @@ from noisyrec.config.lookup import model_named
 from noisyrec.config.protocols import PROTOCOLS
 from noisyrec.config.schema import Config
 from noisyrec.config.source import FILTERS
-from noisyrec.config.validate import validate
+from noisyrec.config.validate import is_plain, validate
 from noisyrec.values import Settings
 
 _ALL_ROWS = {"threshold": "none", "min_user_interactions": 0, "min_item_interactions": 0}
@@ -73,7 +73,9 @@ def _with_chosen(
     schema: type[Settings], preset: dict[str, Any], chosen: dict[str, Any]
 ) -> dict[str, Any]:
     own = {key: value for key, value in chosen.items() if key in schema.model_fields}
-    return validate(schema, preset | own).model_dump()
+    settings = validate(schema, preset | own)
+    # A default such as `torch.relu` stays in the model's code, which the digest covers.
+    return settings.model_dump(include={key for key, value in settings if is_plain(value)})
 
 
 def untuned(config: Config, dataset: str, model: str) -> dict[str, Any]:

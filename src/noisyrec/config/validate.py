@@ -1,11 +1,12 @@
 """Check settings against a schema, and make a schema from a model's or a mechanism's signature."""
 
 import inspect
+import json
 import reprlib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated, Any, TypeVar, get_args, get_origin
 
-from pydantic import Field, ValidationError, create_model
+from pydantic import AfterValidator, Field, ValidationError, create_model
 
 from noisyrec.errors import UserError, unknown
 from noisyrec.values import AnyReal, Settings, Whole
@@ -56,13 +57,10 @@ def _keys_at(schema: Any, location: Sequence[str | int]) -> list[str]:
 
 def schema_of(code: Any, parameters: Iterable[inspect.Parameter]) -> type[Settings]:
     """Return a schema with these parameters of `code`, their types and their defaults."""
-    fields: dict[str, Any] = {
-        one.name: (
-            _kind(one, code),
-            ... if one.default is one.empty else Field(default=one.default, validate_default=True),
-        )
-        for one in parameters
-    }
+    fields: dict[str, Any] = {}
+    for one in parameters:
+        default = Field(default=one.default, validate_default=is_plain(one.default))
+        fields[one.name] = _kind(one, code), ... if one.default is one.empty else default
     return create_model("Parameters", __base__=Settings, **fields)
 
 
@@ -75,7 +73,21 @@ def _kind(parameter: inspect.Parameter, code: Any) -> Any:
     # `from __future__ import annotations` must not turn `rank: int = None` into a mistake.
     if plain and parameter.default is not None:
         return plain
-    return _KINDS.get(type(parameter.default), Any)
+    return _KINDS.get(type(parameter.default), Annotated[Any, AfterValidator(_only_plain)])
+
+
+def is_plain(value: Any) -> bool:
+    """Say whether a value can stand in a job's digest and in the stored results."""
+    try:
+        return isinstance(value, Settings) or bool(json.dumps(value, sort_keys=True))
+    except (TypeError, ValueError):
+        return False
+
+
+def _only_plain(value: Any) -> Any:
+    if not is_plain(value):
+        raise ValueError("should hold only numbers, texts, lists and keys of one kind")
+    return value
 
 
 def _evaluated(annotation: Any, code: Any) -> Any:
