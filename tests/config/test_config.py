@@ -80,6 +80,8 @@ def check(folder, tmp_path):
         ("hyperparameters: {ENMF: {dropout_prob: 1}}", "dropout_prob: should be less than 1"),
         ("hyperparameters: {MultVAE: {latent_dimension: 7}}", "should be a multiple of 2"),
         ("datasets: [a]\nsources: {a: {path: order.csv}}", "order.csv. Did you mean 'orders.csv'?"),
+        ("datasets: [a]\nsources: {a: {path: ~orders.csv}}", "Did you mean 'orders.csv'?"),
+        ("temporal: {valid: '0001-01-01T00:00+01:00'}", "should be a share below 1, or a date"),
         ("datasets: [a]\nsources: {a: {path: .}}", "is a folder. Name the file"),
         ("datasets: [a]\nsources: {a: {threshold: 3}}", "sources.a: add `path`"),
         ("datasets: [ml-1m]\nsources: {ml-1m: {path: .}}", "there is no file"),

@@ -24,7 +24,7 @@ def _cut(value: Any) -> float | str:
     with suppress(ValueError, TypeError):
         if 0 < float(value) < 1:
             return float(value)
-    with suppress(ValueError):
+    with suppress(ValueError, OverflowError):
         moment = datetime.fromisoformat(str(value))
         moment = moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
         return moment.isoformat(" ").removesuffix(" 00:00:00")
