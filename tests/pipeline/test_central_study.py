@@ -130,10 +130,12 @@ def test_a_setting_that_no_model_reads_gets_a_notice(shop):
     study = SHOP | {"models": ["EASE"]}
     assert plan(**study).notices == []
     idle = {"EASE": {"ridge_share": 0.1}, "shop": {"ENMF": {"embedding_size": 4}}}
-    found = plan(**study, hyperparameters=idle, training={"epochs": 3}, delta=1e-6).notices
+    study |= {"hyperparameters": idle, "training": {"epochs": 3}, "temporal": {"test": 0.3}}
+    found = plan(**study, delta=1e-6).notices
     assert [notice.partition(" has no effect")[0] for notice in found] == [
         "`hyperparameters` of ENMF",
         "EASE's `ridge_share`",
         "`training`",
         "`delta`",
+        "`temporal`",
     ]

@@ -125,6 +125,9 @@ def idle_settings(config: Config) -> Iterator[str]:
         idle["delta"] = "no mechanism of the study is central"
     if not config.rerankers:
         idle["rerank_candidates"] = "the study has no `rerankers`"
+    for name in PROTOCOLS:
+        if name not in config.protocols:
+            idle[PROTOCOLS[name].key] = f"{name} is not under `protocols`"
     for key, reason in idle.items():
         if getattr(config, key) != Config.model_fields[key].default:
             yield f"`{key}` has no effect: {reason}."
