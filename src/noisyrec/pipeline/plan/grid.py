@@ -19,7 +19,7 @@ from noisyrec.pipeline.plan.job import REPORT_FILES, STAMP
 from noisyrec.pipeline.plan.model_jobs import ModelJobs
 from noisyrec.pipeline.plan.plan import Plan, Planner
 from noisyrec.pipeline.plan.split_jobs import SplitJobs
-from noisyrec.pipeline.plan.suitability import idle_settings, suitable
+from noisyrec.pipeline.plan.suitability import suitable, unused_settings
 from noisyrec.pipeline.specs.base import Folder
 from noisyrec.pipeline.specs.results import Aggregate, PrivacyRecord, Report, SplitRecord
 from noisyrec.privacy.guarantees.kinds import OwnRows
@@ -47,7 +47,7 @@ def plan_study(config: Config) -> Plan:
         _add_split(SplitJobs(planner, config, dataset, protocol), records)
     if not records.runs:
         raise UserError(f"no model can run. {' '.join(plan.notices)}")
-    for notice in idle_settings(config):
+    for notice in unused_settings(config):
         plan.notice(Notice(notice))
     if len(config.seeds) == 2 and records.privacy:
         text = "Two seeds give intervals about 2.5 times as wide as three. Add a third to `seeds`."

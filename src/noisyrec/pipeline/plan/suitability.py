@@ -1,6 +1,6 @@
-"""Which cells of a grid make sense, and which settings have no effect. Each gets a notice."""
+"""Leave out the cells of a grid that make no sense, and name the settings that have no effect."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from noisyrec.config.check import trains_by_epochs
 from noisyrec.config.lookup import ModelEntry, is_own, mechanism_named, model_named
@@ -93,14 +93,8 @@ def _against_pair(entry: ModelEntry, privacy: Privacy) -> str | None:
     return None
 
 
-def idle_settings(config: Config) -> Iterator[str]:
+def _unused_model_settings(config: Config, central: Collection[str]) -> Iterator[str]:
     models = all_models(config)
-    central = {
-        name
-        for privacy, names in privacy_settings(config).items()
-        for name in names
-        if privacy.budget
-    }
     entries = [
         config.hyperparameters,
         *(config.hyperparameters.get(one, {}) for one in config.datasets),
@@ -118,16 +112,23 @@ def idle_settings(config: Config) -> Iterator[str]:
         private_only = sorted(given - model_named(name).schema.model_fields.keys())
         if private_only and name not in central:
             yield f"{name}'s `{private_only[0]}` has no effect: it is for central DP only."
-    idle: dict[str, str] = {}
+
+
+def unused_settings(config: Config) -> Iterator[str]:
+    """Yield a notice for each setting of the config that has no effect on its study."""
+    settings = privacy_settings(config)
+    central = {name for privacy, names in settings.items() for name in names if privacy.budget}
+    yield from _unused_model_settings(config, central)
+    reasons: dict[str, str] = {}
     if not trains_by_epochs(config):
-        idle |= dict.fromkeys(["training", "device"], "no model of the study trains by epochs")
+        reasons |= dict.fromkeys(["training", "device"], "no model of the study trains by epochs")
     if not central:
-        idle["delta"] = "no mechanism of the study is central"
+        reasons["delta"] = "no mechanism of the study is central"
     if not config.rerankers:
-        idle["rerank_candidates"] = "the study has no `rerankers`"
+        reasons["rerank_candidates"] = "the study has no `rerankers`"
     for name in PROTOCOLS:
         if name not in config.protocols:
-            idle[PROTOCOLS[name].key] = f"{name} is not under `protocols`"
-    for key, reason in idle.items():
+            reasons[PROTOCOLS[name].key] = f"{name} is not under `protocols`"
+    for key, reason in reasons.items():
         if getattr(config, key) != Config.model_fields[key].default:
             yield f"`{key}` has no effect: {reason}."

@@ -8,12 +8,15 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
+
+from rich.console import Console, Group
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
 
 from noisyrec.pipeline.plan.job import Job
-
-if TYPE_CHECKING:
-    from rich.console import Console, RenderableType
 
 JOBS_SHOWN = 8
 _END = b"\0end\n"
@@ -83,9 +86,6 @@ def _plain(progress: JobCounts) -> Iterator[None]:
 
 @contextmanager
 def _in_place(progress: JobCounts) -> Iterator[None]:
-    from rich.console import Console  # Only a terminal needs it.
-    from rich.live import Live
-
     with os.fdopen(os.dup(2), "w", encoding=sys.stderr.encoding, errors="replace") as terminal:
         console = Console(file=terminal, markup=False, highlight=False, emoji=False)
         live = Live(
@@ -101,16 +101,10 @@ def _in_place(progress: JobCounts) -> Iterator[None]:
             yield
 
 
-def _picture(progress: JobCounts) -> "RenderableType":
-    from rich.console import Group
-    from rich.progress_bar import ProgressBar
-    from rich.table import Table
-    from rich.text import Text
-
+def _picture(progress: JobCounts) -> Group:
     top, running = Table.grid(padding=(0, 2)), progress.running()
-    top.add_row(
-        ProgressBar(progress.total, progress.counts()["done"], width=20), Text(progress.describe())
-    )
+    bar = ProgressBar(progress.total, progress.counts()["done"], width=20)
+    top.add_row(bar, Text(progress.describe()))
     lines = [
         f"{duration(seconds):>8}  {job.label}{_last_log_line(job)}"
         for job, seconds in running[:JOBS_SHOWN]
@@ -129,9 +123,8 @@ def _last_log_line(job: Job) -> str:
 
 
 @contextmanager
-def _output_through(console: "Console") -> Iterator[None]:
+def _output_through(console: Console) -> Iterator[None]:
     """Make whatever Snakemake, a job or a user's rule prints appear above the display."""
-    from rich.text import Text
 
     def relay() -> None:
         with os.fdopen(reader, "rb") as pipe:

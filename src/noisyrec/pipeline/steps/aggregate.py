@@ -31,14 +31,12 @@ NOTICES_SHOWN = 5
 def run(task: Task, spec: Aggregate) -> None:
     users = Users(spec)
     tables = records.trainings(spec.runs) | {
-        "datasets": records.datasets(spec.splits, spec.runs, spec.config["k"]),
+        "datasets": records.datasets(spec),
         "demographics": records.demographics(spec.splits),
         "audit": audit_table(spec),
     }
     tables["privacy"], of_privacy = privacy_table(spec, tables["datasets"])
-    tables["attacks"], of_attacks = attacks_table(
-        spec.attacks, spec.config["report"]["min_group_size"]
-    )
+    tables["attacks"], of_attacks = attacks_table(spec)
     tables |= records.settings(spec, tables["runs"])
     forecasts = set(tables["privacy"].query("more_users > 1")["mechanism"])
     tables |= cell_tables(spec, users, tables["audit"], forecasts)

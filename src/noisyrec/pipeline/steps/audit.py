@@ -12,7 +12,7 @@ from noisyrec.data.matrix import lengths
 from noisyrec.data.splits.split import Split
 from noisyrec.loading import load
 from noisyrec.pipeline.specs.privacy import Audit
-from noisyrec.pipeline.steps.perturb import Perturbation
+from noisyrec.pipeline.steps.perturb import perturbation
 from noisyrec.pipeline.steps.task import Task
 from noisyrec.privacy.checks.audit import PROFILES, audit, user_at
 from noisyrec.privacy.checks.worst_case import worst_case
@@ -26,7 +26,7 @@ AUDIT_STREAM = 5
 
 def run(task: Task, spec: Audit) -> None:
     data, epsilon = Split(Path(spec.split)), spec.mechanism.privacy.epsilon
-    rows, perturb = data.training_rows(), Perturbation.on(data, spec.mechanism)
+    rows, perturb = data.training_rows(), perturbation(data, spec.mechanism)
     analytic = Traits.of(load(spec.mechanism.code)).analytic
     catalogue, random = len(np.unique(rows.indices)), stream(AUDIT_STREAM, 0, epsilon)
     audits, results = [], []

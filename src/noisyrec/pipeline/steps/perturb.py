@@ -1,7 +1,7 @@
 """Apply a mechanism to the training rows of a split."""
 
 import json
-from dataclasses import dataclass
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -31,7 +31,7 @@ def run(task: Task, spec: Perturb) -> None:
         if spec.mechanism:
             epsilon = spec.mechanism.privacy.epsilon
             random = stream(PERTURB_STREAM, spec.seed, epsilon, *filter(None, [spec.fold, again]))
-            perturb = Perturbation.on(data, spec.mechanism)
+            perturb = perturbation(data, spec.mechanism)
             rows[name] = perturb(true, np.arange(true.shape[0]), random)
     write_training_data(task.out, data, rows)
     empty = max(1, true.shape[0] * true.shape[1] - true.nnz)
@@ -39,29 +39,18 @@ def run(task: Task, spec: Perturb) -> None:
     (task.out / "density.json").write_text(json.dumps(density))
 
 
-@dataclass(frozen=True)
-class Perturbation:
-    spec: RowMechanism
-    # For a mechanism that asks for them, by user.
-    groups: np.ndarray | None
-
-    @classmethod
-    def on(cls, data: Split, spec: RowMechanism) -> "Perturbation":
-        if not spec.groups:
-            return cls(spec, None)
-        table, name = read_table(Path(spec.groups.attributes) / "groups.parquet"), spec.groups.name
+def perturbation(data: Split, spec: RowMechanism) -> Callable[..., csr_array]:
+    """Return the mechanism as a function of rows, each row's user in the split, and a generator."""
+    mechanism, groups = partial(load(spec.code), **dict(spec.privacy.parameters)), None
+    if spec.groups:
+        table, name = read_table(Path(spec.groups.attributes, "groups.parquet")), spec.groups.name
         known = [column for column in table.column_names if not column.startswith("__index")]
         if name not in known:
             raise UserError(f"`attribute`: {unknown('group attribute', name, known)}")
-        values = pc.cast(table[name], "string").to_numpy()
-        return cls(spec, values[data.takes_part])
+        groups = pc.cast(table[name], "string").to_numpy()[data.takes_part]
 
-    def __call__(
-        self, rows: csr_array, users: np.ndarray, random: np.random.Generator
-    ) -> csr_array:
-        """Perturb the rows. `users` says which user of the split each row stands for."""
-        parameters = dict(self.spec.privacy.parameters)
-        if self.groups is not None:
-            parameters["groups"] = self.groups[users]
-        mechanism = partial(load(self.spec.code), **parameters)
-        return perturbed(mechanism, rows, self.spec.privacy.epsilon, random)
+    def perturb(rows: csr_array, users: np.ndarray, random: np.random.Generator) -> csr_array:
+        given = mechanism if groups is None else partial(mechanism, groups=groups[users])
+        return perturbed(given, rows, spec.privacy.epsilon, random)
+
+    return perturb

@@ -1,7 +1,6 @@
 """The tables of what each setting guarantees, and of what the audit and the attacks found."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from functools import cache
 from operator import attrgetter
 from typing import Any
@@ -12,7 +11,7 @@ from noisyrec.analysis.results.cell import CELL, Cell
 from noisyrec.analysis.results.notice import Notice
 from noisyrec.analysis.results.study import BY_EPSILON, SPLIT
 from noisyrec.analysis.statistics.attack_summary import COLUMNS, summarise
-from noisyrec.pipeline.specs.results import Aggregate, AttackRecord, PrivacyRecord
+from noisyrec.pipeline.specs.results import Aggregate, PrivacyRecord
 from noisyrec.pipeline.tables.stored import joined, keyed, read, read_json
 from noisyrec.privacy.guarantees import kinds
 from noisyrec.privacy.guarantees.guarantee import Evidence
@@ -67,10 +66,9 @@ def _checked(record: PrivacyRecord) -> dict[str, Any] | None:
     return read_json(record.check, "replay") | {"log": f"{record.check}/log.txt"}
 
 
-def attacks_table(
-    records: Sequence[AttackRecord], min_group_size: int
-) -> tuple[pd.DataFrame, list[Notice]]:
+def attacks_table(study: Aggregate) -> tuple[pd.DataFrame, list[Notice]]:
     """Return the table, and a notice for each attack that had nothing to measure."""
+    records, min_group_size = study.attacks, study.config["report"]["min_group_size"]
 
     @cache
     def over_seeds(*folders: str) -> pd.DataFrame:

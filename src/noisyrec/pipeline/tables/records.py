@@ -30,12 +30,12 @@ _OVER_FOLDS = {
 }
 
 
-def datasets(splits: Sequence[SplitRecord], runs: Sequence[RunRecord], k: int) -> pd.DataFrame:
+def datasets(study: Aggregate) -> pd.DataFrame:
     """Return a row for each split, with its sizes summed over the folds."""
-    rows = []
-    for split in splits:
+    rows, k = [], study.config["k"]
+    for split in study.splits:
         accounts = [read_json(folder, "account") for folder in split.folds]
-        run = next(run for run in runs if run.cell.place == (split.dataset, split.protocol))
+        run = next(run for run in study.runs if run.cell.place == (split.dataset, split.protocol))
         tested = len(read(run.evaluation, "per_user"))
         of_groups = read(split.attributes, "groups").attrs["warnings"] if split.attributes else []
         gaps, of_items = _feature_gaps(split)

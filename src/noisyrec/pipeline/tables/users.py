@@ -16,7 +16,6 @@ from noisyrec.analysis.metrics.per_user import jaccard_distance
 from noisyrec.analysis.results.cell import RUN, Cell, Place
 from noisyrec.analysis.results.lists import read_ranks, read_top
 from noisyrec.analysis.results.user_groups import user_groups
-from noisyrec.data.index import Index
 from noisyrec.data.splits.split import Split
 from noisyrec.pipeline.specs.results import Aggregate, RunRecord
 from noisyrec.pipeline.tables.stored import keyed, read
@@ -82,7 +81,8 @@ def _retraining_floors(
 
     def of_fold(own: str, other: str) -> pd.DataFrame:
         distances = map(jaccard_distance, lists(own), lists(other))
-        return pd.DataFrame(dict(zip(names, distances, strict=True))).iloc[_tested(own, index)]
+        tested = np.unique(read_ranks(Path(own), "test", index)[0])
+        return pd.DataFrame(dict(zip(names, distances, strict=True))).iloc[tested]
 
     floors = {}
     for run, following in zip(runs, [*runs[1:], runs[0]], strict=True):
@@ -90,7 +90,3 @@ def _retraining_floors(
         folds = pd.concat(of_fold(own.lists, other.lists) for own, other in pairs)
         floors[run.seed] = folds.groupby(level=0).mean().reset_index(drop=True)
     return floors
-
-
-def _tested(folder: str, index: Index) -> np.ndarray:
-    return np.unique(read_ranks(Path(folder), "test", index)[0])
