@@ -22,6 +22,7 @@ def naming(place: object) -> Iterator[None]:
 
 
 def nearest(name: object, valid: Iterable[str]) -> str | None:
+    """Return the valid name that `name` is most likely a slip for, if there is one."""
     by_folded = {option.casefold(): option for option in valid}
     folded = str(name).casefold()
     # `BPR` is nearest to `recbole.BPR`, though few of their letters agree.

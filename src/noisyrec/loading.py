@@ -31,6 +31,7 @@ def search_in(folders: Iterable[str]) -> None:
 
 
 def note_own_module(name: str) -> None:
+    """Note a user's module, and the packages above it, to be unloaded before the next plan."""
     _own_modules.update(accumulate(name.split("."), "{}.{}".format))
 
 

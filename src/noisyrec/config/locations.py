@@ -1,4 +1,4 @@
-"""Which files hold a dataset, and how each is to be read."""
+"""Find the files that hold a dataset, and say how each is to be read."""
 
 import os
 import re
@@ -80,7 +80,8 @@ def data_files(dataset: str, source: Source) -> DataFiles:
 def with_item_filters_moved(dataset: str, source: Source, from_json: bool) -> Source:
     """Move each column of `where`, `drop` and `fill_down` that only `items` has to `item_file`.
 
-    JSON has no header, so one user's key could decide. There `init` moves them, and nothing else.
+    JSON has no header, so one user's keys could decide what moves. A JSON file's columns are
+    therefore moved only with `from_json`, which `init` sets.
     """
     place = f"sources.{dataset}"
     [rows] = _own_files(source, place, "path" if source.path else "train")

@@ -29,6 +29,8 @@ def is_own(name: str) -> bool:
 
 @dataclass(frozen=True)
 class ModelEntry:
+    """A model's code, the class that says what it can do, and the schema of its settings."""
+
     code: str
     abilities: type[Model]
     schema: type[Settings]

@@ -1,4 +1,4 @@
-"""The settings of a source that have no effect on it. Each gets a notice."""
+"""Find the settings of a source that have no effect on it, so that each gets a notice."""
 
 from collections.abc import Callable, Iterator
 

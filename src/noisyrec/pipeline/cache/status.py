@@ -1,4 +1,4 @@
-"""Say which of a study's jobs are done, started, pending and failed, and delete those of none."""
+"""Say which of a study's jobs are done, pending or failed, and delete those that none uses."""
 
 import json
 import shutil

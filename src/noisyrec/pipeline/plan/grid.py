@@ -120,7 +120,10 @@ def _add_model(
 def _with_searched(
     data: SplitJobs, model: str, configured: list[Privacy], used: list[Search]
 ) -> tuple[list[Privacy], set[Privacy]]:
-    """Return a model's settings with those that a search has added, and which are mere steps."""
+    """Return a model's settings with a search's epsilons added, and those that it only tried.
+
+    Each search that applies is appended to `used`.
+    """
     series = {privacy.label: privacy for privacy in configured}
     added: dict[Privacy, bool] = {}
     for search in read_searches(data.planner.plan.folder):

@@ -83,5 +83,6 @@ class Job(JobFiles):
 
 
 def digest(recipe: object) -> str:
+    """Return a short hash of plain values and specs."""
     text = json.dumps(recipe, sort_keys=True, default=recipe_of)
     return hashlib.sha256(text.encode()).hexdigest()[:16]

@@ -25,6 +25,8 @@ PRIVATELY = "noisyrec.models.training.private:train"
 
 
 class ModelJobs:
+    """Plans a model's tuning at once, and its runs and checks on request."""
+
     def __init__(self, data: SplitJobs, name: str, always_validates: bool) -> None:
         self.data, self.name, self.entry = data, name, model_named(name)
         self.model, self.config = self.entry.abilities, data.config
@@ -58,7 +60,7 @@ class ModelJobs:
         return not (model.reads_other_users or self._tuned or issubclass(model, EpochModel))
 
     def runs(self, privacies: Sequence[Privacy]) -> Iterator[RunRecord]:
-        """Plan the runs, each cell's seeds in a row. `privacies` starts with that without DP."""
+        """Plan the runs, each cell's seeds in a row. The first of `privacies` must be no DP."""
         seeds, plain = self.config.seeds, self.plain
         weighted = [(name, w) for name, weights in self.config.rerankers.items() for w in weights]
         for privacy, seed in product(privacies, seeds):

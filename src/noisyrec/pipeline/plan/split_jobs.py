@@ -25,7 +25,7 @@ from noisyrec.privacy.mechanisms.mechanism import Traits
 
 
 class SplitJobs:
-    """Each method that plans a job returns its folder, and may be called for it again."""
+    """Plans jobs on request, and returns their folders. A job asked for twice is planned once."""
 
     def __init__(self, planner: Planner, config: Config, dataset: str, protocol: str) -> None:
         self.planner, self.config = planner, config

@@ -17,7 +17,7 @@ _HOLDS = {"ratings": "ratings", "counts": "play counts", "events": "bare events"
 
 
 def suitable(data: SplitJobs, wanted: Mapping[Privacy, Sequence[str]]) -> dict[str, list[Privacy]]:
-    """Return each model that runs on this split with its settings, first that without DP."""
+    """Return each model that runs on this split with its privacy settings. No DP is first."""
 
     def passes(name: str, objection: str | None) -> bool:
         if objection:

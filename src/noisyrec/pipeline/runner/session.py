@@ -40,6 +40,8 @@ _KILLED = "it was killed, perhaps for lack of memory."
 
 
 class Session:
+    """Holds the claim on the folder while jobs run, and says at the end how the run went."""
+
     def __init__(
         self, workflow: Any, plan: Plan, forced: Collection[str], completed: Callable[[str], str]
     ) -> None:

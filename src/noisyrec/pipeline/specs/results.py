@@ -64,7 +64,7 @@ class AttackRecord(Record):
 
 
 class Aggregate(Spec):
-    """Its lists are filled while the study is planned."""
+    """Says where each result lies. Its lists are filled while the study is planned."""
 
     config: Mapping[str, Any]
     notices: Sequence[Notice]

@@ -18,6 +18,7 @@ from noisyrec.serving.histories import Histories
 def named_inputs(
     model: type[Model], stage: Stage, features: str | None, epsilon: float
 ) -> dict[str, Any]:
+    """Return what the model's constructor may ask for by name: epsilon, and the items."""
     if not reads_items(model):
         return {"epsilon": epsilon}
     ids = pd.Index(stage.index.items.to_pandas())

@@ -50,7 +50,7 @@ def run(task: Task, spec: Replay) -> None:
 def _of_private(
     train: Callable[[csr_array, Budget], Model], rows: csr_array, valid: csr_array, privacy: Privacy
 ) -> dict[str, Any]:
-    """Return the audited `epsilon`, and what it `spent` on these rows and on unlike ones."""
+    """Return the replay check's `epsilon`, and what a training `spent` on these and other rows."""
     random, budgets = np.random.default_rng(0), list[Budget]()
 
     def watched(rows: csr_array, valid: csr_array, budget: Budget) -> Model:

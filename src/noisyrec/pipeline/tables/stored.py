@@ -1,4 +1,4 @@
-"""Reading what steps stored, under the keys of the cell or run that it belongs to."""
+"""Read what the steps have stored, and label it with the cell or run that it belongs to."""
 
 import json
 from collections.abc import Iterable, Sequence
