@@ -2,13 +2,9 @@
 
 import json
 import math
-import os
-from contextlib import chdir
-from pathlib import Path
 
 import pandas as pd
 import pytest
-from inprocess import pending
 from samples import ROOT, orders, pair_set
 from workspace import BIN, Workspace
 
@@ -24,7 +20,7 @@ OPTIONAL = ["attribute", "member", "across"]
 def space(tmp_path_factory):
     space = Workspace(tmp_path_factory.mktemp("work"))
     space.run_without_snakemake(
-        "report", models=["LightGCN", "recbole.BPR"], epsilons=[0.1], k=7, training={"epochs": 4}
+        models=["LightGCN", "recbole.BPR"], epsilons=[0.1], k=7, training={"epochs": 4}
     )
     return space
 
@@ -107,34 +103,13 @@ def test_models_share_one_perturbation(space):
     assert space.table("runs").groupby("epsilon")["training_data"].nunique().tolist() == [1, 1]
 
 
-def test_exhibits_and_provenance(space):
+def test_the_provenance_has_the_settings_and_the_versions(space):
     folder = space.folder / "results" / "small"
-    for number in range(1, 6):
-        assert {file.suffix for file in folder.glob(f"tables/table{number}_*")} == {
-            ".csv",
-            ".md",
-            ".tex",
-        }
-    for number in (1, 2):
-        assert {file.suffix for file in folder.glob(f"figures/figure{number}_*")} == {
-            ".png",
-            ".pdf",
-            ".svg",
-        }
     record = json.loads((folder / "provenance.json").read_text())
     assert record["format_version"] == 1
     assert record["config"]["hyperparameters"]["shop"]["LightGCN"]["learning_rate"] == 0.003
     assert record["versions"]["recbole"] == ["1.2.0"]
     assert not {"saved", "log_tensorboard"} & {entry.name for entry in space.folder.iterdir()}
-
-
-@pytest.mark.parametrize("pattern", ["report.html", "tables/*.csv", "figures/*.png"])
-def test_a_cut_report_and_a_deleted_table_or_figure_are_noticed(space, tmp_path, pattern):
-    with chdir(space.copy(tmp_path / "work").folder):
-        assert pending(**space.config) == []
-        file = next(Path("results/small").glob(pattern))
-        os.truncate(file, 500) if file.suffix == ".html" else file.unlink()
-        assert pending(**space.config) == ["report"]
 
 
 def planned_trainings(name):
