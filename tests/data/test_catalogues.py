@@ -203,6 +203,23 @@ def test_each_column_gets_its_kind_and_neighbours_are_shown():
     assert f"    'p29' 'a29 b29'\n      {cosines[nearest]:.2f}  '{nearest}'" in shown
 
 
+@pytest.mark.parametrize(
+    ("prices", "decimal", "name", "values"),
+    [
+        (["1.299 €", "899 €"], ",", "items.csv", [899, 1299]),
+        (["1,299", "899"], ",", "items.csv", [1.299, 899]),
+        (["$1,299", "$899"], ".", "items.csv", [899, 1299]),
+        (["1.299", "4,5"], ".", "items.csv", [4.5, 1299]),
+        ([1.299, 899], ",", "items.json", [1.299, 899]),
+    ],
+)
+def test_decimal_settles_a_text_files_prices_unless_they_do(prices, decimal, name, values):
+    items = ITEMS.assign(price=prices * 15)
+    text = items.to_json(orient="records") if name.endswith("json") else items
+    _, table = started(text, flags=f"--decimal {decimal} --features price=number", name=name)
+    assert PublicItems.of(table, {"price": "number"}).encoding.parts[0]["values"] == values
+
+
 def test_recboles_sequences_are_tags():
     text = "item_id:token\tmovie_title:token_seq\tclass:token_seq\n"
     text += "".join(f"p{n}\tA t{n}\tg{n % 3} h{n % 2}\n" for n in N)

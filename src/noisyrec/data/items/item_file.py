@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from noisyrec.data.items import terms
 from noisyrec.data.items.matching import respelled
-from noisyrec.data.items.terms import without_placeholders
 from noisyrec.data.reading.columns import bare_name, plain_name, position_of, positions_of, shown
 from noisyrec.data.reading.formats.table import TOTAL, Column, Table
 from noisyrec.data.reading.layout import File
@@ -89,6 +89,10 @@ def _read(file: File, wanted: Sequence[str] | None, scratch: Path | None, strict
             name: _values(cells[at], names[at]) for name, at in zip(chosen, positions, strict=True)
         }
         rows = pd.DataFrame(values, index=pd.Index(respelled(cells[key].series(), rule)))
+        # In a format that has real numbers, a point is always a decimal point.
+        if table.unit == "line" and (decimal := layout.get("decimal")):
+            for name in (name for name in rows if layout.get("features", {}).get(name) == "number"):
+                rows[name] = terms.unambiguous(rows[name], decimal)
         first = rows[~rows.index.duplicated()].rename_axis("item")
         varying = {} if layout.get("keep") else _varying(rows, first)
         for name, item in varying.items() if wanted is not None else ():
@@ -170,7 +174,7 @@ def _are_totals(ids: pd.Series) -> pd.Series:
 
 def _values(column: Column, name: str) -> pd.api.extensions.ExtensionArray:
     # An accent may be part of its letter, or a character of its own.
-    texts = without_placeholders(column.texts.to_pandas()).str.normalize("NFC")
+    texts = terms.without_placeholders(column.texts.to_pandas()).str.normalize("NFC")
     if name.casefold().endswith(":token_seq") and not _TITLE.search(name):
         texts = texts.str.replace(r",?\s+", "|", regex=True)  # RecBole's lists.
     return texts.array.take(column.codes)

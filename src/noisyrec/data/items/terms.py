@@ -13,6 +13,8 @@ from itertools import accumulate
 import numpy as np
 import pandas as pd
 
+from noisyrec.data.reading.numbers import decimal_mark, is_ambiguous
+
 # What databases, pandas, R, spreadsheets and MovieLens write where they have no value.
 NO_VALUE = (
     *("", "\\n", "null", "(null)", "none", "na", "n/a", "#n/a", "<na>", "nan", "nat", "undefined"),
@@ -89,6 +91,19 @@ def amount(text: str) -> tuple[str, str]:
     found = _PRICE.fullmatch(text) if len(text) < 100 else None
     unit = next(filter(None, found.group(1, 3, 4, 6)), "") if found else ""
     return (found[2], unit.casefold().rstrip("s.")) if found and unit else (text, "")
+
+
+def unambiguous(cells: pd.Series, decimal: str) -> pd.Series:
+    """Rewrite amounts such as 1.299 by the mark `decimal`, unless the others show another mark."""
+
+    def rewritten(text: str) -> str:
+        number = amount(text)[0]
+        # A fourth digit shows that the three are no group of thousands.
+        plain = f"{number}0" if decimal in number else re.sub("[.,]", "", number)
+        return text.replace(number, plain, 1) if is_ambiguous(number) else text
+
+    shown = decimal_mark([amount(text)[0] for text in cells.unique()], large=True)
+    return cells.map(rewritten) if shown in (None, decimal) else cells
 
 
 def vector(text: str) -> np.ndarray | None:

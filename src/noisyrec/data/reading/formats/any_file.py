@@ -141,6 +141,7 @@ class _PartsTable(Table):
             raise UserError("every part is empty. Check its path.")
         first = self._parts[0]
         self.layout, self.dialect, self.decimal = layout, first.own.dialect, first.own.decimal
+        self.unit = first.own.unit
         every = dict.fromkeys(
             one for part in self._parts for one in (*part.own.names, *part.constants)
         )
