@@ -4,7 +4,7 @@ import inprocess
 import numpy as np
 import pandas as pd
 import pytest
-from samples import SHOP, examples
+from samples import examples
 from scipy import stats
 
 import noisyrec
@@ -159,16 +159,15 @@ def test_the_manuals_comparison_is_a_study(folder):
     assert check_config(read_config(file), [file]).lengths == [10, 20]
 
 
-def test_a_study_of_one_mechanism_has_no_contrasts(shop):
-    contrasts = inprocess.run(**SHOP, models=["Pop-B"], epsilons=[1]).table("contrasts")
-    assert contrasts.empty
-    assert {"mechanism", "other", "difference", "ci_low", "ci_high", "p_value"} < {*contrasts}
-
-
-@pytest.mark.parametrize("protocol", ["holdout", "new-users"])
-def test_each_length_has_the_figures_of_a_study_of_that_length_alone(tastes, protocol):
-    values = tastes | {"models": ["EASE"], "protocols": [protocol], "epsilons": [1]}
-    values |= {"seeds": [0, 1], "metrics": ["hit_rate"], "rerankers": {"xquad": [0.9]}}
+@pytest.mark.parametrize(
+    "grid",
+    [
+        {"epsilons": [1], "metrics": ["hit_rate"]},
+        {"protocols": ["new-users"], "rerankers": {"xquad": [0.9]}},
+    ],
+)
+def test_each_length_has_the_figures_of_a_study_of_that_length_alone(tastes, grid):
+    values = tastes | grid | {"models": ["EASE"], "seeds": [0, 1]}
     alone = {k: inprocess.run(**values, k=k, study=f"top{k}") for k in (3, 7)}
     both = inprocess.run(**values, k=[3, 7])
     assert both.labels("train") == both.labels("recommend") == []
@@ -182,6 +181,6 @@ def test_each_length_has_the_figures_of_a_study_of_that_length_alone(tastes, pro
         pd.testing.assert_frame_equal(cut, expected)
         assert {*found.index.unique("metric")} - {*cut.index.unique("metric")} == {"mrr", "mrr_1r"}
     users = both.table("per_user")
-    for name in ("recall", "floor_jaccard", "hit_rate"):
+    for name in ("recall", "floor_jaccard", *grid.get("metrics", ())):
         np.testing.assert_array_equal(users[f"{name}@7"], alone[7].table("per_user")[name])
     assert "recall@7" in {*both.table("significance")["metric"]}

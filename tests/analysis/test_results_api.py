@@ -21,11 +21,14 @@ FORMAT_1 = ROOT / "tests" / "stored" / "format-1.tar.xz"
 
 def test_tables_and_each_runs_files_open_from_any_folder(shop, monkeypatch):
     study = SHOP | {"models": ["Pop-B", "II-B"], "epsilons": [1], "rerankers": {"xquad": [0.9]}}
+    study["mechanisms"] = [{"one-bit": {"models": ["II-B"]}}]
     found = run(**study, protocols=["holdout", "user-folds"], user_folds={"folds": 2})
     results = noisyrec.load("results/s")
     monkeypatch.chdir(shop.parent)
     assert results.summary.equals(found.table("summary"))
     assert {"summary", "per_user", "privacy", "lists"} <= set(dir(results))
+    assert (contrasts := results.contrasts).empty  # There is only one mechanism.
+    assert {"mechanism", "other", "difference", "ci_low", "ci_high", "p_value"} < {*contrasts}
 
     keys = {"protocol": "holdout", "model": "II-B", "epsilon": 1}
     plain, reranked = found.files(
@@ -36,7 +39,7 @@ def test_tables_and_each_runs_files_open_from_any_folder(shop, monkeypatch):
     assert results.split(protocol="holdout").equals(found.files("split")[0])
     assert set(results.training_data(protocol="user-folds", epsilon=1)["fold"]) == {0, 1}
     for wrong, message in [
-        ({"protocol": "holdout", "epsilon": 1}, "several runs have these keys. Add model."),
+        ({"protocol": "holdout", "mechanism": "none"}, "several runs have these keys. Add model."),
         ({"epsilon": 2}, "no such run has epsilon=2. There are inf, 1.0."),
         ({"sead": 0}, "Did you mean 'seed'?"),
     ]:

@@ -21,7 +21,7 @@ from noisyrec.models.linear.private_ease import PrivateEASE
 from noisyrec.privacy.budgets.accounting import gaussian_epsilon, gaussian_mu
 from noisyrec.privacy.budgets.budget import Budget
 
-STUDY = SHOP | {"models": ["EASE"], "mechanisms": ["central-user"], "epsilons": [10, 0.1]}
+STUDY = SHOP | {"models": ["EASE"], "mechanisms": ["central-user"], "epsilons": [4, 0.5]}
 
 
 def tastes(n_users=900, n_items=48):
@@ -84,30 +84,30 @@ def test_a_search_goes_on_after_a_stop_attacks_only_its_find_and_stays_in_the_st
     assert "is unfinished. `noisyrec search` goes on" in closing_text(run_until().folder)
     ended = search_with(run_until)
     [found], [decision] = ended.search.itertuples(), ended.decision.itertuples()
-    assert 0.1 < found.ci_low <= found.epsilon <= found.ci_high <= 10
+    assert 0.5 < found.ci_low <= found.epsilon <= found.ci_high <= 4
     assert (decision.verdict, decision.epsilon) == ("ship", found.epsilon)
     below = ended.options.query("epsilon < @found.epsilon").sort_values("epsilon").iloc[-1]
     assert below["valid_loss_pct"] > 10 >= decision.valid_loss_pct
     trainings = [label for call in calls if call for label in call.labels("train")]
     assert len(trainings) == len(set(trainings)) == 3 + found.values_tried <= 10
-    assert set(ended.attacks["epsilon"]) == {math.inf, 10, 0.1, found.epsilon}
+    assert set(ended.attacks["epsilon"]) == {math.inf, 4, 0.5, found.epsilon}
     assert f"is {found.epsilon:g} (95%" in closing_text(ended.folder)
     assert not inprocess.run(**study).ran
 
     # Under another tolerance, a value that the search only passed by is shipped.
-    steps = ended.options.query("0.1 < epsilon < @found.epsilon and objection.isna()")
+    steps = ended.options.query("0.5 < epsilon < @found.epsilon and objection.isna()")
     step = steps.sort_values("epsilon").iloc[-1]
     again = inprocess.run(**study, report={"tolerated_loss_pct": math.ceil(step["valid_loss_pct"])})
-    assert 0.1 < again.table("decision")["epsilon"].item() <= step["epsilon"]
+    assert 0.5 < again.table("decision")["epsilon"].item() <= step["epsilon"]
     assert "The smallest ε" not in closing_text(again.folder)
     assert "its model was not attacked" in closing_text(again.folder)
 
 
-@pytest.mark.usefixtures("_orders")
-def test_a_search_without_a_proven_setting_is_refused():
-    study = STUDY | {"report": {"trust_server": False}}
+def test_a_search_without_a_proven_setting_is_refused(tmp_path):
+    cells = [Planted(), Planted("EASE", "central-user", 1), Planted("EASE", "one-bit", 1)]
+    folder = results(tmp_path, cells, seeds=[0], report={"trust_server": False})
     with pytest.raises(UserError, match="nothing to search"):
-        search_with(lambda rule: noisyrec.load(inprocess.run(rule, **study).folder))
+        search_with(lambda rule: noisyrec.load(folder))
 
 
 def test_a_stored_search_whose_data_has_become_too_little_is_refused_too(tmp_path):

@@ -13,6 +13,7 @@ from invented import closing_text
 from samples import random_rows
 
 import noisyrec
+from noisyrec.analysis.decision import search_steps
 from noisyrec.cli.commands import main
 from noisyrec.cli.searching import search_with
 from noisyrec.config.check import check_config
@@ -89,7 +90,10 @@ class User:
         return one.verdict == "ship" and f"{one.model} under {one.mechanism} at ε = {one.epsilon:g}"
 
 
-pytestmark = pytest.mark.usefixtures("folder")
+@pytest.fixture(autouse=True)
+def _without_csv_files(folder, monkeypatch):
+    """No step reads them, and they take a tenth of a small study's time."""
+    monkeypatch.setattr("noisyrec.pipeline.steps.aggregate.write_csv", lambda _, path: path.touch())
 
 
 def test_the_release_command_works_as_printed_and_follows_the_ledger():
@@ -119,7 +123,8 @@ def test_a_pick_that_cannot_be_released_leads_to_one_that_can():
     assert noisyrec.load_release("FOLDER").card["epsilon"] == 10
 
 
-def test_a_stated_tolerance_a_forecast_and_a_search_each_do_what_they_say():
+def test_a_stated_tolerance_a_forecast_and_a_search_each_do_what_they_say(monkeypatch):
+    monkeypatch.setattr(search_steps, "MAX_VALUES", 1)  # The first value is enough to ship.
     user = User(epsilons=[0.8])
     assert not user.pick
     user.follow("Forecast how much")
