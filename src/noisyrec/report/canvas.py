@@ -52,15 +52,10 @@ STYLE: dict[Any, Any] = {
     "svg.fonttype": "none",  # Its text stays text, which can be edited.
     "svg.hashsalt": "noisyrec",  # The same figure gives the same file.
 }
-RULE: dict[str, Any] = {"color": "#737373", "linewidth": 0.8, "linestyle": "--"}
-STAR: dict[str, Any] = {
-    "color": "#000000",
-    "marker": "*",
-    "markersize": 15,
-    "mfc": "none",
-    "linestyle": "",
-}
+# Matplotlib's keywords for a line or its markers.
 Look = dict[str, Any]
+RULE: Look = {"color": "#737373", "linewidth": 0.8, "linestyle": "--"}
+STAR: Look = {"color": "#000000", "marker": "*", "markersize": 15, "mfc": "none", "linestyle": ""}
 T = TypeVar("T")
 
 
@@ -115,13 +110,8 @@ class Drawing:
             self.caption += f" It shows {room} of {len(wanted)} cases; the table has them all."
         return wanted[:room]
 
-    def panel(
-        self,
-        *title: str,
-        height: float = PLOT_HEIGHT,
-        left: float = LEFT,
-        about: Cell | None = None,
-    ) -> Axes:
+    def panel(self, *title: str, height: float = PLOT_HEIGHT, left: float = LEFT) -> Axes:
+        """Add a panel. Each part of its title starts a new line."""
         axes = self.figure.add_axes((0, 0, 1, 1))
         lines = [line for part in title for line in textwrap.wrap(part, 42, max_lines=3)]
         # Centred on the whole panel, not on its plot.
@@ -129,7 +119,7 @@ class Drawing:
         axes.locator_params(nbins=5)
         axes.xaxis.set_label_coords(0.5, -0.27 / height)
         axes.yaxis.set_label_coords((0.2 - left) / (WIDTH - left - RIGHT), 0.5)
-        self.panels.append(Panel(", ".join(filter(None, title)), axes, height, left, about))
+        self.panels.append(Panel(", ".join(filter(None, title)), axes, height, left))
         return axes
 
     def key(self, label: str, look: Look) -> Look:
@@ -163,9 +153,8 @@ class Drawing:
                 (WIDTH * at, top, WIDTH * (at + 1), top + one) for at, one in enumerate(heights)
             ]
             top += max(heights)
-        width = WIDTH * across
+        width, inches = WIDTH * across, self.figure.dpi_scale_trans
         lines = textwrap.wrap(footer, int(17.5 * width) - 3)
-        inches = self.figure.dpi_scale_trans
         self.figure.text(
             0.1, 0.08, "\n".join(lines), size=7, color="0.3", va="bottom", transform=inches
         )
@@ -173,13 +162,9 @@ class Drawing:
         height = top + below + self._add_legend(width, below)
         self.figure.set_size_inches(width, height)
         for panel, (left, _, _, bottom) in zip(self.panels, boxes, strict=True):
-            plot = (
-                left + panel.left,
-                height - bottom + BELOW,
-                WIDTH - panel.left - RIGHT,
-                panel.height,
-            )
-            panel.axes.set_position(tuple(np.divide(plot, (width, height) * 2)))
+            corner = left + panel.left, height - bottom + BELOW
+            size = WIDTH - panel.left - RIGHT, panel.height
+            panel.axes.set_position(tuple(np.divide(corner + size, (width, height) * 2)))
         return boxes
 
     def _add_legend(self, width: float, below: float) -> float:
@@ -222,6 +207,7 @@ def file_name(text: str) -> str:
 
 
 def looks(lines: Iterable[T]) -> dict[T, Look]:
+    """Give each line a colour and a marker of its own."""
     return {
         line: {"color": colour, "marker": marker}
         for line, colour, marker in zip(lines, cycle(COLOURS), cycle(MARKERS))

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +19,6 @@ from noisyrec.report.table import Sheet
 from noisyrec.report.terminal import findings
 
 _MARKERS = dict(zip("os^DvP*x", "●■▲◆▼✚★✕", strict=True))
-_HOLLOW = dict(zip("os^DvP*", "○□△◇▽✜☆", strict=True))
 # A kind of thing that follows the controls, and what it says.
 Part = tuple[Hashable, ...]
 
@@ -81,15 +79,14 @@ def render(study: DecidedStudy, sections: Sequence[Section], sheets: Mapping[str
         undefined=StrictUndefined,
         trim_blocks=True,
     )
-    wishes = Wishes.of(study.config)
     templates.globals |= {
         "study": study,
         "variants": Variants(study),
-        "wishes": wishes,
+        "wishes": Wishes.of(study.config),
         "sheets": sheets,
         "swatch": _swatch,
         "topics": topics,
-        "rung_figures": partial(rung_figures, wishes=wishes),
+        "rung_figures": rung_figures,
     }
     return templates.get_template("report.html").render(
         title=studied.title(study),
@@ -120,5 +117,5 @@ def _notices(study: Study) -> Iterator[str]:
 def _swatch(look: Look) -> str:
     """Return the characters that stand for a line or a marker in the page's legend."""
     if "marker" in look:
-        return (_HOLLOW if "mfc" in look else _MARKERS)[look["marker"]]
+        return _MARKERS[look["marker"]]
     return {"--": "╌╌", ":": "┈┈"}.get(look.get("linestyle", ""), "▬")

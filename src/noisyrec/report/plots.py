@@ -93,15 +93,11 @@ def short_label(value: str, small: bool = False) -> str:
     return textwrap.fill(text, LABEL_LENGTH, max_lines=2, placeholder="…") + ("*" if small else "")
 
 
-def rows_panel(
-    drawing: Drawing, title: str, labels: list[str], per_row: int, about: Cell | None = None
-) -> Axes:
+def rows_panel(drawing: Drawing, title: str, labels: list[str], per_row: int) -> Axes:
     """Add a panel with a row for each label, and room in a row for `per_row` marks."""
     longest = max(len(line) for label in labels for line in label.split("\n"))
     row_height = max(0.3 if any("\n" in label for label in labels) else 0.2, 0.05 + 0.075 * per_row)
-    axes = drawing.panel(
-        title, height=row_height * len(labels), left=0.3 + 0.07 * longest, about=about
-    )
+    axes = drawing.panel(title, height=row_height * len(labels), left=0.3 + 0.07 * longest)
     axes.set_yticks(range(len(labels)), labels)
     axes.set_ylim(len(labels) - 0.5, -0.5)
     axes.locator_params(axis="x", nbins=4)

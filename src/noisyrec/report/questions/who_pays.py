@@ -111,7 +111,8 @@ def _bars(study: DecidedStudy, choice: Choice) -> Drawing:
             rows += [(group, figures[group].interval, colour) for group in ordered]
         groups, intervals, colours = zip(*rows, strict=True)
         labels = [short_label(group_label(group)) for group in groups]
-        axes = rows_panel(drawing, str(study.shown(setting)), labels, 1, about=setting)
+        axes = rows_panel(drawing, str(study.shown(setting)), labels, 1)
+        drawing.panels[-1].about = setting
         changes, lows, highs = np.transpose(intervals)
         axes.barh(range(len(rows)), changes, 0.6, color=colours, alpha=0.6)
         axes.hlines(range(len(rows)), lows, highs, color="#000000", linewidth=0.8)
