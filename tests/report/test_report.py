@@ -48,13 +48,13 @@ def invent(tmp_path):
 
 class Asked:
     def __init__(self, question, study):
-        self.section = question.section(study)
+        self.study, self.section = study, question.section(study)
         exhibits = [one for one in (*self.section.exhibits, *self.section.more) if not one.empty]
         self.figures = {one.name: one for one in exhibits if isinstance(one, Drawing)}
         self.tables = {one.name: one for one in exhibits if not isinstance(one, Drawing)}
 
     def answer(self, setting=CHOSEN):
-        return list(self.section.answer(setting))
+        return list(self.section.answer(self.study, setting))
 
     def markdown(self, name):
         return markup.markdown(self.tables[name], lay_out(self.tables[name]))
@@ -113,6 +113,21 @@ def test_providers_are_shown_by_size():
     assert sizes.loc["small", ["exposure_share", "coverage"]].tolist() == pytest.approx(
         [15 / 21, 0.5]
     )
+
+
+def test_the_small_providers_exposure_is_set_against_that_without_dp(invent):
+    study = invent(Planted(), Planted("EASE", RR, 2), seeds=[0])
+    rows = pd.DataFrame({"provider": [*"abcd"], "interaction_share": [0.4, 0.3, 0.2, 0.1]})
+    rows = rows.assign(items=2, coverage=0.5)
+    shares = {CHOSEN.baseline: 0.25, CHOSEN: [0.6, 0.3, 0.06, 0.04]}
+    both = (rows.assign(**one._asdict(), exposure_share=own) for one, own in shares.items())
+    pd.concat(both, ignore_index=True).to_parquet(study.folder / "providers.parquet")
+    asked = Asked(items_shown, study)
+    assert asked.answer()[-1].startswith(
+        "The 2 small providers hold 30.0% of the interactions. They get 10.0% of the exposure, "
+        "against 50.0% with EASE without DP."
+    )
+    assert len(asked.tables["providers_by_size"].data) == 6
 
 
 def test_the_guarantee_and_the_audit_are_named_apart(study):

@@ -245,7 +245,7 @@ def test_a_free_model_that_is_the_best_of_all_is_not_compared_with_itself(invent
     assert re.fullmatch(
         r"Recall is 0\.\d+; showing everyone the most popular items gives 0.1000.", cost
     )
-    assert not items_shown.section(choice.study).answers([choice.reference])
+    assert not items_shown.section(choice.study).answers(choice.study, [choice.reference])
 
 
 @pytest.mark.parametrize("free_loss", [5, 50])

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from noisyrec.analysis.results.cell import Cell
 from noisyrec.report.canvas import Drawing
+from noisyrec.report.choice import DecidedStudy
 from noisyrec.report.table import ReportTable
 
 Exhibit = Drawing | ReportTable
@@ -19,7 +20,7 @@ class Section:
     # The terms that first appear here, explained.
     terms: str = ""
     # The answer for one setting with DP. The page shows that of the setting that the reader chose.
-    answer: Callable[[Cell], Iterable[str]] = lambda _: ()
+    answer: Callable[[DecidedStudy, Cell], Iterable[str]] = lambda *_: ()
     # What holds whichever setting is chosen.
     sentences: Sequence[str] = ()
     # In the measure of the sentences.
@@ -30,6 +31,6 @@ class Section:
     # A study with nothing to ship ends with the sentences of the sections that name a topic here.
     finding: str = ""
 
-    def answers(self, settings: Iterable[Cell]) -> dict[Cell, list[str]]:
+    def answers(self, study: DecidedStudy, settings: Iterable[Cell]) -> dict[Cell, list[str]]:
         """Return the sentences for each of the settings that this question has an answer for."""
-        return {one: sentences for one in settings if (sentences := list(self.answer(one)))}
+        return {one: said for one in settings if (said := [*self.answer(study, one)])}

@@ -28,7 +28,7 @@ def findings(
     """Yield headings with sentences by topic: at each mechanism's most noise, then overall."""
     telling = [section for section in sections if section.finding]
     for setting in study.noisiest:
-        texts = {one.finding: " ".join(one.answer(setting)) for one in telling}
+        texts = {one.finding: " ".join(one.answer(study, setting)) for one in telling}
         heading = f"{study.places[setting.place]}, {study.shown(setting)}"
         yield heading, {topic: text for topic, text in texts.items() if text}
     if overall := {one.finding: " ".join(one.sentences) for one in telling if one.sentences}:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 
 from noisyrec.analysis.metrics.accuracy import main_metric
 from noisyrec.analysis.results.cell import Cell
@@ -60,7 +59,7 @@ def section(study: DecidedStudy) -> Section:
         "accuracy",
         "What accuracy is lost?",
         "Here each model is compared with itself without DP." + _SMALLER * smaller,
-        partial(_answer, study),
+        _answer,
         sentences=[] if study.has_proof else [*_leaders(study), *_courses(study)],
         exhibits=[
             against_epsilon(

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 
 import pandas as pd
 
@@ -34,7 +33,7 @@ def section(study: DecidedStudy) -> Section | None:
         "How many users are affected?",
         "A user is impacted if their list differs from that without DP. The Jaccard distance says "
         "by how much, from 0 for the same items to 1 for none in common.",
-        partial(_answer, study),
+        _answer,
         exhibits=[
             against_epsilon(study, "impacted_users", f"{title}. {meaning}", drawn, MEASURES),
             replace(table, models_across=True),

@@ -1,7 +1,6 @@
 """What does an attacker still learn, and about whom?"""
 
 from collections.abc import Iterator
-from functools import partial
 from itertools import cycle
 
 import pandas as pd
@@ -53,7 +52,7 @@ def section(study: DecidedStudy) -> Section | None:
         f"{AUC} A better attack may learn more. DP does not bound what can be guessed from "
         "tastes that people share, and a list that is made from a true profile reveals that "
         "user's tastes at any ε.",
-        partial(_answer, study),
+        _answer,
         sentences=list(without_dp),
         exhibits=[_figure(study, rows), _exposed(study, rows), _table(study)],
     )

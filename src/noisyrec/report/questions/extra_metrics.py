@@ -1,7 +1,6 @@
 """What do the metrics and the lengths of list that the study's config adds show?"""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
 
 from noisyrec.analysis.metrics.lengths import at_each_length
 from noisyrec.analysis.results.cell import CELL, Cell
@@ -30,8 +29,7 @@ def section(study: DecidedStudy) -> Section | None:
     for name, (title, measures) in _BY_LENGTH.items() if study.lengths[1:] else ():
         exhibits.append(_table(study, f"{name}_by_length", f"{title} at each length", measures))
     question = "What do the extra metrics show?"
-    answer = partial(_answer, study)
-    return Section("metrics", question, answer=answer, exhibits=exhibits) if exhibits else None
+    return Section("metrics", question, answer=_answer, exhibits=exhibits) if exhibits else None
 
 
 def _table(

@@ -1,7 +1,6 @@
 """Which items get shown?"""
 
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -34,21 +33,19 @@ def section(study: DecidedStudy) -> Section:
         note="The share of items that anyone is shown, the Gini index of exposure, and the share "
         "of exposure of the items that hold 20% (head), 60% (mid) and 20% (tail) of the rows.",
     )
-    by_size = pd.DataFrame(columns=[*CELL, "size"])
-    if len(providers := study.table("providers")):
-        by_size = providers_by_size(providers)
+    providers = [_sizes(study), _providers(study)] if len(study.table("providers")) else []
     return Section(
         "catalogue",
         "Which items get shown?",
         "Coverage is the share of items that are in anyone's list. The tail is the rarest items, "
         "which together hold a fifth of the interactions. The Gini index is 0 if all items are "
         "shown equally often.",
-        partial(_answer, study, by_size),
-        exhibits=[catalogue, _sizes(study, by_size), _providers(study)],
+        _answer,
+        exhibits=[catalogue, *providers],
     )
 
 
-def _answer(study: DecidedStudy, by_size: pd.DataFrame, setting: Cell) -> Iterator[str]:
+def _answer(study: DecidedStudy, setting: Cell) -> Iterator[str]:
     base = setting.baseline if setting.private else study.choices[setting.place].reference
     other = study.shown(base)
     if setting == base:  # A model that needs no noise may be the best of all.
@@ -67,10 +64,11 @@ def _answer(study: DecidedStudy, by_size: pd.DataFrame, setting: Cell) -> Iterat
             f"Among tail items, recall is {with_ends(tail, '.4f')}, against "
             f"{study.figure(base, 'recall_tail').value:.4f} with {other}."
         )
-    small = by_size[by_size["size"] == SIZES[-1]]
-    for now, before in zip(
-        *(rows_of(small, one).itertuples() for one in (setting, base)), strict=True
-    ):
+    if study.table("providers").empty:
+        return
+    sizes = (providers_by_size(rows_of(study.table("providers"), one)) for one in (setting, base))
+    small = (rows[rows["size"] == SIZES[-1]].itertuples() for rows in sizes)
+    for now, before in zip(*small, strict=True):
         yield (
             f"The {now.providers:,} small providers hold {now.interaction_share:.1%} of the "
             f"interactions. They get {now.exposure_share:.1%} of the exposure, against "
@@ -94,12 +92,12 @@ def providers_by_size(providers: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _sizes(study: DecidedStudy, by_size: pd.DataFrame) -> ReportTable:
+def _sizes(study: DecidedStudy) -> ReportTable:
     return ReportTable(
         "providers_by_size",
         "The share of the rows and of exposure, for large, medium and small providers",
         f"Each size holds about a third of the rows. {study.basis}{study.caveat}",
-        by_size,
+        providers_by_size(study.table("providers")),
         [*CELL, "size"],
         {"providers": Heading("Providers", ","), **_SHARES},
     )

@@ -1,7 +1,6 @@
 """Which mitigation helps? Re-ranking is judged by the mean gap and by mean recall."""
 
 from collections.abc import Iterator
-from functools import partial
 from itertools import cycle, product
 
 import numpy as np
@@ -48,9 +47,8 @@ def section(study: DecidedStudy) -> Section | None:
         )
     if not (exhibits or sentences):
         return None
-    answer = partial(_reranking, study)
-    question = "Which mitigation helps?"
-    return Section("mitigation", question, terms, answer, sentences, exhibits, finding="Mitigation")
+    title = "Which mitigation helps?"
+    return Section("mitigation", title, terms, _answer, sentences, exhibits, finding="Mitigation")
 
 
 def _recall_change(study: DecidedStudy, setting: Cell, base: Cell) -> str:
@@ -75,7 +73,7 @@ def _remedies(study: DecidedStudy) -> Iterator[str]:
             )
 
 
-def _reranking(study: DecidedStudy, setting: Cell) -> Iterator[str]:
+def _answer(study: DecidedStudy, setting: Cell) -> Iterator[str]:
     def value(of: Cell, metric: str) -> float:
         return study.figure(of, metric).value
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 
 from noisyrec.analysis.results.cell import Cell, at, cells_of
 from noisyrec.analysis.results.group import HIGH, LOW
@@ -47,7 +46,7 @@ def section(study: DecidedStudy) -> Section:
         "popularity",
         "What happens to popularity bias?",
         terms,
-        partial(_answer, study),
+        _answer,
         exhibits=[
             against_epsilon(
                 study, "popularity", f"{title}.", study.with_baselines(study.private), _LEVELS

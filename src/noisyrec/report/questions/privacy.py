@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from functools import partial
 
 import pandas as pd
 
@@ -33,7 +32,7 @@ def section(study: DecidedStudy) -> Section | None:
         "attack may find more. For central DP it replays the training instead, which checks the "
         "code against the proof, and is no attack's bound. These results are for experiments, not "
         "for releasing data.",
-        partial(_answer, study),
+        _answer,
         sentences=list(_failures(study)),
         exhibits=exhibits,
         finding="Privacy",

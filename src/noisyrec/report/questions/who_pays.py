@@ -1,7 +1,6 @@
 """Who pays? The measure is the change of a group's mean recall."""
 
 from collections.abc import Iterator
-from functools import partial
 from itertools import cycle
 from typing import Any
 
@@ -44,7 +43,7 @@ def section(study: DecidedStudy) -> Section | None:
         "Users with niche and with mainstream tastes are the fifths with the fewest and the most "
         f"popular items in their profiles. The least and the most active users are the thirds with "
         f"the fewest and the most interactions. {small} Small groups are not compared.",
-        partial(_answer, study),
+        _answer,
         exhibits=[
             *(_bars(study, choice) for choice in study.choices.values()),
             _table(study),
