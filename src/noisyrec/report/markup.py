@@ -34,6 +34,7 @@ def _caption(table: ReportTable, sheet: Sheet) -> str:
 
 
 def markdown(table: ReportTable, sheet: Sheet) -> str:
+    """Write a table as Markdown, below its caption."""
     values = [f"{span} {label}".strip() for span in sheet.spans for label in sheet.value_labels]
     header, *body = (
         [_plain(cell) for cell in row] for row in [sheet.key_labels + values, *sheet.lines()]

@@ -25,6 +25,8 @@ _BEST_MODEL, MAX_REMEDIES = "Hybrid", 3
 
 
 class Step(NamedTuple):
+    """One thing that a reader can do next."""
+
     text: str
     # Each has a label from above, and what to type.
     lines: tuple[tuple[str, str], ...] = ()

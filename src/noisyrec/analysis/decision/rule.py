@@ -141,6 +141,8 @@ COLUMNS = [*CELL, *(name for field in fields(Option)[1:] for name in _columns(fi
 
 @dataclass(frozen=True)
 class Decision:
+    """The rule's verdict, and the option that it names."""
+
     verdict: str
     # Under `none`, the nearest one that protects enough, if there is one.
     option: Option | None = None

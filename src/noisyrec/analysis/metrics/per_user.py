@@ -89,6 +89,7 @@ def pool_folds(folds: Sequence[pd.DataFrame], popularity: Popularity) -> pd.Data
 
 
 def jaccard_distance(first: csr_array, second: csr_array) -> np.ndarray:
+    """Return, for each user, the share of their two lists' items that only one list has."""
     shared = lengths(first.multiply(second))
     either = lengths(first) + lengths(second) - shared
     return (either - shared) / np.maximum(either, 1)

@@ -20,6 +20,7 @@ FILES = {
 def write_ranking(
     folder: Path, part: str, index: Index, ranking: Ranking, users: np.ndarray, held_out: csr_array
 ) -> None:
+    """Store the lists of `users`, and the ranks of their `held_out` items."""
     lists, ranks = (folder / name for name in FILES[part])
     index.write(lists, ranking.users, ranking.items, rank=ranking.ranks, score=ranking.scores)
     rows, items = pairs(held_out[users])

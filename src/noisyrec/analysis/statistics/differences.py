@@ -163,6 +163,7 @@ class Comparisons:
         }
 
     def mean_gap(self, setting: Cell) -> Resampled:
+        """Return the distance between the PopLift of niche users and that of mainstream ones."""
         columns = (self._column(setting, name) for name in ("arp", "profile_popularity"))
         ratios = self._population.ratio(*columns)
         return (ratios[Group(LOW)] - ratios[Group(HIGH)]).mapped(np.abs, 0)

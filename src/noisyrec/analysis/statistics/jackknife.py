@@ -35,6 +35,7 @@ class GroupSums:
         self.filled_blocks = (self._cells.sum(axis=1).reshape(self._shape) > 0).sum(axis=1)
 
     def total(self, values: np.ndarray) -> np.ndarray:
+        """Return each group's sum, and then its sum without each block of users."""
         by_block = (self._cells @ values.T).T.reshape(len(values), *self._shape)
         whole = by_block.sum(axis=2, keepdims=True)
         return np.concatenate([whole, whole - by_block], axis=2)
@@ -81,6 +82,7 @@ class Samples:
     n_seeds: int
 
     def over_seeds(self, figure: np.ndarray) -> np.ndarray:
+        """Average a figure over its first axis, the seeds, and add the samples of the seeds."""
         own = figure[..., 0]
         without = [known_mean(np.delete(own, seed, axis=0)) for seed in range(self.n_seeds)]
         return np.concatenate([known_mean(figure), np.stack([*without, *own], axis=-1)], axis=-1)
