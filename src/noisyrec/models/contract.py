@@ -144,9 +144,9 @@ class RankerModel(Model):
 
 
 def releasable(model: type[Model]) -> bool:
-    """Say whether `noisyrec release` can train this class: a model's private one, if it has one.
+    """Say whether `noisyrec release` can train this class. Pass a model's private one, if any.
 
-    It needs a ranker. It also has to protect a whole user with sums of integers, or read nobody.
+    It needs a ranker, and must protect a whole user with sums of integers or read no other user.
     """
     if not issubclass(model, RankerModel):
         return False

@@ -92,7 +92,7 @@ class KeptItemsModel(RankerModel):
         ]
 
     def recount(self, rows: csr_array, budget: Budget) -> None:
-        """Release the counts again with the rest of the budget, and average by the two shares."""
+        """Release the counts again with the rest of the budget, and weigh both by their shares."""
         share = budget.left
         again = release_counts(rows, budget, share)
         self.item_counts = (1 - share) * self.item_counts + share * again

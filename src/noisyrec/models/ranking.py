@@ -1,4 +1,4 @@
-"""From scores to each user's list, and to the rank of each held-out item."""
+"""Turning a model's scores into each user's list, and into the rank of each held-out item."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -22,7 +22,10 @@ MOST_PASSES, COLUMNS_PER_PASS = 12, 1000
 
 @runtime_checkable
 class HeadScorer(Protocol):
-    """A scorer that ranks the first `head_size` of `item_order` by user, and the rest in order."""
+    """A scorer whose lists differ only in the first `head_size` items of `item_order`.
+
+    All other items follow in that order, so most of them need no score.
+    """
 
     @property
     def item_order(self) -> np.ndarray: ...
@@ -112,6 +115,8 @@ def rank(
 
 @dataclass(frozen=True)
 class FirstItems:
+    """A scorer of only the first `count` items of a `HeadScorer`'s order."""
+
     scorer: HeadScorer
     count: int
 
@@ -209,7 +214,7 @@ def _above_and_equal(scores: np.ndarray, rows: np.ndarray, values: np.ndarray) -
 def _best_first(
     rows: np.ndarray, values: np.ndarray, users: np.ndarray, items: np.ndarray, n_items: int
 ) -> np.ndarray:
-    """Return the order of the cells within their ascending `rows`."""
+    """Return the order that sorts each of the ascending `rows` by falling value, then by tie."""
     order = order_within(rows, -values)
     descending, repeats = values[order], np.zeros(len(order) + 1, bool)
     repeats[1:-1] = descending[1:] == descending[:-1]
@@ -223,6 +228,7 @@ def _best_first(
 def _ranks_among(
     user: int, items: np.ndarray, scores: np.ndarray, rivals: np.ndarray
 ) -> np.ndarray:
+    """Return the rank of each of a user's `items` among itself and its own row of `rivals`."""
     own, theirs = scores[items, None], scores[rivals]
     earlier = tie_order(user, rivals, len(scores)) < tie_order(user, items[:, None], len(scores))
     ahead = (theirs > own) | ((theirs == own) & earlier)

@@ -1,1 +1,1 @@
-"""RecBole's own general and sequential recommenders, as a second engine."""
+"""RecBole's own general and sequential recommenders, run as models of a study."""

@@ -1,1 +1,1 @@
-"""Epochs, validation, early stopping and checkpoints, for any engine."""
+"""The three ways to train a model: at once, by epochs, and under central DP."""
