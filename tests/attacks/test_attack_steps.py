@@ -10,6 +10,7 @@ import pytest
 from inprocess import plan, run
 from samples import ROOT
 
+from noisyrec.analysis.statistics.attack_summary import summarise
 from noisyrec.errors import UserError
 
 RR = "randomized-response"
@@ -146,5 +147,7 @@ def test_a_wrong_attack_gets_one_line(folder, name, message):
     ("attack", "protocol"), [("interaction", "holdout"), ("user", "new-users")]
 )
 def test_hybrid_does_not_blind_the_attacks_by_hiding_a_profiles_own_items(attack, protocol):
-    found = run(**PLAIN | {"models": ["Hybrid"]}, attacks=[attack], protocols=[protocol])
-    assert overall(found).loc["Hybrid", "none", attack, "model", "auc"]["ci_low"] > 0.55
+    found = run("attack", **PLAIN | {"models": ["Hybrid"]}, attacks=[attack], protocols=[protocol])
+    [at] = (at for at, job in enumerate(found.plan.jobs("attack")) if " model " in job.label)
+    figures = summarise([found.stored("attack", "figures.parquet", at)], 30)
+    assert figures.query("group == 'all' and metric == 'auc'")["ci_low"].item() > 0.55
