@@ -24,7 +24,7 @@ from noisyrec.pipeline.cache.freshness import Freshness
 from noisyrec.pipeline.cache.recipes import read_recipe
 from noisyrec.pipeline.cache.status import clean
 from noisyrec.pipeline.plan.job import digest
-from noisyrec.pipeline.runner.launch import claim_folder
+from noisyrec.pipeline.runner.session import claim_folder
 
 STUDY = SHOP | {
     "models": ["ENMF"],

@@ -23,7 +23,7 @@ from snakemake_interface_logger_plugins.common import LogEvent
 from noisyrec.pipeline.cache.source_files import SourceFile
 from noisyrec.pipeline.runner.display import plain_line_is_due
 from noisyrec.pipeline.runner.forking import SERVER, job_server
-from noisyrec.pipeline.runner.launch import CLAIM
+from noisyrec.pipeline.runner.session import CLAIM
 from snakemake_logger_plugin_noisyrec import LogHandler
 
 

@@ -1,11 +1,17 @@
-"""Pass messages between `noisyrec.run` and the Snakemake process that it starts."""
+"""Keep a run in touch with its caller: the user at a terminal, or `noisyrec.run`."""
 
 import json
 import os
 import signal
+import sys
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
+
+from noisyrec.errors import UserError
+from noisyrec.files import explain
 
 _VARIABLE = "NOISYREC_CALLER"
 # The number of a pipe that the caller keeps open for as long as it waits for the run.
@@ -44,3 +50,19 @@ def stop_when_caller_is_gone() -> None:
 
     if pipe := os.environ.pop(LIFELINE, None):
         threading.Thread(target=watch, args=[int(pipe)], daemon=True).start()
+
+
+@contextmanager
+def exit_on_user_error() -> Iterator[None]:
+    """End the process with one line if the block fails for the user to mend."""
+    try:
+        yield
+    except (UserError, OSError) as error:
+        report_failure(explain(error) or str(error), prefix="Error: ")
+        os._exit(1)  # Snakemake prints a traceback for any exception, SystemExit too.
+
+
+def report_failure(message: str, prefix: str = "") -> None:
+    print(prefix + message, file=sys.stderr, flush=True)
+    if caller := Caller.of_this_run():
+        caller.tell(error=message.splitlines()[0])

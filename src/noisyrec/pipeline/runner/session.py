@@ -15,16 +15,21 @@ from snakemake.settings.types import DeploymentMethod
 from snakemake_interface_logger_plugins.common import LogEvent
 
 from noisyrec.errors import UserError, no_such_file
-from noisyrec.pipeline.cache import backup_links
+from noisyrec.pipeline.cache import backup_links, locking
+from noisyrec.pipeline.cache.freshness import Freshness
 from noisyrec.pipeline.cache.source_files import IMPORT_ROOT
-from noisyrec.pipeline.cache.status import failure_of
-from noisyrec.pipeline.plan.job import DECISION, ERROR, Job
+from noisyrec.pipeline.cache.status import Progress, failure_of
+from noisyrec.pipeline.plan.job import DECISION, ERROR, RECIPE, Job
 from noisyrec.pipeline.plan.plan import Plan
 from noisyrec.pipeline.runner import forking, slurm
+from noisyrec.pipeline.runner.caller import report_failure
 from noisyrec.pipeline.runner.display import State
-from noisyrec.pipeline.runner.launch import claim_folder, report_failure
 
-FAILURES_SHOWN = 5
+# Set for the jobs of a run, which a cluster starts by reading the Snakefile again.
+FROZEN_PLAN = "NOISYREC_PLAN"
+# The file that a live run keeps locked. workflow/scripts/job.py ends its job when the lock goes.
+CLAIM = "NOISYREC_CLAIM"
+DAMAGE_SHOWN = FAILURES_SHOWN = 5
 DEFAULT_MAX_MINUTES = 24 * 60
 _GPU_CHECK = f"""
 import sys
@@ -37,6 +42,44 @@ except UserError as error:
     sys.exit(str(error))
 """
 _KILLED = "it was killed, perhaps for lack of memory."
+
+
+def pending_jobs(freshness: Freshness, forced: Collection[str]) -> set[str]:
+    """Return the folders of the jobs to run, and print which damaged files are a reason."""
+    pending = freshness.pending(forced)
+    for path in freshness.damaged()[:DAMAGE_SHOWN]:
+        print(f"Notice: {path} has changed since it was made, and is made anew.", file=sys.stderr)
+    return pending
+
+
+def claim_folder(plan: Plan, forced: Collection[str]) -> set[str]:
+    """Keep other runs from the study's files, and return the folders of the jobs to run."""
+    study = str(plan.folder)
+    uses = [study, *(job.folder for job in plan.jobs())]
+    with locking.turn() as others:
+        locking.Claim(uses, [study]).require_apart_from(others)
+        locking.require_none_queued()
+        backup_links.settle(plan.jobs())
+        freshness = Freshness(plan.jobs())
+        pending = pending_jobs(freshness, forced)
+        claim = locking.Claim(uses, [study, *pending])
+        claim.require_apart_from(others)
+        os.environ[CLAIM] = str(claim.hold())
+    os.environ[FROZEN_PLAN] = str(frozen := plan.freeze())
+    Progress(plan.study, plan.jobs(), plan.machine).save()
+    now = frozen.stat().st_mtime  # By the file system's clock.
+    for job in plan.jobs():
+        Path(job.folder, ERROR).unlink(missing_ok=True)
+        # Snakemake passes over a forced job behind one that it reruns for a reason of its own.
+        if (recipe := Path(job.folder, RECIPE)).exists() and not freshness.is_current(job):
+            recipe.unlink()
+            Path(job.log).unlink(missing_ok=True)
+        # It also fails a job whose outputs are older than an input, even an ancient one.
+        for output in map(Path, job.outputs):
+            with suppress(FileNotFoundError):
+                if output.stat().st_mtime > now:
+                    os.utime(output)
+    return pending
 
 
 class Session:

@@ -1,5 +1,6 @@
 """Attach the study to Snakemake, and follow Snakemake through the run."""
 
+import gc
 import os
 import shlex
 import sys
@@ -8,6 +9,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from snakemake.logging import logger
@@ -15,20 +17,24 @@ from snakemake.settings.enums import Quietness
 from snakemake.settings.types import DeploymentMethod
 from snakemake_interface_logger_plugins.common import LogEvent
 
+from noisyrec.config.check import check_config
 from noisyrec.errors import UserError
-from noisyrec.loading import load
+from noisyrec.loading import load, search_in
+from noisyrec.pipeline.cache import fingerprints
 from noisyrec.pipeline.cache.freshness import Freshness
 from noisyrec.pipeline.cache.source_files import IMPORT_ROOT
+from noisyrec.pipeline.plan.grid import plan_study
 from noisyrec.pipeline.plan.job import CACHE, RECIPE, Job
 from noisyrec.pipeline.plan.plan import Plan
-from noisyrec.pipeline.runner import interrupts, launch, slurm
+from noisyrec.pipeline.runner import interrupts, slurm
+from noisyrec.pipeline.runner.caller import Caller, exit_on_user_error, stop_when_caller_is_gone
 from noisyrec.pipeline.runner.given_config import GivenConfig
-from noisyrec.pipeline.runner.session import Session
+from noisyrec.pipeline.runner.session import CLAIM, FROZEN_PLAN, Session, pending_jobs
 from noisyrec.pipeline.runner.terminal import Terminal, number_of
 from noisyrec.workflow_folder import workflow_folder
 
 
-@launch.exit_on_user_error()
+@exit_on_user_error()
 def attach(workflow: Any, closing: str) -> tuple[Plan, "Watcher | None"]:
     """Plan the study and start to follow the run. Each `use rule` of a module comes here again.
 
@@ -45,13 +51,25 @@ def attach(workflow: Any, closing: str) -> tuple[Plan, "Watcher | None"]:
 
 
 def _start(workflow: Any, closing: str) -> tuple[Plan, "Watcher | None"]:
-    if not workflow.is_main_process and (frozen := launch.frozen_plan()):
-        return frozen, None
-    given = GivenConfig(workflow)
+    if not workflow.is_main_process and (frozen := os.environ.get(FROZEN_PLAN)):
+        os.environ.pop(CLAIM, None)  # A cluster's jobs go on without their run.
+        plan = Plan.thaw(Path(frozen))  # As it was at the start, whatever has been edited since.
+        search_in(file.root for job in plan.jobs() for file in job.code)
+        return plan, None
+    gc.freeze()
+    gc.set_threshold(50_000)  # A plan and Snakemake's graph are many objects and little garbage.
+    fingerprints.remembers = not workflow.output_settings.dryrun
+    stop_when_caller_is_gone()
+    given, caller = GivenConfig(workflow), Caller.of_this_run()
     # The GPU profile also says so here, since --config would replace its `device=cuda`.
     device = {"device": "cuda"} if "gpu_trainings" in workflow.global_resources else {}
-    dry_run = workflow.output_settings.dryrun
-    config, plan = launch.prepare(given.values | device, given.sources, dry_run)
+    config = check_config(given.values | device, given.sources, caller.folders if caller else ())
+    plan = plan_study(config)
+    plan.machine = config.model_dump(include={"device", "memory_gb"})
+    for notice in plan.notices:
+        print(f"Notice: {notice}", file=sys.stderr)
+    if caller:
+        caller.tell(results=str(plan.folder.absolute()))
 
     def completed(decision: str) -> str:
         return load(closing)(decision, config, given.arguments(config))
@@ -101,7 +119,7 @@ class Watcher:
         logger.addFilter(self._follow)
 
     @cached_property
-    @launch.exit_on_user_error()
+    @exit_on_user_error()
     def pending(self) -> frozenset[str]:
         """Return the folders of the jobs to run. Ask for them while Snakemake builds its graph.
 
@@ -112,7 +130,7 @@ class Watcher:
         if self._session:
             pending = self._session.pending
         else:
-            pending = launch.pending_jobs(Freshness(self._plan.jobs()), self._forced())
+            pending = pending_jobs(Freshness(self._plan.jobs()), self._forced())
         self._workflow.dag.forcefiles.update(
             f"{job.folder}/{RECIPE}"
             for job in self._plan.jobs()
@@ -157,7 +175,7 @@ class Watcher:
             record.state = self._session.note(job, record.event) if self._session else "waiting"
         return True
 
-    @launch.exit_on_user_error()
+    @exit_on_user_error()
     def _begin(self) -> None:
         self._open()
         workflow, by_log = self._workflow, {job.log: job for job in self._plan.jobs()}
