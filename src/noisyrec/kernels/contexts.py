@@ -52,6 +52,8 @@ def add_contexts(
                 step, squares = np.uint64(at - first if near else 0), np.float32(0)
                 for k in range(rank):
                     context[k] = total[k] - places[item, k] + near * (earlier[step, k] + later[k])
+                # In one loop with the store, the sum's order would depend on where the arrays lie.
+                for k in range(rank):
                     squares += context[k] * context[k]
                 size = weights[at] / max(np.sqrt(squares), least_norms[user])
                 if scale:
