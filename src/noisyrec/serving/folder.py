@@ -150,7 +150,10 @@ def _read(folder: Path) -> StoredRelease:
         if stated != [described["format_version"], described["model"], listed.sum()]:
             raise ValueError("card.json is the card of another model")
     kind = _ranker_class(described["ranker"], folder)
-    ranker = kind(**{one.name: _field(one.name, described, table) for one in fields(kind)})
+    # A shared field that a ranker has gained since the release keeps its default.
+    gained = set(kind.shared) - described["shared"].keys()
+    names = [one.name for one in fields(kind) if one.name not in gained]
+    ranker = kind(**{name: _field(name, described, table) for name in names})
     try:
         require_storable(ranker, len(ids))
     except UserError as error:
