@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from samples import matrix, random_rows, score_everyone, two_tastes
 from scipy.sparse import hstack, vstack
+from scipy.special import log_softmax
 
 from noisyrec.data.items.features import FeatureColumn
 from noisyrec.models.content import Content
@@ -121,6 +122,37 @@ def test_less_noise_gives_more_items_more_rank_and_better_lists_for_rare_items()
     assert ranks[0] < ranks[2]
     shares = [share_liked(model, rare, 6) for model in models]
     assert shares[0] < 0.5 < shares[1] <= shares[2] > 0.95
+
+
+def test_longer_histories_keep_fewer_items_of_the_same_counts():
+    counts, traits = 2e3 / np.arange(1, 2_001) ** 0.7, np.zeros((2_000, 0), np.float32)
+    short, long = (
+        sweeps.Sweeps(counts, traits, budget_of(1), 0.8, 6, counts.sum() / root, 2_000, 128).n_kept
+        for root in (2, 8)
+    )
+    assert short > 2 * long
+
+
+def test_a_forecast_keeps_the_items_that_as_many_real_users_would():
+    rows = long_tail(300)
+    ten_times = Budget(2, 1e-5, "user", np.random.default_rng(1), more_users=10)
+    forecast, real = (
+        train(rows, budget=ten_times),
+        train(vstack([rows] * 10), budget=budget_of(2)),
+    )
+    assert 100 < real.chosen["kept_items"] < 900
+    assert forecast.chosen["kept_items"] == pytest.approx(real.chosen["kept_items"], rel=0.2)
+
+
+def test_rarity_lifts_rare_items_for_their_users_only_and_goes_with_the_noise():
+    rows, profiles = long_tail(), Histories(matrix(np.eye(900)[[0, 66]]))
+    faint = Budget(10, 1e-5, "user", np.random.default_rng(1), more_users=100)
+    noisy, clear = (train(rows, budget=one).ranker for one in (budget_of(3), faint))
+    lifts = noisy.weights["rarity"] * noisy.signals(profiles)["rarity"]
+    of_frequent, of_rare = lifts[:, :60].mean(axis=1), lifts[:, 60:].mean(axis=1)
+    assert of_rare[1] > 0.2
+    assert of_rare[1] > 2 * max(of_rare[0], of_frequent[1])
+    assert clear.signals(profiles)["rarity"].max() < 1e-4
 
 
 def test_the_blend_does_not_trust_places_that_only_remember_their_rows():
@@ -310,6 +342,24 @@ def test_a_users_scores_and_part_of_the_blend_do_not_depend_on_their_place_among
     assert (np.vstack([*map(ranker.scores, alone)]) == ranker.scores(everyone)).all()
     assert len(parts(everyone)) > 50
     assert (np.vstack([*map(parts, alone)]) == parts(everyone)).all()
+
+
+def test_a_users_part_of_the_blend_points_up_their_likelihood():
+    random = np.random.default_rng(0)
+    ranker = replace(random_ranker(100, 5, random), column_weights=np.float32([0.7, 2]))
+    histories = timed([0] * 9, range(9), range(1, 10), (1, 100), "days", repeats=True)
+    hidden, values = histories.event_ages == 1, [*ranker.weights.values(), *np.log([0.7, 2])]
+
+    def likelihood(values):
+        weights = dict(zip(ranker.weights, values, strict=False))
+        moved = replace(ranker, weights=weights, column_weights=np.exp(values[-2:]))
+        return log_softmax(moved.scores(histories.where(~hidden))[0].astype(float))[0]
+
+    lists = blend.Shortlists.of(ranker, histories, hidden, [], random)
+    found = lists.parts(np.array(values))[0, : len(values)] / lists.spreads
+    steps = 0.01 * np.eye(len(values))
+    slopes = np.array([likelihood(values + step) - likelihood(values - step) for step in steps])
+    np.testing.assert_allclose(*(one / np.linalg.norm(one) for one in (found, slopes)), atol=1e-3)
 
 
 def sums(events, clock, unit, seed):

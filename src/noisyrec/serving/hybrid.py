@@ -1,6 +1,6 @@
 """A trained Hybrid: a few arrays, and the rule that scores a history from them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -19,6 +19,8 @@ FLOOR = 0.2
 MOST = 1e6
 # A cosine c of features becomes log(1 + STEEPNESS c), so the first likeness counts most.
 STEEPNESS = 10
+# About the `together` of a user's best new items. Own items can have far more.
+MOST_OVERLAP = 2
 # Products of whole-number vectors of this norm are exact in float32, in any order of summing.
 EXACT_NORM = 4_000
 
@@ -30,7 +32,7 @@ class HybridRanker(Ranker):
     A history's scores do not depend, even in the last bit, on the others that are scored with it.
     """
 
-    shared = ("weights", "column_starts", "column_weights", "fading")
+    shared = ("weights", "column_starts", "column_weights", "fading", "rare_count")
     reads_time = True
 
     # Per item: its likely count, or 0 if it was added after the training.
@@ -47,6 +49,8 @@ class HybridRanker(Ranker):
     column_weights: np.ndarray
     # A row weighs its place from the history's end to the power of minus this. 0 without time.
     fading: float
+    # The noise hides what goes with an item whose count is below about this.
+    rare_count: float = field(default=0.0, kw_only=True)
 
     def scores(self, histories: Histories) -> np.ndarray:
         scores = self.blend(self.signals(histories))
@@ -57,13 +61,18 @@ class HybridRanker(Ranker):
         """Return each signal by its name: one value for each item, or an array of users x items."""
         rows, profiles = histories.rows, self.profiles(histories)
         popularity = self._item_signals["popularity"]
-        mainstream = (rows @ popularity) / np.maximum(np.diff(rows.indptr), 1)
+        mainstream = _mean_by_user(rows, popularity)
         signals = self._item_signals | {
-            "mainstream": np.outer(mainstream.astype(np.float32), popularity),
+            "mainstream": mainstream * popularity,
             "together": self._together(profiles),
         }
         if "content" in self.weights:
             signals["content"] = self._content(profiles)
+        if "niche" in self.weights:
+            signals["niche"] = -mainstream * signals["content"]
+            signals["overlap"] = np.minimum(signals["together"], MOST_OVERLAP) * signals["content"]
+        if "rarity" in self.weights:
+            signals["rarity"] = _mean_by_user(rows, self._rarities) * self._rarities
         if "again" in self.weights:
             own = np.ones(rows.nnz), np.log(histories.counts.data), -np.log(_row_places(histories))
             for name, values in zip(("again", "often", "latest"), own, strict=True):
@@ -129,6 +138,11 @@ class HybridRanker(Ranker):
         return signals
 
     @cached_property
+    def _rarities(self) -> np.ndarray:
+        """For each item, a value that falls from 1 to 0 as its count rises past `rare_count`."""
+        return (1 / (1 + (_or_median(self.counts) / self.rare_count) ** 2)).astype(np.float32)
+
+    @cached_property
     def _for_everyone(self) -> np.ndarray:
         return self._item_signals.get("recent", 0) + self._item_signals["popularity"] / 4
 
@@ -138,9 +152,10 @@ class HybridRanker(Ranker):
 
     @cached_property
     def _tastes_of_items(self) -> np.ndarray:
-        """The places less their mean, which stands for popularity."""
+        """The places less their mean, which is popularity, with weak directions weighed down."""
         mean = self.counts @ self.places / self.counts.sum()
-        return self.places - mean * self.places.any(axis=1, keepdims=True)
+        strengths = self.counts**1.5 @ self.places**2
+        return (self.places - mean * self.places.any(axis=1, keepdims=True)) * strengths
 
     @cached_property
     def _outputs(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -195,10 +210,19 @@ def _steep(cosines: np.ndarray) -> np.ndarray:
 
 
 def _log_shares(counts: np.ndarray) -> np.ndarray:
-    """Return log counts, less that of a typical row's item. A new item gets the median count."""
-    known = counts[counts > 0]
-    logs = np.log(np.where(counts > 0, counts, np.median(known)) + 0.05 * known.mean())
+    """Return log counts, less that of a typical row's item."""
+    logs = np.log(_or_median(counts) + 0.05 * counts[counts > 0].mean())
     return (logs - np.average(logs, weights=counts)).astype(np.float32)
+
+
+def _or_median(counts: np.ndarray) -> np.ndarray:
+    """Give each item that was added after the training the median count."""
+    return np.where(counts > 0, counts, np.median(counts[counts > 0]))
+
+
+def _mean_by_user(rows: csr_array, values: np.ndarray) -> np.ndarray:
+    """Return a column with the mean value of each user's items."""
+    return ((rows @ values) / np.maximum(np.diff(rows.indptr), 1)).astype(np.float32)[:, None]
 
 
 def _row_places(histories: Histories) -> np.ndarray:

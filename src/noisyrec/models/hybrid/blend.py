@@ -23,6 +23,8 @@ SPREADS = {
     "mainstream": 0.7,
     "together": 0.9,
     "content": 1.2,
+    "niche": 0.3,
+    "overlap": 0.3,
     "commonness": 1.5,
     "recent": 0.7,
     "lately": 0.7,
@@ -31,6 +33,8 @@ SPREADS = {
     "latest": 0.6,
     "neighbours": 0.9,
 }
+# The signals that are `content` times a factor.
+WITH_CONTENT = ("content", "niche", "overlap")
 # The same for the logarithm of a feature column's weight.
 COLUMN_SPREAD = 0.8
 # A user's best items, and random ones, which keep the blend from lifting what the best lack.
@@ -39,7 +43,7 @@ BLOCK_CELLS = 1 << 20
 # A user's part is divided by its norm, or by this if that is more.
 LEAST_NORM = 0.8
 # In deviations of the noise, for five weights. It is added to the curvature.
-DAMPING = 2.5
+DAMPING = 3.5
 Blended = TypeVar("Blended", bound=HybridRanker)
 
 
@@ -119,10 +123,11 @@ class Shortlists:
         # How the scores change with each of the values.
         slopes = np.concatenate([self.signals, STEEPNESS * np.exp(logs) * self.cosines], axis=2)
         if "content" in self.names:
-            at, by_column = self.names.index("content"), slopes[..., len(weights) :]
+            at, by_column = [*map(self.names.index, WITH_CONTENT)], slopes[..., len(weights) :]
+            factors = slopes[..., at] / np.maximum(slopes[..., at[:1]], 1e-9)
             inside = 1 + np.maximum(by_column.sum(axis=2), 0)
-            slopes[..., at] = np.log(inside)
-            by_column *= (weights[at] * (inside > 1) / inside)[..., None]
+            slopes[..., at] = factors * np.log(inside)[..., None]
+            by_column *= (factors @ weights[at] * (inside > 1) / inside)[..., None]
         scores = np.where(self.listed, slopes[..., : len(weights)] @ weights, -np.inf)
         chances = np.exp(scores - scores.max(axis=1, keepdims=True))
         chances /= chances.sum(axis=1, keepdims=True)

@@ -1,22 +1,17 @@
-"""Hybrid's item counts, and the bound on a user's weights that all its sums share."""
+"""Hybrid's item counts: the sum of the rows' weights, and its two releases."""
 
 import numpy as np
 
 from noisyrec.data.matrix import pairs
 from noisyrec.models.hybrid.denoising import likely_counts
-from noisyrec.models.kept_items import count_share
+from noisyrec.models.kept_items import count_share, within_norm_1
 from noisyrec.privacy.budgets.budget import INTERACTION, USER, Budget
 from noisyrec.serving.histories import Histories
 
 # The sensitivity of a sum in which each user's part has a norm of at most 1, whatever their rows.
 PER_USER = {USER: 1.0, INTERACTION: 2.0}
 # Counts whose norm is this many deviations of the noise take half of the share that is offered.
-COUNTS_SIGNAL = {USER: 70, INTERACTION: 200}
-
-
-def within_norm_1(users: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Scale each user's weights down to a norm of 1, but never up: old rows should count little."""
-    return weights / np.sqrt(np.maximum(np.bincount(users, weights**2), 1))[users]
+COUNTS_SIGNAL = {USER: 100, INTERACTION: 200}
 
 
 def item_counts(histories: Histories, weights: np.ndarray, budget: Budget) -> np.ndarray:

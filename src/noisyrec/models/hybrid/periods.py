@@ -10,8 +10,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from noisyrec.data.matrix import lengths, pairs
-from noisyrec.models.hybrid.counts import PER_USER, within_norm_1
+from noisyrec.models.hybrid.counts import PER_USER
 from noisyrec.models.hybrid.denoising import likely_counts, likely_parts
+from noisyrec.models.kept_items import within_norm_1
 from noisyrec.privacy.budgets.budget import Budget
 from noisyrec.serving.histories import Histories
 

@@ -23,16 +23,21 @@ from noisyrec.serving.hybrid import HybridRanker
 # They bound the time and the memory, of training and of serving.
 MAX_ITEMS, MAX_RANK = 50_000, 128
 # The sweeps before the blend is fitted lack the rows that it learns from. Those after have all.
-SWEEPS_BEFORE, SWEEPS_AFTER, BLEND_STEPS = 3, 2, 3
+SWEEPS_BEFORE, SWEEPS_AFTER, BLEND_STEPS = 3, 3, 3
 # The blend asks more users as the noise grows, but fewer on a large catalogue.
 FEWEST_USERS, MOST_USERS, MOST_CELLS = 2_000, 6_000, 1e8
 # At this many users for each deviation of the noise, half of them withhold the blend's rows.
-WITHHOLDING = 5_000
+WITHHOLDING = 10_000
 # Without time, a user hides this share of their rows, but no more than about so many.
 HIDDEN_SHARE, MOST_HIDDEN = 0.25, 6
 # A row weighs its place from the history's end to the power of minus this: in the sums with an
 # order, and in a scored history with an order and with days.
 ORDER_FADING, FADING_BY_ORDER, FADING_BY_DAYS = 0.7, 0.9, 0.4
+# These shares of the fitted weight of `together` are added to the weights: see `_final_weights`.
+AFTER_SWEEPS = {"together": 0.15, "popularity": -0.07, "rarity": 0.48}
+# An item is rare below so many deviations of the noise.
+RARE = 20
+OF_TASTE = {"together", *blend.WITH_CONTENT}
 # f(a ranker, the rows that it has learnt from): the ranker with more signals
 Extend = Callable[[HybridRanker, Histories], HybridRanker]
 
@@ -66,7 +71,7 @@ def fit(
     most = min(MOST_USERS, 2_500 * budget.noise(), MOST_CELLS / n_items)
     # A forecast has only the real users to ask, though each counts many times.
     asked = min(budget.more_users * max(most, FEWEST_USERS), n_users)
-    for_blend = float(np.clip(100 * budget.noise() / asked, 0.01, 0.15))
+    for_blend = float(np.clip(100 * budget.noise() / asked, 0.01, 0.08))
 
     period = spans = None
     if histories.in_days:
@@ -83,7 +88,7 @@ def fit(
     counts = early_counts + spans.latest() if spans else early_counts
     traits, share = main_traits(features, counts), budget.left - for_blend
     sweeps = Sweeps(
-        counts, traits, budget, share, SWEEPS_BEFORE + SWEEPS_AFTER, max_items, max_rank
+        counts, traits, budget, share, SWEEPS_BEFORE + SWEEPS_AFTER, n_users, max_items, max_rank
     )
     sweeps.sweep(early, weights, SWEEPS_BEFORE)
 
@@ -98,7 +103,7 @@ def fit(
         features=features,
         weights=_start_weights(histories, bool(columns), np.linalg.norm(counts) / budget.noise()),
         column_starts=np.array([one.start for one in columns], int),
-        column_weights=np.ones(len(columns), np.float32),
+        column_weights=np.full(len(columns), 0.5, np.float32),
         fading=0.0 if histories.ages is None else FADING_BY_DAYS if period else FADING_BY_ORDER,
     )
     ranker = extend(ranker, early)
@@ -107,7 +112,8 @@ def fit(
     lists = blend.Shortlists.of(ranker, histories, hidden, too_new, random)
     ranker = blend.fitted(ranker, lists, budget, for_blend, BLEND_STEPS)
     sweeps.sweep(histories, row_weights(histories, period, budget), SWEEPS_AFTER)
-    ranker = extend(replace(ranker, **per_item(counts, 0)), histories)
+    final = {"weights": _final_weights(ranker.weights), "rare_count": RARE * budget.noise()}
+    ranker = extend(replace(ranker, **per_item(counts, 0) | final), histories)
 
     chosen: dict[str, Any] = {"kept_items": sweeps.n_kept, "rank": ranker.places.shape[1]}
     if period:
@@ -158,12 +164,28 @@ def row_weights(histories: Histories, period: Period | None, budget: Budget) -> 
 
 def _start_weights(histories: Histories, has_features: bool, signal: float) -> dict[str, float]:
     """Return the weights that the blend starts from. Co-occurrences gain with the `signal`."""
-    trust = float(signal / (signal + 400))
-    weights = {"popularity": 0.7 - 0.7 * trust, "mainstream": 0.35, "together": 0.3 + 1.5 * trust}
+    trust = float(signal / (signal + 150))
+    weights = {"popularity": 0.7 - 0.7 * trust, "mainstream": 0.3, "together": 0.6 + 1.5 * trust}
     if has_features:
-        weights |= {"content": 2 - trust, "commonness": -1.3 + 0.4 * trust}
+        weights |= {"content": 3.2 - trust, "commonness": -1.9 + 0.4 * trust}
+        weights |= {"niche": 0.35, "overlap": -0.5}
     if histories.in_days:
         weights |= {"popularity": weights["popularity"] - 0.7, "recent": 0.8, "lately": 0.0}
     if histories.repeats:
+        # The user's own items then explain much of what the signals of taste would.
+        weights |= {name: weights[name] / 2 for name in weights.keys() & OF_TASTE}
         weights |= {"again": 2.0, "often": 1.0, "latest": 0.3}
     return weights
+
+
+def _final_weights(fitted: dict[str, float]) -> dict[str, float]:
+    """Return the weights for the places of the last sweep, with one for `rarity`.
+
+    The blend saw the places before the last sweeps made them better, so `together` gains. But it
+    knows only the items that stand out from the noise, and the more it weighs, the more these crowd
+    the rare items out of niche users' lists. `rarity` makes up for that. It is not fitted, since
+    the blend aims at all users' recall, which hardly changes with it.
+    """
+    together = max(fitted["together"], 0)
+    moved = {name: fitted.get(name, 0) + share * together for name, share in AFTER_SWEEPS.items()}
+    return fitted | moved

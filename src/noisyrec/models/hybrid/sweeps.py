@@ -11,25 +11,28 @@ from collections.abc import Callable
 import numpy as np
 
 from noisyrec.data.matrix import lengths, pairs
-from noisyrec.models.hybrid.counts import within_norm_1
 from noisyrec.models.hybrid.denoising import likely_means
 from noisyrec.models.hybrid.traits import centred, typical_norm
+from noisyrec.models.kept_items import within_norm_1
 from noisyrec.privacy.budgets.budget import INTERACTION, USER, Budget
 from noisyrec.serving.histories import Histories
 
 SENSITIVITY = {USER: 1.0, INTERACTION: 1.5}
 # The m-th item is kept in the release if its count is MARGIN m^MARGIN_GROWTH times the noise.
 MARGIN, MARGIN_GROWTH = 0.2, 0.4
-FEWEST_ITEMS, LEAST_RANK, RANK_FACTOR = 20, 4, 0.8
+FEWEST_ITEMS, LEAST_RANK, RANK_FACTOR = 60, 4, 0.6
+# Past so many rows a user, each row says less of the user's others. The margin then grows and the
+# rank falls, by these powers of the mean root of the users' numbers of rows.
+SHORT_HISTORY, MARGIN_BY_LENGTH, RANK_BY_LENGTH = 6.25, 1.3, -0.3
 # The sweeps' sums are remembered in so many directions for each unit of rank.
 MEMORY = 1.3
 # Where the counts' norm is many more deviations of the noise, earlier sweeps weigh only half.
 CLEAR_SIGNAL = 20_000
 # A place is cut to this many typical norms, so that no rare item sets a user's direction. An
 # interaction's part is not scaled up to the sensitivity, so there most places need a norm of 1.
-RADIUS = {USER: 1.3, INTERACTION: 0.6}
+RADIUS = {USER: 2.0, INTERACTION: 0.6}
 # The energy for each kept item at which a direction counts half: between sweeps, and at the end.
-SWEEP_FLOOR, FINAL_FLOOR = 0.06, 0.5
+SWEEP_FLOOR, FINAL_FLOOR = 0.025, 0.5
 # As a share of the largest energy, it is added to the final floor.
 RIDGE = 0.025
 # A direction that counts less is dropped.
@@ -52,6 +55,7 @@ class Sweeps:
         budget: Budget,
         share: float,
         n_sweeps: int,
+        n_users: float,
         max_items: int,
         max_rank: int,
     ) -> None:
@@ -60,11 +64,17 @@ class Sweeps:
         self._counts = counts[self._items]
         noise = SENSITIVITY[budget.unit] * budget.noise(share)
         self._noise = noise * math.sqrt(n_sweeps)
-        needed = MARGIN * np.arange(1, len(self._items) + 1) ** MARGIN_GROWTH
+        # Under the user unit, a user's n rows add the root of n to the counts.
+        per_user = counts.sum() / n_users
+        root = per_user if budget.unit == USER else math.sqrt(per_user)
+        length = max(root / math.sqrt(SHORT_HISTORY), 1)
+        margin = MARGIN * length**MARGIN_BY_LENGTH
+        needed = margin * np.arange(1, len(self._items) + 1) ** MARGIN_GROWTH
         frequent = np.count_nonzero(self._counts > noise * needed)
         self.n_kept = min(max(int(frequent), FEWEST_ITEMS), len(self._items))
         signal = np.linalg.norm(self._counts) / noise
-        self._rank = min(max(int(RANK_FACTOR * math.sqrt(signal)), LEAST_RANK), max_rank)
+        rank = RANK_FACTOR * math.sqrt(signal) * length**RANK_BY_LENGTH
+        self._rank = min(max(int(rank), LEAST_RANK), max_rank)
         self._memory = float(1 - 0.5 * signal / (signal + CLEAR_SIGNAL))
         self._sizes = self._counts[: self.n_kept]
         if budget.unit == USER:
@@ -125,7 +135,7 @@ class Sweeps:
             # up the norm of each user's part.
             return directions * np.sqrt(clarity / (1 + clarity) / np.sqrt(1 + clarity / 3))
         places = np.zeros((len(self._items), self._rank), np.float32)
-        top = places[: 4 * self._rank]
+        top = places[: 8 * self._rank]
         top[:] = np.random.default_rng(0).standard_normal(top.shape)
         places /= typical_norm(places, self._counts)
         traits = self._traits[:, : self._rank]
