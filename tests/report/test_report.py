@@ -29,7 +29,7 @@ from noisyrec.report.questions import (
     served,
     who_pays,
 )
-from noisyrec.report.table import Entry, lay_out
+from noisyrec.report.table import Entry, lay_out, with_intervals
 
 RR = "randomized-response"
 CHOSEN = Cell("shop", "holdout", "EASE", RR, 2)
@@ -328,3 +328,27 @@ def test_a_users_names_stay_text(invent, tmp_path):
     row = (tmp_path / "table.csv").read_text().splitlines()[1]
     assert row.startswith("'=1+1")
     assert row.endswith(",-1.5")
+
+
+def test_the_most_exposed_group_allows_for_every_kind_that_was_searched():
+    # The gap is 2.1 standard errors. One kind needs 1.96 of them, and two kinds need 2.24.
+    def pair(kind, gap):
+        both = {"a": Interval(0, 0, 0), "b": Interval(gap, gap - 0.196, gap + 0.196)}
+        return {Group.of(kind, member): figure for member, figure in both.items()}
+
+    attack = attacker.Attacker("attribute", "list", "gender", "auc")
+    assert attacker._most_exposed(attack, pair("age", 0.21)).startswith("Clearly more exposed")
+    said = attacker._most_exposed(attack, pair("age", 0.21) | pair("job", 0))
+    assert said == "No group stands out beyond chance."
+
+
+@pytest.mark.parametrize(("kinds", "holds"), [(["gender"], True), (["gender", "activity"], False)])
+def test_the_widest_gap_in_accuracy_allows_for_every_kind(tmp_path, kinds, holds):
+    # This gap too is about 2.1 standard errors.
+    cells, people = [Planted(more_for={"gender == 'F'": 4.2})], USERS[["popularity_group", *kinds]]
+    study = DecidedStudy(results(tmp_path, cells, seeds=[0], people=people))
+    winners = with_intervals(
+        served._winners(study, study.without_dp.query("group == 'all'"), CHOSEN.place)
+    )
+    [sentence] = served._sentences(study, winners, CHOSEN.place)
+    assert sentence.endswith("beyond chance." if holds else "that large by chance.")

@@ -87,7 +87,7 @@ def _most_exposed(attack: Attacker, figures: dict[Group, Interval]) -> str:
     rivals = [groups for groups in kinds.values() if len(groups) > 1]
     for most, *others in rivals:
         gap = figures[most].minus(figures[others[-1]])
-        if gap.as_widest_of(1 + len(others)).excludes_zero:
+        if gap.as_widest_of(1 + len(others), len(rivals)).excludes_zero:
             return (
                 f"Clearly more exposed are {people(most)}, at {attack.brief(figures[most])}, than "
                 f"{people(others[-1])}, at {attack.brief(figures[others[-1]])}: a gap of "

@@ -106,8 +106,8 @@ def _sentences(study: DecidedStudy, winners: pd.DataFrame, place: Place) -> Iter
     figures = comparisons.mean(Cell(*place, model), metric)
     model = study.display(model)
     of_attributes = {group: figure for group, figure in figures.items() if group.attribute}
-    if kinds := [Extremes.of(own) for _, own in comparisons.by_kind(of_attributes)]:
-        widest = max(kinds, key=lambda found: found.gap.value)
+    if kinds := [own for _, own in comparisons.by_kind(of_attributes)]:
+        widest = max((Extremes.of(own, len(kinds)) for own in kinds), key=lambda one: one.gap.value)
         low, high = (
             f"{figures[one].samples[0]:.4f} for {people(one)}"
             for one in (widest.lowest, widest.highest)
