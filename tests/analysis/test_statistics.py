@@ -42,6 +42,14 @@ def test_with_equal_users_it_is_students_over_the_seeds():
     assert found.loc["all", ["ci_low", "ci_high"]].tolist() == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("recall", [0.0, 1.0])
+def test_a_group_with_no_hit_or_only_hits_has_no_interval(recall):
+    found = summary_of(np.array([[recall] * 3 + [0.1, 0.2, 0.6]] * 2), [*"FFFMMM"])
+    assert found.loc["gender=F", "value"] == recall
+    assert found.loc["gender=F", ["ci_low", "ci_high"]].isna().all()
+    assert found.loc[["all", "gender=M"], ["ci_low", "ci_high"]].notna().all(axis=None)
+
+
 @pytest.mark.parametrize("n_seeds", [2, 3, 5])
 @pytest.mark.parametrize("seed_effect", [0, 0.01, 0.05])
 def test_intervals_cover_the_population_mean(n_seeds, seed_effect):

@@ -271,7 +271,8 @@ def test_a_comparison_worked_by_hand(command):
         "compare r.csv --since 2023-02-01 --until 2023-03-01 -k 2 ours.csv theirs.parquet"
     )
     ours, theirs = [1, 1, 0], [0, 0.5, 0.5]
-    found = dict(re.findall(r"(?m)^  (\S+) +(\d\.\d+) \(", said))
+    found = dict(re.findall(r"(?m)^  (\S+) +(\d\.\d+)", said))
+    assert re.search(r"(?m)^  History +0.0000$", said)  # Without a hit, it has no interval.
     # Popularity lists z and w for a, y and w for b, and z and w for c.
     assert found == {
         "ours.csv": "0.6667",

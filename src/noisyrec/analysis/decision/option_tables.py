@@ -110,6 +110,8 @@ class Judge:
         if (paired := _loss(changes(setting, base, "valid_recall"))).known:
             return paired
         # Those who validate are other people than the test users, and only their means are stored.
+        # A recall of 0 or 1 has no interval, so the other one alone gives that of the loss.
+        own, most = (Interval(*[x.value] * 3) if x.value in (0, 1) else x for x in (own, most))
         return Interval(*(100 * end / most.value for end in most.minus(own)))
 
     def gap(self, setting: Cell) -> float:

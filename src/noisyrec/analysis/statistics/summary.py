@@ -52,6 +52,10 @@ class CellFigures:
         least[rows["across"] == GAP] = 0
         low = np.clip(value - margin, np.fmin(least, value), None)
         high = np.clip(value + margin, None, np.fmax(most, value))
+        # With no hit, or nothing but hits, the jackknife sees no spread, though there is one.
+        is_extreme = np.isin(value, (0, 1)) | (value == most)
+        unknown = is_extreme & (margin == 0) & ~rows["metric"].str.startswith("delta_")
+        low[unknown] = high[unknown] = np.nan
         figures = pd.DataFrame({"value": value, "ci_low": low, "ci_high": high})
         about = rows[["users", "small", *GROUP[1:]]]
         return pd.concat([rows[["group", "metric"]], figures, about], axis=1)

@@ -91,6 +91,8 @@ def _of_validation_users(runs: Sequence[RunRecord]) -> Iterator[dict[str, Any]]:
         if users := recalls.shape[1]:
             [figure] = Population({Group(ALL): np.ones(users, bool)}).mean(recalls).values()
             value, low, high = np.clip(figure.interval, 0, 1)
+            if low == high and value in (0, 1):  # As in the summary, the spread is unknown.
+                low = high = np.nan
             yield {"metric": metric, "value": value, "ci_low": low, "ci_high": high, "users": users}
 
 

@@ -40,7 +40,9 @@ class Mean:
         return cls(values.mean(), values.mean() - half, values.mean() + half)
 
     def __format__(self, sign: str) -> str:
-        return f"{self.value:{sign}z.4f} ({self.low:{sign}z.4f} to {self.high:{sign}z.4f})"
+        # Users who all agree, as when none has a hit, say nothing of the spread.
+        ends = f" ({self.low:{sign}z.4f} to {self.high:{sign}z.4f})" * bool(self.low != self.high)
+        return f"{self.value:{sign}z.4f}{ends}"
 
 
 class Trial:
