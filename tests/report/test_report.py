@@ -9,9 +9,10 @@ from invented import NUMBERS, USERS, Planted, both_kinds, results
 
 from noisyrec.analysis.results.cell import Cell, rows_of
 from noisyrec.analysis.results.group import Group
+from noisyrec.analysis.results.notice import Notice
 from noisyrec.analysis.results.spreadsheet import write_csv
 from noisyrec.analysis.statistics.differences import Interval
-from noisyrec.report import markup
+from noisyrec.report import markup, page
 from noisyrec.report.canvas import Drawing, view
 from noisyrec.report.choice import DecidedStudy
 from noisyrec.report.questions import (
@@ -29,6 +30,7 @@ from noisyrec.report.questions import (
     served,
     who_pays,
 )
+from noisyrec.report.section import Section
 from noisyrec.report.table import Entry, lay_out, with_intervals
 
 RR = "randomized-response"
@@ -352,3 +354,11 @@ def test_the_widest_gap_in_accuracy_allows_for_every_kind(tmp_path, kinds, holds
     )
     [sentence] = served._sentences(study, winners, CHOSEN.place)
     assert sentence.endswith("beyond chance." if holds else "that large by chance.")
+
+
+def test_the_page_shows_what_stands_between_backticks_as_code(invent):
+    text = "Set `k: <b>`."
+    study = invent(Planted(), seeds=[0], notices=[Notice(text)])
+    html = page.render(study, [Section("a", "A?", text, sentences=[text])], {})
+    assert html.count("Set <code>k: &lt;b&gt;</code>.") == 3
+    assert "`" not in html

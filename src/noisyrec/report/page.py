@@ -1,12 +1,13 @@
 """The report: one page that holds its figures, and needs nothing else."""
 
 import json
+import re
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from noisyrec.analysis.decision.rule import SHIP, Wishes
 from noisyrec.analysis.results.study import Study
@@ -79,6 +80,7 @@ def render(study: DecidedStudy, sections: Sequence[Section], sheets: Mapping[str
         undefined=StrictUndefined,
         trim_blocks=True,
     )
+    templates.filters["prose"] = _prose
     templates.globals |= {
         "study": study,
         "variants": Variants(study),
@@ -112,6 +114,11 @@ def _notices(study: Study) -> Iterator[str]:
     for text, names in places.items():
         everywhere = not names or set(names) == set(study.places.values())
         yield text if everywhere else f"On {'; '.join(dict.fromkeys(names))}: {text}"
+
+
+def _prose(text: str) -> Markup:
+    """Escape a sentence, and show what stands between backticks as code."""
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(text))))
 
 
 def _swatch(look: Look) -> str:
