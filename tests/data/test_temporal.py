@@ -74,6 +74,8 @@ def test_spellings_of_a_time(texts):
 @pytest.mark.parametrize(
     ("text", "moment"),
     [
+        ("2019", "2019-01-01"),
+        ("2019.0", "2019-01-01"),
         ("202401", "2024-01-01"),
         ("20240131", "2024-01-31"),
         ("2024013117", "2024-01-31 17:00"),
@@ -82,6 +84,10 @@ def test_spellings_of_a_time(texts):
 )
 def test_a_date_without_marks_is_told_from_a_unix_time(text, moment):
     assert times_of([text]) == micros(pd.to_datetime([moment]))
+
+
+def test_a_counter_that_passes_through_the_years_is_no_date():
+    assert guess_time_format(pa.array(map(str, range(1000, 3000)))) == "unix"
 
 
 def test_an_ambiguous_date_asks_for_its_format(folder):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
+from itertools import product
 
 import duckdb
 import numpy as np
@@ -37,8 +38,8 @@ _CLOCK_IN_FORMAT = re.compile("%-?[HIcTX]")
 _PLAIN = r"^([^:]*|\d{4}-\d\d-\d\d[T ][\d:.]+(Z|[+-][\d:]+)?)$"
 _UNIX_OR_ISO = f"{_UNIX}, {_ISO}"
 _NAMED_FORMATS = {"unix": _UNIX_OR_ISO, "iso": _UNIX_OR_ISO, "spreadsheet": _SPREADSHEET}
-# Dates such as 20240131, which are numbers too, by their numbers of digits.
-_COMPACT = {6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+# Dates such as 2024 and 20240131, which are numbers too, by their numbers of digits.
+_COMPACT = {digits: "%Y%m%d%H%M%S"[: digits - 2] for digits in range(4, 15, 2)}
 # Hours east of UTC, for abbreviations that have one meaning. BST is British or Bangladeshi, CST
 # American, Chinese or Cuban, IST Indian, Irish or Israeli, and PST Pacific or Philippine.
 _HOURS = {
@@ -88,10 +89,12 @@ def guess_time_format(texts: pa.Array, zones: Mapping[str, float] | None = None)
     def fits(cells: pa.Array, expression: str) -> np.ndarray:
         return _parsed(cells, expression) != NO_TIME
 
-    for digits, spelling in _COMPACT.items():
-        are_alike = pc.match_substring_regex(sample, rf"^(19|20)\d{{{digits - 2}}}$")
-        if pc.any(are_alike).as_py() and fits(texts, _by_format(spelling)).mean() > 0.9:
-            return spelling
+    # pandas writes whole numbers as 2024.0 if their column has a gap.
+    for (digits, spelling), end in product(_COMPACT.items(), ("", ".0")):
+        pattern = rf"^(19|20)\d{{{digits - 2}}}{re.escape(end)}$"
+        are_alike = np.sum(np.asarray(pc.match_substring_regex(sample, pattern))) > len(sample) / 2
+        if are_alike and fits(texts, _by_format(spelling + end)).mean() > 0.9:
+            return spelling + end
     are_days = fits(sample, _SPREADSHEET).mean() > 0.9
     if are_days and not (fits(texts, _UNIX) & ~fits(texts, _SPREADSHEET)).any():
         return "spreadsheet"
