@@ -96,8 +96,7 @@ def test_a_model(name, folder):
         trained(epochs=2, checkpoint="broken", every=0)  # Leaves the checkpoint of epoch 1.
         assert (folder / "broken").exists() == (len(curve) > 1)
     _, again, same_curve = trained(seed=int(model.deterministic), checkpoint="broken")
-    # ADMMSLIM converges from a random start.
-    np.testing.assert_allclose(again, scores, rtol=0, atol=1e-4 * (name == "recbole.ADMMSLIM"))
+    np.testing.assert_array_equal(again, scores)
     assert same_curve == curve
     assert {file.name for file in folder.iterdir()} <= {"mine.py", "broken"}
 

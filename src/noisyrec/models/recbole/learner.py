@@ -30,7 +30,8 @@ log = logging.getLogger(__name__)
 
 # Solved outright, though RecBole does not mark it as a traditional model.
 _CLOSED_FORM = {"NCEPLRec"}
-_DETERMINISTIC = {"ADMMSLIM", "EASE", "ItemKNN"}
+# ADMMSLIM and SLIMElastic have no epochs either, but draw random numbers.
+_DETERMINISTIC = {"EASE", "ItemKNN"}
 _SAME_AS = {"ENMF": "ENMF", "LightGCN": "LightGCN", "MultiVAE": "MultVAE"}
 
 
