@@ -6,7 +6,10 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 
 class Settings(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
+    # By default, pydantic would write an infinite value as null.
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, coerce_numbers_to_str=True, ser_json_inf_nan="constants"
+    )
 
 
 def _not_a_flag(value: Any) -> Any:

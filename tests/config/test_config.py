@@ -1,6 +1,7 @@
 import re
 import tomllib
 from itertools import product
+from pathlib import Path
 
 import pytest
 import yaml
@@ -11,6 +12,7 @@ from noisyrec.config.resolve import hyperparameters
 from noisyrec.config.schema import Config, display_name
 from noisyrec.config.yaml_file import read_config
 from noisyrec.errors import UserError
+from noisyrec.pipeline.runner.given_config import GivenConfig
 
 MINIMAL = {"datasets": ["ml-100k"], "models": ["ENMF"], "epsilons": [1]}
 
@@ -208,3 +210,12 @@ def test_the_conda_environment_has_the_pinned_version_of_each_dependency():
         {re.split("[=<>]", line)[0].lower() for line in lines} for lines in (conda, needed)
     )
     assert conda_names == names
+
+
+def test_a_config_that_was_set_in_python_is_written_with_its_infinite_values(check):
+    config = check("mechanisms: [one-bit: {epsilons: [.inf, 2]}]")
+    given = object.__new__(GivenConfig)
+    vars(given).update(files=[], overrides=[], _is_in_files=False, _typed_in=Path.cwd())
+    Path("results/mine").mkdir(parents=True)
+    _, file = given.arguments(config)
+    assert read_config(Path(file))["mechanisms"] == [{"one-bit": {"epsilons": [float("inf"), 2]}}]
