@@ -242,3 +242,17 @@ def test_a_setting_without_an_effect_gets_a_notice(path, source, notice):
 def test_only_a_kind_that_is_known_to_mean_liking_is_advised(usual, rare, advised):
     [warning] = read(third(EVENTS.assign(status=usual), "status", rare)).warnings
     assert advice_in(warning) == {"where": {"status": [advised]}}
+
+
+def test_row_names_and_hyperparameters_that_no_dataset_reads_get_a_notice():
+    def notices(**more):
+        found = inprocess.plan(datasets=["ml-1m"], models=["EASE"], **more).notices
+        return [text for text in found if "no effect" in text]
+
+    assert notices(sources={"ml-1m": {"row_names": True}}) == [
+        "ml-1m: `row_names` has no effect on a built-in dataset."
+    ]
+    assert notices(hyperparameters={"ml-100k": {"EASE": {}}}) == [
+        "`hyperparameters` of ml-100k has no effect: it is not under `datasets`."
+    ]
+    assert notices(hyperparameters={"ml-100k": {"EASE": {}}, "ml-1m": {"EASE": {}}}) == []

@@ -17,6 +17,7 @@ _FORMATS = {
     "encoding": {"text", "JSON"},
     "decimal": {"text", "JSON", "a workbook"},
     "sheet": {"a workbook"},
+    "row_names": {"text", "a workbook"},
 }
 
 
@@ -47,7 +48,7 @@ def _reasons(
         for key in ("columns.time", "columns.order", "time_format", "zones", "repeats"):
             yield key, "without the protocol temporal or next-item"
     elif "built_in" in rows[0].layout:
-        yield "time_format", "on a built-in dataset"
+        yield from ((key, "on a built-in dataset") for key in ("time_format", "zones"))
     if not source.users:
         yield from ((key, "without `users`") for key in ("columns.user_key", "user_columns"))
     if not source.items:
@@ -60,10 +61,12 @@ def _reasons(
         if unused := [name for name in source.bins if name.casefold() not in used]:
             yield "bins", f"on {unused[0]!r}, which is not under `groups`"
     if source.layout == "lists":
-        for key in ("header", "columns.user", "columns.item"):
+        for key in ("header", "row_names", "columns.user", "columns.item"):
             yield key, "with `layout: lists`"
     else:
         yield "line_holds", "without `layout: lists`"
+    if not source.header:
+        yield "row_names", "without a header"
     if not source.fill_down:
         yield "fill_within", "without `fill_down`"
     on_scores = {"unrated": source.unrated, "threshold": source.threshold not in (None, "none")}

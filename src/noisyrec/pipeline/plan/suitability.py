@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from noisyrec.config.check import trains_by_epochs
+from noisyrec.config.datasets import DATASETS
 from noisyrec.config.lookup import ModelEntry, is_own, mechanism_named, model_named
 from noisyrec.config.mechanisms import all_models, privacy_settings
 from noisyrec.config.names import MODELS
@@ -107,6 +108,11 @@ def _unused_model_settings(config: Config, central: Collection[str]) -> Iterator
         for name in dict.fromkeys(names):
             if name not in models and (name in MODELS or is_own(name)):
                 yield f"`{key}` of {name} has no effect: that model is not in the study."
+    # Where each dataset has its own entry, `--config` has probably narrowed the study.
+    if not config.hyperparameters.keys() >= {*config.datasets}:
+        for name in config.hyperparameters:
+            if name in DATASETS | config.sources and name not in config.datasets:
+                yield f"`hyperparameters` of {name} has no effect: it is not under `datasets`."
     for name in models:
         given = {key for entry in entries for key in entry.get(name, {})}
         private_only = sorted(given - model_named(name).schema.model_fields.keys())
