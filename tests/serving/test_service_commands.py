@@ -237,11 +237,12 @@ def test_a_built_in_datasets_own_file_is_read_by_its_layout(command):
     assert lists_in("l.parquet") == {"1": ["113", "119"]}
 
 
-def test_the_export_that_the_config_names_may_be_gone(command):
+def test_the_files_that_the_config_names_may_be_gone(command):
     by_genre(card={"dataset": "shop"})
     Path("config.yaml").write_text(
-        "{datasets: [shop], models: [EASE], epsilons: [], sources: "
-        "{shop: {path: january.csv, columns: {user: who, item: what}}}}"
+        "{datasets: [shop, blog], models: [EASE], epsilons: [], sources: {blog: {path: b.csv}, "
+        "shop: {path: january.csv, columns: {user: who, item: what}, drop: {who: test}, "
+        "items: items.csv, features: {genre: tags}, users: users.csv, groups: [age]}}}"
     )
     Path("february.csv").write_text("what,who\n101,ann\n")
     command("recommend m february.csv --to l.parquet -k 1")

@@ -153,7 +153,7 @@ def _built_in(
         path = DOWNLOADS / download.filename
         path = path if download.checksum else path / known.rows.filename
     else:
-        path = _expanded(source.path) if source.path else known.origin()  # type: ignore[operator]
+        path = expanded(source.path) if source.path else known.origin()  # type: ignore[operator]
         path = _existing(path / known.rows.filename if path.is_dir() else path, f"{place}.path")
     of_rows = _BUILT_IN | source.row_filter() | {"feedback": known.feedback}
     if path.suffix == ".inter":
@@ -181,13 +181,13 @@ def _built_in(
     return locate(known.rows), [file for file in users if download or file.path.is_file()], listed
 
 
-def _expanded(path: Path) -> Path:
+def expanded(path: Path) -> Path:
     # `Path.expanduser` would fail on a file called ~old.csv, since no user has that name.
     return Path(os.path.expanduser(path))  # noqa: PTH111
 
 
 def _existing(path: Path, place: str) -> Path:
-    path = _expanded(path)
+    path = expanded(path)
     if not (path.is_file() or path.is_dir()):
         raise UserError(f"{place}: {no_such_file(path)}")
     if path.is_dir() and (problem := _why_no_parts(path)):

@@ -40,7 +40,8 @@ def compare(
     # A folder may also be the parts of one table of lists.
     releases = {name: read_release(path) for name, path in paths.items() if _is_release(path)}
     card = next((one.card for one in releases.values()), {})
-    read = Orders.read(orders, card, configfile, needs_times=True)
+    # A fresh release may have to be trained, with the items' features.
+    read = Orders.read(orders, card, configfile, needs_times=True, needs_items=True)
     yield from read.described()
     repeats = any(one.repeats for one in releases.values())
     repeats |= bool(read.config and any(one.repeats for one in read.config.sources.values()))

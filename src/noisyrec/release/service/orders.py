@@ -12,7 +12,7 @@ import pandas as pd
 
 from noisyrec.config.check import check_config
 from noisyrec.config.datasets import DATASETS
-from noisyrec.config.locations import data_files
+from noisyrec.config.locations import data_files, expanded
 from noisyrec.config.schema import Config
 from noisyrec.config.source import Columns, Source
 from noisyrec.config.validate import validate
@@ -34,7 +34,9 @@ from noisyrec.serving.lists import best_items, histories_of
 BLOCK_CELLS, BLOCKS_AT_ONCE = 1 << 21, 64
 
 
-def config_for(configfile: Path | None, dataset: str | None, key: str, path: Path) -> Config | None:
+def config_for(
+    configfile: Path | None, dataset: str | None, key: str, path: Path, needs_items: bool = True
+) -> Config | None:
     """Find the config of a release's dataset, and put `path` in place of its file under `key`."""
     file = configfile or Path("config.yaml")
     if not (configfile or file.exists()):
@@ -51,14 +53,17 @@ def config_for(configfile: Path | None, dataset: str | None, key: str, path: Pat
     # A built-in dataset's layout holds only for its publisher's own file.
     if dataset in DATASETS and key == "path" and path.name != DATASETS[dataset].rows.filename:
         return None
-    # The file is replaced before the check, since the export that the config names may be gone.
+    # Files that are not read are taken out before the check, since they may be gone.
     sources = given.get("sources", {})
-    replaced = ("train", "valid", "test") if key == "path" else ()
-    source = {name: one for name, one in sources.get(dataset, {}).items() if name not in replaced}
-    config = check_config(given | {"sources": sources | {dataset: source | {key: path}}}, [file])
-    return config.model_copy(
-        update={"datasets": [dataset], "sources": {dataset: config.source(dataset)}}
-    )
+    source = sources.get(dataset, {}) | {key: path}
+    unread = ["users", "groups", "bins", *(("train", "valid", "test") if key == "path" else ())]
+    # While it exists, the items file shows which columns of `where` and `drop` are its own.
+    if not needs_items and source.get("items") and not expanded(Path(source["items"])).exists():
+        unread += ["items", "features"]
+    source = {name: one for name, one in source.items() if name not in unread}
+    narrowed = {"datasets": [dataset], "sources": sources | {dataset: source}}
+    config = check_config(given | narrowed, [file])
+    return config.model_copy(update={"sources": {dataset: config.source(dataset)}})
 
 
 @dataclass(frozen=True)
@@ -73,10 +78,15 @@ class Orders:
 
     @classmethod
     def read(
-        cls, path: Path, card: Mapping[str, Any], configfile: Path | None, needs_times: bool
+        cls,
+        path: Path,
+        card: Mapping[str, Any],
+        configfile: Path | None,
+        needs_times: bool,
+        needs_items: bool = False,
     ) -> Self:
         """Read a file by the config of the card's dataset, or else by a guess, as `init` does."""
-        config = config_for(configfile, card.get("dataset"), "path", path)
+        config = config_for(configfile, card.get("dataset"), "path", path, needs_items)
         name = config.datasets[0] if config else "orders"
         source = config.sources[name] if config else Source(path=path)
         try:
