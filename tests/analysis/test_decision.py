@@ -279,7 +279,7 @@ def test_many_lost_users_get_a_warning_and_light_ones_stay(shop):
     def account(**filters):
         sources = {"shop": {"path": "orders.csv", **filters}}
         found = run("preprocess", datasets=["shop"], sources=sources, models=["Pop-B"])
-        return found.stored("preprocess", "account.json")
+        return found.stored("preprocess", "row_counts.json")
 
     assert (account()["users"], account()["warning"]) == (39, "")
     assert account(min_user_interactions=10)["warning"] == ""

@@ -46,7 +46,7 @@ def test_each_advised_flag_leads_on_to_a_config_that_runs():
     shown = init(f"shop.csv {flags_in(refused)} {flags_in(warned)}")
     assert not re.search("Warning|Error", shown)
     account = inprocess.run("preprocess", **written() | POPULARITY).stored(
-        "preprocess", "account.json"
+        "preprocess", "row_counts.json"
     )
     counts = [account[key] for key in ("rows_without_user", "rows_not_selected", "interactions")]
     assert (counts, account["warning"]) == ([5, 5, 190], "")
@@ -74,7 +74,7 @@ def test_naming_the_time_adds_the_split_by_time():
     assert "validation starts on 2024-01-09 and testing on 2024-01-10" in shown
     assert written()["protocols"] == ["temporal"]
     found = inprocess.run("preprocess", **written() | POPULARITY | {"protocols": ["temporal"]})
-    assert found.stored("preprocess", "account.json")["test_from"] == "2024-01-10"
+    assert found.stored("preprocess", "row_counts.json")["test_from"] == "2024-01-10"
 
 
 def test_a_ready_made_split_of_lists():
@@ -83,7 +83,7 @@ def test_a_ready_made_split_of_lists():
     shown = init("train.txt --test test.txt --layout lists")
     assert "Training lacks 0 of the test rows' users and 1 of their items" in shown
     found = inprocess.run("preprocess", **written() | POPULARITY)
-    assert found.stored("preprocess", "account.json")["test_rows"] == 3
+    assert found.stored("preprocess", "row_counts.json")["test_rows"] == 3
 
 
 def test_the_study_has_local_distributed_and_central_dp_with_attacks():

@@ -95,7 +95,7 @@ def kept(folder):
 
 
 def rows_read(study):
-    return run("preprocess", **study).stored("preprocess", "account.json")["rows_read"]
+    return run("preprocess", **study).stored("preprocess", "row_counts.json")["rows_read"]
 
 
 def test_a_dataset_is_fetched_once(offer):

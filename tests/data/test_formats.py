@@ -196,7 +196,7 @@ def test_a_folder_of_parquet_parts_is_read_whole_and_its_changes_are_seen():
     def rows_read():
         source = {"path": "rows.parquet", "min_user_interactions": 1}
         found = inprocess.run("preprocess", datasets=["a"], models=["Pop-B"], sources={"a": source})
-        return found.stored("preprocess", "account.json")["rows_read"]
+        return found.stored("preprocess", "row_counts.json")["rows_read"]
 
     assert rows_read() == 200
     ROWS[["user", "item"]][:7].to_parquet("rows.parquet/rating=5/later.parquet")

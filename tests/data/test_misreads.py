@@ -21,7 +21,7 @@ THIRD = ROWS.index % 3 == 0
 def account(**source):
     source = {"min_user_interactions": 1} | source
     found = inprocess.run("preprocess", datasets=["a"], models=["Pop-B"], sources={"a": source})
-    return found.stored("preprocess", "account.json")
+    return found.stored("preprocess", "row_counts.json")
 
 
 def rated(values):

@@ -47,7 +47,7 @@ def test_the_last_two_rows_by_hand(folder, repeats, valid, test, kept):
     found = run(rows_of(SEQUENCES), source={"repeats": repeats})
     assert spelled(found, "valid") == {"a": "wxY", "b": valid, "c": "yz"}
     assert spelled(found, "test") == {"a": "wxyZ", "b": test, "c": "yz"}
-    account = found.stored("preprocess", "account.json")
+    account = found.stored("preprocess", "row_counts.json")
     assert (account["interactions"], account["repeats_merged"]) == (kept, 11 - kept)
     assert (account["test_users"], account["repeated_test_rows"]) == (2, repeats)
 
@@ -62,7 +62,9 @@ def test_equal_times_are_ordered_by_the_seed_unless_an_order_is_named(folder):
     counts = pd.Series(first).str[-1].value_counts()
     assert set(counts.index) == set("BCDE")
     assert counts.min() > 12
-    assert "For 100% of the test users" in drawn[0].stored("preprocess", "account.json")["warning"]
+    assert (
+        "For 100% of the test users" in drawn[0].stored("preprocess", "row_counts.json")["warning"]
+    )
 
 
 def test_a_sample_of_users_is_tested_and_the_others_only_train(folder):

@@ -38,7 +38,7 @@ def run(folder):
             "preprocess", datasets=[dataset], models=[model], sources={dataset: source}
         )
         split, account = (
-            found.stored("preprocess", file) for file in ("split.parquet", "account.json")
+            found.stored("preprocess", file) for file in ("split.parquet", "row_counts.json")
         )
         assert account["rows_read"] == len(split) + sum(account[key] for key in CAUSES)
         return split, account

@@ -152,7 +152,7 @@ def ages_in(stage):
 def test_the_parts_by_hand(folder):
     found = by_hand()
     split, account = (
-        found.stored("preprocess", name) for name in ("split.parquet", "account.json")
+        found.stored("preprocess", name) for name in ("split.parquet", "row_counts.json")
     )
     # c has two rows only by the second cut, and so joins the second training.
     assert {part: set(rows.user + rows.item) for part, rows in split.groupby("part")} == {
@@ -325,7 +325,7 @@ def test_a_timeline_that_cannot_be_cut_is_refused_with_the_cause(folder, rows, c
 
 def test_ml_100k_has_times_and_no_published_counts_to_miss(folder):
     study = {"datasets": ["ml-100k"], "models": ["Pop-B"], "protocols": ["temporal"]}
-    account = inprocess.run("preprocess", **study).stored("preprocess", "account.json")
+    account = inprocess.run("preprocess", **study).stored("preprocess", "row_counts.json")
     assert "published" not in account["warning"]
     times = pd.read_csv(real_data("ml-100k") / "u.data", sep="\t", header=None)[3]
     assert (times >= pd.Timestamp(account["test_from"]).timestamp()).mean() == pytest.approx(

@@ -15,7 +15,7 @@ def demands(counts, **study):
         if job.rule == "preprocess":
             Path(job.folder).mkdir(parents=True, exist_ok=True)
             keys = ("users", "items", "interactions", "test_users")
-            Path(job.folder, "account.json").write_text(
+            Path(job.folder, "row_counts.json").write_text(
                 json.dumps(dict(zip(keys, counts, strict=True)))
             )
     return {job.label.split(" fold")[0]: demand(job, 1) for job in jobs}

@@ -21,7 +21,7 @@ _FORMATS = {
 }
 
 
-def idle_settings(
+def settings_without_effect(
     source: Source, files: DataFiles, timed: bool, feedback: Callable[[], str]
 ) -> list[str]:
     """Name each setting that has no effect. `timed` says whether a protocol reads the times."""

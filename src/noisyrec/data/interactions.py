@@ -51,7 +51,7 @@ class Interactions:
     times: np.ndarray | None
     # Of the first file.
     understood: Understood
-    # The rows that were read and are not among `rows`, by the account's column.
+    # The rows that were read and are not among `rows`, by their column in `datasets.parquet`.
     dropped: dict[str, int]
     # Those of whom no row is left.
     users_not_selected: int

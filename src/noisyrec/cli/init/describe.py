@@ -11,7 +11,7 @@ from noisyrec.data.interactions import Interactions
 from noisyrec.data.reading.columns import listed, shown
 from noisyrec.data.reading.numbers import SCALE_STEPS
 from noisyrec.data.splits.positives import Selection
-from noisyrec.data.splits.row_counts import ACCOUNT
+from noisyrec.data.splits.row_counts import ROW_COUNT_LABELS
 
 FIRST_ROWS, HEAVIEST, BAR = 3, 3, 30
 THRESHOLD_MEANS = {
@@ -47,14 +47,14 @@ def interactions(paths: list[Path], data: Interactions) -> Iterator[str]:
 
 
 def selection(feedback: str, chosen: Selection, minimum: int) -> Iterator[str]:
-    threshold = chosen.account["threshold"]
+    threshold = chosen.row_counts["threshold"]
     cut = "none" if threshold is None else f"{threshold:g}"
-    meaning = THRESHOLD_MEANS[feedback if threshold is not None else "events"]
+    explanation = THRESHOLD_MEANS[feedback if threshold is not None else "events"]
     needed = f" Users need {minimum} items." if minimum else ""
-    yield f"Threshold: {cut} ({meaning}).{needed}"
-    counts = chosen.account | {"interactions": len(chosen.rows)}
+    yield f"Threshold: {cut} ({explanation}).{needed}"
+    counts = chosen.row_counts | {"interactions": len(chosen.rows)}
     yield "Rows:"
-    for key, label in ACCOUNT.items():
+    for key, label in ROW_COUNT_LABELS.items():
         if counts[key] or key.startswith(("rows_of_rare", "rows_below", "repeats")):
             yield f"{counts[key]:>14,}  {label.lower()}"
     yield "That leaves {:,} users and {:,} items.".format(*chosen.index.shape)

@@ -20,7 +20,7 @@ from noisyrec.config.names import MODELS
 from noisyrec.config.protocols import Temporal
 from noisyrec.config.resolve import MIN_USER_INTERACTIONS
 from noisyrec.config.source import Source
-from noisyrec.config.unused_source_settings import idle_settings
+from noisyrec.config.unused_source_settings import settings_without_effect
 from noisyrec.config.validate import validate
 from noisyrec.cost import DataSize
 from noisyrec.data.attributes import read_groups, read_providers
@@ -116,7 +116,7 @@ def start(
         draft.warnings += warnings
     _describe_items(draft, data, chosen, add_features)
     final, timed = draft.source, protocol != "holdout"
-    draft.warnings += idle_settings(final, draft.files, timed, lambda: data.feedback)
+    draft.warnings += settings_without_effect(final, draft.files, timed, lambda: data.feedback)
     study = StudyProposal(
         DataSize(*chosen.index.shape, len(chosen.rows)),
         memory_gigabytes(None),
@@ -176,9 +176,9 @@ def _selected(draft: _Draft, data: Interactions, threshold: str | float, minimum
             )
         chosen = select_positives(data, threshold, minimum, 0)
         draft.lines += describe.selection(data.feedback, chosen, minimum)
-        draft.warnings += warning_signs.of_threshold(data, chosen.account["threshold"])
+        draft.warnings += warning_signs.of_threshold(data, chosen.row_counts["threshold"])
         too_few = int((np.bincount(chosen.rows.users) < minimum).sum())
-        draft.warnings += lost_users_warning(chosen.account | {"users_unused": too_few})
+        draft.warnings += lost_users_warning(chosen.row_counts | {"users_unused": too_few})
         if len(rows) > 1:
             draft.warnings += unseen_in_files(chosen, parts_of(chosen, rows))
     return chosen

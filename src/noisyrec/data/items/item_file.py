@@ -45,8 +45,8 @@ class ItemFile:
 def open_items(file: File, **options: Any) -> Iterator[tuple[Table, list[str]]]:
     """Open an items file. The settings that a message advises are put under `item_file`."""
     try:
-        with open_by_id(file, "item", **options) as opened:
-            yield opened
+        with open_by_id(file, "item", **options) as (table, names):
+            yield table, names
     except UserError as error:
         own = r"`((?:sheet|rows_under|keep|quotes|encoding): [^`]+)`"
         raise UserError(re.sub(own, r"`item_file: {\1}`", str(error))) from None

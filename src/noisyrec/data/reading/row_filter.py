@@ -44,7 +44,7 @@ class Rule(NamedTuple):
 
     @property
     def cause(self) -> str:
-        """The column of the account that counts the rows which the rule leaves out."""
+        """The column of `datasets.parquet` that counts the rows which the rule leaves out."""
         by_role = _DROPPED_AS.get(self.role) if self.key != "where" else None
         return "rows_unrated" if self.key == "unrated" else by_role or "rows_not_selected"
 

@@ -82,9 +82,11 @@ def next_item(
             from_pairs(events.users[held_out], events.items[held_out], shape),
         )
     rows = merged(replace(events, origins=parts), data, {}, repeats)
-    account = chosen.account | {"tied_test_share": _tied_share(events, clocks, steps, held_out)}
-    account["repeats_merged"] -= len(rows) - len(chosen.rows)
-    return Selection(chosen.index, rows, account, rounds)
+    row_counts = chosen.row_counts | {
+        "tied_test_share": _tied_share(events, clocks, steps, held_out)
+    }
+    row_counts["repeats_merged"] -= len(rows) - len(chosen.rows)
+    return Selection(chosen.index, rows, row_counts, rounds)
 
 
 def _events_of(chosen: Selection, data: Interactions) -> tuple[Entries, list[np.ndarray]]:

@@ -26,7 +26,7 @@ class Selection:
     # Ordered by user and then by item. A pair comes once, or with `repeats` once in each part.
     rows: Entries
     # How many of the other rows went for each cause, as `datasets.csv` shows it.
-    account: dict[str, Any]
+    row_counts: dict[str, Any]
     # Of a protocol by time, for each held-out part.
     rounds: Mapping[str, Round] = field(default_factory=dict)
 
@@ -58,31 +58,31 @@ def select_positives(
     A score is the rating, or the count scaled to 1..5 per user. The mean threshold is taken
     before pruning. Pruning counts low scores too, and repeats until nothing changes.
     """
-    rows, account = counted(data)
+    rows, row_counts = counted(data)
     if not merge_last:
-        rows = merged(rows, data, account)
+        rows = merged(rows, data, row_counts)
     rows = filtered(
-        rows, data.feedback, threshold, min_user_interactions, min_item_interactions, account
+        rows, data.feedback, threshold, min_user_interactions, min_item_interactions, row_counts
     )
     if merge_last:
-        rows = merged(rows, data, account)
+        rows = merged(rows, data, row_counts)
     user_ids, users = _renumbered(data.index.users, rows.users)
     item_ids, items = _renumbered(data.index.items, rows.items)
-    return Selection(Index(user_ids, item_ids), replace(rows, users=users, items=items), account)
+    return Selection(Index(user_ids, item_ids), replace(rows, users=users, items=items), row_counts)
 
 
 def counted(data: Interactions) -> tuple[Entries, dict[str, Any]]:
-    """Return the rows without those whose count is 0, and an account of the rows read so far."""
+    """Return the rows without those whose count is 0, and the counts of the rows read so far."""
     rows = data.rows
-    account: dict[str, Any] = {"rows_read": len(rows) + sum(data.dropped.values())}
-    account |= dict.fromkeys(CAUSES, 0) | data.dropped
-    account["users_not_selected"] = data.users_not_selected
+    row_counts: dict[str, Any] = {"rows_read": len(rows) + sum(data.dropped.values())}
+    row_counts |= dict.fromkeys(CAUSES, 0) | data.dropped
+    row_counts["users_not_selected"] = data.users_not_selected
     if data.feedback == "counts" and not rows.values.all():
-        account["rows_without_plays"] = int((rows.values == 0).sum())
+        row_counts["rows_without_plays"] = int((rows.values == 0).sum())
         rows = rows.where(telling(data))
         if not len(rows):
             raise UserError("every count is 0. Name another column under `columns`.")
-    return rows, account
+    return rows, row_counts
 
 
 def telling(data: Interactions) -> np.ndarray:
@@ -102,7 +102,7 @@ def among(rows: Entries, others: Entries) -> np.ndarray:
 
 
 def merged(
-    rows: Entries, data: Interactions, account: dict[str, Any], repeats: bool = False
+    rows: Entries, data: Interactions, row_counts: dict[str, Any], repeats: bool = False
 ) -> Entries:
     """Merge equal pairs: counts add up, and ratings take their mean.
 
@@ -116,8 +116,8 @@ def merged(
         kept = repeats | (np.diff(keys >> 2, prepend=-1) > 0)
         cells, origins = keys[kept] >> 2, (keys[kept] & 3).astype(np.int8)
         totals, sizes = np.bincount(groups, rows.values)[kept], np.bincount(groups)[kept]
-    account["rows_in_earlier_part"] = len(rows) - int(sizes.sum())
-    account["repeats_merged"] = int(sizes.sum()) - len(cells)
+    row_counts["rows_in_earlier_part"] = len(rows) - int(sizes.sum())
+    row_counts["repeats_merged"] = int(sizes.sum()) - len(cells)
     users, items = (numbers.astype(np.int32) for numbers in np.divmod(cells, 1 << 31))
     return Entries(users, items, totals / sizes if data.feedback == "ratings" else totals, origins)
 
@@ -128,7 +128,7 @@ def filtered(
     threshold: str | float,
     min_user_interactions: int,
     min_item_interactions: int,
-    account: dict[str, Any],
+    row_counts: dict[str, Any],
     passed: np.ndarray | bool = False,
 ) -> Entries:
     """Prune the rows, and keep those that reach the threshold or are marked as `passed`."""
@@ -137,16 +137,18 @@ def filtered(
         threshold = "none"
     elif threshold == "mean":
         threshold = math.fsum(found) / len(found)  # Exact, so the same in any order.
-    kept = _unpruned(rows, {"user": min_user_interactions, "item": min_item_interactions}, account)
+    kept = _unpruned(
+        rows, {"user": min_user_interactions, "item": min_item_interactions}, row_counts
+    )
     cut = None if threshold == "none" else float(threshold)
     passes = reach(found, cut) | passed
-    account |= {"threshold": cut, "rows_below_threshold": int((kept & ~passes).sum())}
+    row_counts |= {"threshold": cut, "rows_below_threshold": int((kept & ~passes).sum())}
     before, unpruned, left = (
         int(np.count_nonzero(np.bincount(rows.users, among)))
         for among in (None, kept, kept & passes)
     )
-    account |= {"users_before_filters": before, "users_pruned": before - unpruned}
-    account["users_without_positives"] = unpruned - left
+    row_counts |= {"users_before_filters": before, "users_pruned": before - unpruned}
+    row_counts["users_without_positives"] = unpruned - left
     if not left:
         raise UserError(f"no rating reaches the threshold of {cut:g}. Lower `threshold`.")
     return rows.where(kept & passes)
@@ -168,7 +170,7 @@ def reach(found: np.ndarray, cut: float | None) -> np.ndarray:
     return found >= (-math.inf if cut is None else cut - TOLERANCE * abs(cut))
 
 
-def _unpruned(rows: Entries, minimums: dict[str, int], account: dict[str, Any]) -> np.ndarray:
+def _unpruned(rows: Entries, minimums: dict[str, int], row_counts: dict[str, Any]) -> np.ndarray:
     kept, pruned = np.ones(len(rows), bool), dict.fromkeys(minimums, 0)
     before = None
     while pruned != before:
@@ -180,7 +182,7 @@ def _unpruned(rows: Entries, minimums: dict[str, int], account: dict[str, Any]) 
             if not kept.any():
                 setting = f"min_{side}_interactions: {minimums[side]}"
                 raise UserError(f"`{setting}` leaves no rows. Lower it.")
-    account |= {f"rows_of_rare_{side}s": count for side, count in pruned.items()}
+    row_counts |= {f"rows_of_rare_{side}s": count for side, count in pruned.items()}
     return kept
 
 

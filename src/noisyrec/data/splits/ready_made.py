@@ -33,7 +33,7 @@ def unseen_in_files(chosen: Selection, parts: np.ndarray) -> list[str]:
             f"Training lacks {users:,} of the test rows' users and {items:,} of their items. "
             "Their rows count, though no model has learnt anything of them."
         )
-    if repeats := chosen.account["rows_in_earlier_part"]:
+    if repeats := chosen.row_counts["rows_in_earlier_part"]:
         warnings.append(f"{repeats:,} held-out rows repeat an earlier pair, and are left out.")
     return warnings
 

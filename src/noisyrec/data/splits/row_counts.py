@@ -1,10 +1,10 @@
-"""The account of a file's rows: each is dropped for one cause or kept. It warns of large losses."""
+"""Count where the rows of a file went, and warn if many users are lost."""
 
 from collections.abc import Mapping
 from typing import Any
 
 # By column of `datasets.parquet`. Results of an earlier release may lack some.
-ACCOUNT = {
+ROW_COUNT_LABELS = {
     "rows_read": "Read",
     "rows_not_selected": "Of a kind that is not selected",
     "rows_without_user": "Without a user, or of a dropped one",
@@ -21,7 +21,7 @@ ACCOUNT = {
     "rows_of_new_items": "After the cut, of items that training lacks",
     "interactions": "Kept",
 }
-CAUSES = list(ACCOUNT)[1:-1]
+CAUSES = list(ROW_COUNT_LABELS)[1:-1]
 # Losing more than this share of the users gets a warning.
 MANY = 1 / 5
 # By column of `datasets.parquet`: how these users were lost, and the setting that keeps them.
@@ -36,9 +36,9 @@ LOST_USERS = {
 }
 
 
-def lost_users_warning(account: Mapping[str, Any]) -> list[str]:
-    lost = {cause: account[cause] for cause in LOST_USERS if account.get(cause)}
-    total = account["users_before_filters"] + account.get("users_not_selected", 0)
+def lost_users_warning(row_counts: Mapping[str, Any]) -> list[str]:
+    lost = {cause: row_counts[cause] for cause in LOST_USERS if row_counts.get(cause)}
+    total = row_counts["users_before_filters"] + row_counts.get("users_not_selected", 0)
     if sum(lost.values()) <= MANY * total:
         return []
     each = "; ".join(f"{count:,} {LOST_USERS[cause][0]}" for cause, count in lost.items())

@@ -43,7 +43,7 @@ def temporal(
 ) -> Selection:
     """Select the rows before each cut as a service would have on that day, and those after it.
 
-    The rows before the first cut decide the threshold. The account is that of the second cut.
+    The rows before the first cut decide the threshold. The counts are those of the second cut.
     `test_users` samples the users who are measured after each cut, and changes no training row.
     """
     if data.times is None:
@@ -60,9 +60,9 @@ def temporal(
     settings = {key: value for key, value in filters.items() if key != "merge_last"}
     trained, targets = list[Entries](), list[Entries]()
     for key, start, end in zip(STAGES, starts, [starts[1], times.max() + 1], strict=True):
-        account = counted(data)[1]
+        row_counts = counted(data)[1]
         rows = replace(events, origins=(times >= start).astype(np.int8)).where(times < end)
-        rows = merged(rows, data, account, repeats)
+        rows = merged(rows, data, row_counts, repeats)
         early, later = rows.where(rows.origins == 0), rows.where(rows.origins == 1)
         with naming(f"before {spelled(start)}"):
             if not len(early):
@@ -70,17 +70,17 @@ def temporal(
             # A pair that has trained once stays, whatever its later ratings.
             passed = among(early, trained[0]) if trained else False
             trained.append(
-                filtered(early, data.feedback, **settings, account=account, passed=passed)
+                filtered(early, data.feedback, **settings, row_counts=row_counts, passed=passed)
             )
-        if account["threshold"] is not None:
-            settings["threshold"] = account["threshold"]
-        targets.append(_targets(later, early, trained[-1], data.feedback, account, new_items))
+        if row_counts["threshold"] is not None:
+            settings["threshold"] = row_counts["threshold"]
+        targets.append(_targets(later, early, trained[-1], data.feedback, row_counts, new_items))
         if not np.isin(targets[-1].items, trained[-1].items).any():
             raise UserError(
                 f"the {key} part, from {spelled(start)}, has no positive of a user and "
                 f"an item that training has. Move `temporal.{key}`, or lower the filters."
             )
-    account |= {"valid_from": spelled(starts[0]), "test_from": spelled(starts[1])}
+    row_counts |= {"valid_from": spelled(starts[0]), "test_from": spelled(starts[1])}
 
     users = _Numbering(data.index.shape[0], [rows.users for rows in trained])
     items = _Numbering(data.index.shape[1], [rows.items for rows in trained + targets], levels=3)
@@ -106,7 +106,7 @@ def temporal(
     is_old = among(trained[1], trained[0])
     training = replace(trained[1], origins=np.where(is_old, TRAIN, VALID).astype(np.int8))
     tested = replace(targets[1], origins=np.full(len(targets[1]), TEST, np.int8))
-    return Selection(index, _in_order(renumbered(training), renumbered(tested)), account, rounds)
+    return Selection(index, _in_order(renumbered(training), renumbered(tested)), row_counts, rounds)
 
 
 def _targets(
@@ -114,20 +114,20 @@ def _targets(
     early: Entries,
     training: Entries,
     feedback: str,
-    account: dict[str, Any],
+    row_counts: dict[str, Any],
     new_items: bool,
 ) -> Entries:
     """Return the rows after a cut that count: the positives of users whom training has."""
     is_new = ~np.isin(later.users, training.users, kind="table")
-    account["rows_of_new_users"] = int(is_new.sum())
-    account["unseen_test_users"] = len(np.unique(later.users[is_new]))
+    row_counts["rows_of_new_users"] = int(is_new.sum())
+    row_counts["unseen_test_users"] = len(np.unique(later.users[is_new]))
     later = later.where(~is_new)
-    passes = reach(scores(later, feedback, early), account["threshold"])
-    account["rows_below_threshold"] += int((~passes).sum())
+    passes = reach(scores(later, feedback, early), row_counts["threshold"])
+    row_counts["rows_below_threshold"] += int((~passes).sum())
     later = later.where(passes)
     is_new = ~np.isin(later.items, training.items, kind="table")
-    account["unseen_test_items"] = len(np.unique(later.items[is_new]))
-    account["unseen_item_rows" if new_items else "rows_of_new_items"] = int(is_new.sum())
+    row_counts["unseen_test_items"] = len(np.unique(later.items[is_new]))
+    row_counts["unseen_item_rows" if new_items else "rows_of_new_items"] = int(is_new.sum())
     return later if new_items else later.where(~is_new)
 
 

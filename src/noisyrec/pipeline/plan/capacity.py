@@ -17,7 +17,7 @@ from noisyrec.pipeline.specs.privacy import Attack, Audit, Perturb
 def size_of(split: str) -> DataSize | None:
     """Return the size of a split's data, or None until the split exists."""
     try:
-        counts = json.loads(Path(split, "account.json").read_text())
+        counts = json.loads(Path(split, "row_counts.json").read_text())
     except (FileNotFoundError, ValueError):
         return None
     return DataSize(*(counts[key] for key in ("users", "items", "interactions", "test_users")))

@@ -10,7 +10,7 @@ from noisyrec.config.locations import WHOLE, DataFile, data_files
 from noisyrec.config.lookup import mechanism_named
 from noisyrec.config.protocols import PROTOCOLS
 from noisyrec.config.schema import Config
-from noisyrec.config.unused_source_settings import idle_settings
+from noisyrec.config.unused_source_settings import settings_without_effect
 from noisyrec.cost import DataSize
 from noisyrec.data.reading.columns import plain_name
 from noisyrec.loading import load
@@ -41,7 +41,7 @@ class SplitJobs:
         size = DataSize(*self._published.values()) if self._published else None
         self._limit = MemoryLimit(config.memory_gb, size)
         self.split, self._named = cache(self._split), cache(mechanism_named)
-        for notice in idle_settings(
+        for notice in settings_without_effect(
             self.source, self.files, config.is_by_time, lambda: self.feedback
         ):
             self.notice(f"{dataset}: {notice}")

@@ -39,7 +39,7 @@ class Preprocess(Spec):
         "stages.npz",
         "users.parquet",
         "items.parquet",
-        "account.json",
+        "row_counts.json",
     )
 
     files: Sequence[InputFile]

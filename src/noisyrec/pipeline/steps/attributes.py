@@ -33,6 +33,6 @@ def run(task: Task, spec: Attributes) -> None:
         verified(vars(file))
     for warning in warnings:
         log.warning(warning)
-    groups.attrs["warnings"] = warnings  # They join the account's in `datasets.parquet`.
+    groups.attrs["warnings"] = warnings  # They join those of the rows in `datasets.parquet`.
     groups.to_parquet(task.out / "groups.parquet")
     providers.to_parquet(task.out / "providers.parquet")

@@ -43,24 +43,24 @@ def run(task: Task, spec: Preprocess) -> None:
         refuse_other_spellings(data, files)
     with naming(files[0]["path"]):
         chosen = _selected(data, spec)
-        warnings = [*data.warnings, *of_threshold(data, chosen.account["threshold"])]
+        warnings = [*data.warnings, *of_threshold(data, chosen.row_counts["threshold"])]
         del data
         parts = _parts(chosen, spec, warnings)
     rows = chosen.rows
     write_split(task.out, chosen.index, rows.users, rows.items, parts, rows.values, chosen.rounds)
-    account = _account(chosen, parts)
+    row_counts = _row_counts(chosen, parts)
     if spec.by_time:
         tested = chosen.rounds["test"]
         repeated = tested.histories.rows.multiply(resized(tested.targets, tested.histories.shape))
-        account |= {"repeats": spec.repeats, "repeated_test_rows": repeated.nnz}
-        account["test_users"] = int(np.count_nonzero(lengths(tested.targets)))
-        warnings += _of_later_rows(account)
-    warnings += lost_users_warning(account)
-    warnings += _against_published(account, spec.published, spec.filters.merge_last)
+        row_counts |= {"repeats": spec.repeats, "repeated_test_rows": repeated.nnz}
+        row_counts["test_users"] = int(np.count_nonzero(lengths(tested.targets)))
+        warnings += _of_later_rows(row_counts)
+    warnings += lost_users_warning(row_counts)
+    warnings += _against_published(row_counts, spec.published, spec.filters.merge_last)
     for warning in warnings:
         log.warning(warning)
-    account |= {"warning": "\n".join(warnings)} | understood
-    (task.out / "account.json").write_text(json.dumps(account, indent=2) + "\n")
+    row_counts |= {"warning": "\n".join(warnings)} | understood
+    (task.out / "row_counts.json").write_text(json.dumps(row_counts, indent=2) + "\n")
 
 
 def _selected(data: Interactions, spec: Preprocess) -> Selection:
@@ -82,25 +82,25 @@ def _parts(chosen: Selection, spec: Preprocess, warnings: list[str]) -> np.ndarr
     return with_validation(chosen.rows.users, parts, random, **spec.protocol_settings)
 
 
-def _of_later_rows(account: Mapping[str, Any]) -> Iterator[str]:
+def _of_later_rows(row_counts: Mapping[str, Any]) -> Iterator[str]:
     """Yield warnings of what limits the test rows of a split by time."""
-    if users := account["rows_of_new_users"] and account["unseen_test_users"]:
+    if users := row_counts["rows_of_new_users"] and row_counts["unseen_test_users"]:
         yield (
             f"{users:,} users of the test period have no training rows, and are not measured. The "
-            f"figures are those of {account['test_users']:,} users who came back."
+            f"figures are those of {row_counts['test_users']:,} users who came back."
         )
-    if rows := account.get("unseen_item_rows"):
+    if rows := row_counts.get("unseen_item_rows"):
         yield (
-            f"Training lacks {account['unseen_test_items']:,} of the test rows' items, which have "
-            f"{rows / account['test_rows']:.1%} of those rows. No model can list them, so they "
-            "count as misses."
+            f"Training lacks {row_counts['unseen_test_items']:,} of the test rows' items, which "
+            f"have {rows / row_counts['test_rows']:.1%} of those rows. No model can list them, so "
+            "they count as misses."
         )
-    if account["rows_of_new_items"]:
+    if row_counts["rows_of_new_items"]:
         yield (
-            f"Training lacks {account['unseen_test_items']:,} of the test rows' items. Their rows "
-            "are left out of every measure, so recall is among the known items."
+            f"Training lacks {row_counts['unseen_test_items']:,} of the test rows' items. Their "
+            "rows are left out of every measure, so recall is among the known items."
         )
-    if (share := account.get("tied_test_share", 0)) > MANY_TIES:
+    if (share := row_counts.get("tied_test_share", 0)) > MANY_TIES:
         yield (
             f"For {share:.0%} of the test users, the last two rows have the same time. Which of "
             "them tests is drawn by `split_seed`. If the order is known, name its column as "
@@ -108,23 +108,23 @@ def _of_later_rows(account: Mapping[str, Any]) -> Iterator[str]:
         )
 
 
-def _account(chosen: Selection, parts: np.ndarray) -> dict[str, Any]:
+def _row_counts(chosen: Selection, parts: np.ndarray) -> dict[str, Any]:
     users, items = chosen.index.shape
     sizes = {"users": users, "items": items, "interactions": len(parts)}
-    log.info(f"{chosen.account['rows_read']:,} rows give {_counts(sizes)}")
+    log.info(f"{chosen.row_counts['rows_read']:,} rows give {_counts(sizes)}")
     by_part = {f"{name}_rows": int((parts == code).sum()) for code, name in enumerate(PARTS)}
     people = {
         name: len(np.unique(chosen.rows.users[parts == part]))
         for name, part in (("test_users", TEST), ("users_unused", UNUSED))
     }
-    return sizes | chosen.unseen(parts) | chosen.account | people | by_part
+    return sizes | chosen.unseen(parts) | chosen.row_counts | people | by_part
 
 
 def _against_published(
-    account: Mapping[str, Any], published: Mapping[str, int], with_repeats: bool
+    row_counts: Mapping[str, Any], published: Mapping[str, int], with_repeats: bool
 ) -> list[str]:
-    sizes = {name: account[name] for name in ("users", "items", "interactions")}
-    sizes["interactions"] += account["repeats_merged"] * with_repeats
+    sizes = {name: row_counts[name] for name in ("users", "items", "interactions")}
+    sizes["interactions"] += row_counts["repeats_merged"] * with_repeats
     if all(sizes[name] == count for name, count in published.items()):
         return []
     return [f"This copy gives {_counts(sizes)}; the published counts are {_counts(published)}."]

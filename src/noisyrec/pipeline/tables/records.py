@@ -34,19 +34,19 @@ def datasets(study: Aggregate) -> pd.DataFrame:
     """Return a row for each split, with its sizes summed over the folds."""
     rows, k = [], study.config["k"]
     for split in study.splits:
-        accounts = [read_json(folder, "account") for folder in split.folds]
+        by_fold = [read_json(folder, "row_counts") for folder in split.folds]
         run = next(run for run in study.runs if run.cell.place == (split.dataset, split.protocol))
         tested = len(read(run.evaluation, "per_user"))
         of_groups = read(split.attributes, "groups").attrs["warnings"] if split.attributes else []
         gaps, of_items = _feature_gaps(split)
         rows.append(
             {key: getattr(split, key) for key in SPLIT}
-            | accounts[0]
+            | by_fold[0]
             | gaps
-            | {"warning": "\n".join(filter(None, [accounts[0]["warning"], *of_groups, *of_items]))}
-            | {f"{part}_rows": sum(one[f"{part}_rows"] for one in accounts) for part in PARTS}
-            | {"folds": len(accounts), "test_users": tested}
-            | {"untested_users": accounts[0]["users"] - tested}
+            | {"warning": "\n".join(filter(None, [by_fold[0]["warning"], *of_groups, *of_items]))}
+            | {f"{part}_rows": sum(one[f"{part}_rows"] for one in by_fold) for part in PARTS}
+            | {"folds": len(by_fold), "test_users": tested}
+            | {"untested_users": by_fold[0]["users"] - tested}
             | pd.DataFrame([_of_fold(fold, k) for fold in split.folds]).agg(_OVER_FOLDS).to_dict()
         )
     table = pd.DataFrame(rows).drop(columns="checksums")
@@ -181,7 +181,7 @@ def provenance(splits: Sequence[SplitRecord], steps: Sequence[str]) -> Mapping[s
             versions.setdefault(package, set()).add(version)
     checksums: dict[str, dict[str, str]] = {}
     for split in splits:
-        own = checksums[split.dataset] = read_json(split.folds[0], "account")["checksums"]
+        own = checksums[split.dataset] = read_json(split.folds[0], "row_counts")["checksums"]
         for folder in filter(None, [split.attributes, split.features]):
             for file in read_json(folder, "recipe")["settings"]["files"]:
                 own[file["layout"].get("member", f"{file['part']}s")] = file["checksum"]

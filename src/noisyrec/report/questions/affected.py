@@ -20,14 +20,14 @@ def section(study: DecidedStudy) -> Section | None:
     if study.private.empty:
         return None
     floor = floor_rows(study)
-    meaning = "Retraining alone also changes lists; measuring that takes two seeds."
+    note = "Retraining alone also changes lists; measuring that takes two seeds."
     if len(floor):
-        meaning = "No DP stands for what retraining alone does: one seed against another."
+        note = "No DP stands for what retraining alone does: one seed against another."
     title = "Users whose list differs from that without DP, and their mean Jaccard distance"
     starts = study.private[SERIES].drop_duplicates().merge(floor.drop(columns="mechanism"))
     drawn = pd.concat([starts, study.private])
     rows = study.plain[BY_EPSILON].drop_duplicates().merge(pd.concat([floor, study.private]))
-    table = metric_table(study, "table4_impacted_users", title, rows, MEASURES, note=meaning)
+    table = metric_table(study, "table4_impacted_users", title, rows, MEASURES, note=note)
     return Section(
         "affected",
         "How many users are affected?",
@@ -35,7 +35,7 @@ def section(study: DecidedStudy) -> Section | None:
         "by how much, from 0 for the same items to 1 for none in common.",
         _answer,
         exhibits=[
-            against_epsilon(study, "impacted_users", f"{title}. {meaning}", drawn, MEASURES),
+            against_epsilon(study, "impacted_users", f"{title}. {note}", drawn, MEASURES),
             replace(table, models_across=True),
         ],
         finding="Users affected",

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from noisyrec.analysis.results.study import SPLIT
-from noisyrec.data.splits.row_counts import ACCOUNT
+from noisyrec.data.splits.row_counts import ROW_COUNT_LABELS
 from noisyrec.report.choice import DecidedStudy
 from noisyrec.report.labels import Heading
 from noisyrec.report.section import Section
@@ -11,7 +11,7 @@ from noisyrec.report.table import ReportTable
 
 
 def section(study: DecidedStudy) -> Section:
-    return Section("data", "What data was used?", exhibits=[_sizes(study), _account(study)])
+    return Section("data", "What data was used?", exhibits=[_sizes(study), _where_rows_went(study)])
 
 
 def warnings(study: DecidedStudy) -> Iterator[str]:
@@ -40,8 +40,13 @@ def _sizes(study: DecidedStudy) -> ReportTable:
     return ReportTable("table1_datasets", title, note, data, SPLIT, columns)
 
 
-def _account(study: DecidedStudy) -> ReportTable:
-    counts = study.table("datasets").set_index(SPLIT).filter(ACCOUNT).rename(columns=ACCOUNT)
+def _where_rows_went(study: DecidedStudy) -> ReportTable:
+    counts = (
+        study.table("datasets")
+        .set_index(SPLIT)
+        .filter(ROW_COUNT_LABELS)
+        .rename(columns=ROW_COUNT_LABELS)
+    )
     rows = counts.rename_axis(columns="rows").stack().rename("count").reset_index()
     rows = rows[rows["count"] > 0].astype({"count": int})
     title = "Where the rows of each file went"

@@ -103,7 +103,7 @@ def unpacked(path: Path, layout: Layout) -> Path:
     if not (is_archive(path) or path.suffix.lower() == ".gz"):
         return path
     try:
-        with _opened(path, layout.get("member")) as (name, packed):
+        with _open_member(path, layout.get("member")) as (name, packed):
             target = layout.new_file(PurePosixPath(name).suffix[:10])
             with target.open("wb") as file:
                 for chunk in _chunks_of(packed, format_of(target) == "text", layout.names_only):
@@ -115,7 +115,7 @@ def unpacked(path: Path, layout: Layout) -> Path:
 
 
 @contextmanager
-def _opened(path: Path, member: str | None) -> Iterator[tuple[str, IO[bytes] | gzip.GzipFile]]:
+def _open_member(path: Path, member: str | None) -> Iterator[tuple[str, IO[bytes] | gzip.GzipFile]]:
     if path.suffix.lower() == ".zip":
         with zipfile.ZipFile(path) as zipped:
             sizes = {entry.filename: entry.file_size for entry in zipped.filelist}

@@ -37,12 +37,12 @@ class ParquetTable(Table):
 
     def __init__(self, path: Path, layout: Layout) -> None:
         self._path, self.layout = path, layout
-        with self._opened() as file:
+        with self._open_file() as file:
             self._fields = file.schema_arrow.names
         self.names = [name.strip() for name in self._fields]
 
     @contextmanager
-    def _opened(self) -> Iterator[pq.ParquetFile]:
+    def _open_file(self) -> Iterator[pq.ParquetFile]:
         try:
             with pq.ParquetFile(self._path) as file:
                 yield file
@@ -51,7 +51,7 @@ class ParquetTable(Table):
 
     def _batches(self, positions: Sequence[int], rows: int) -> Iterator[list[pa.DictionaryArray]]:
         names = [self._fields[at] for at in positions]
-        with self._opened() as file:
+        with self._open_file() as file:
             for batch in file.iter_batches(rows, columns=list(set(names))):
                 cells = (batch.column(batch.schema.names.index(name)) for name in names)
                 yield list(map(self._as_text, cells, names))
