@@ -1,11 +1,16 @@
 """Failures that the user can fix, which are shown without a traceback."""
 
+import errno
+import os
+import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 from pathlib import Path
 
 from noisyrec.serving.errors import UserError as UserError
+
+LONGEST_MESSAGE = 2000
 
 
 class Diverged(UserError):
@@ -44,3 +49,25 @@ def no_such_file(path: Path) -> str:
     close = nearest(missing.name, (entry.name for entry in missing.parent.iterdir()))
     hint = f"Did you mean {close!r}?" if close else "Check the path."
     return f"there is no file {path.absolute()}. {hint}"
+
+
+def shortened(message: str) -> str:
+    if (rest := len(message) - LONGEST_MESSAGE) <= 0:
+        return message
+    return f"{message[:LONGEST_MESSAGE]} ... ({rest:,} more characters)"
+
+
+def explain(error: BaseException | None) -> str | None:
+    """Explain a failure in one line if the user can remove its cause, or else return None."""
+    if isinstance(error, UserError):
+        return shortened(str(error))
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return "the disk is full. Free some space (see `noisyrec clean`), and run again."
+    if isinstance(error, OSError) and error.errno in (errno.EACCES, errno.EPERM, errno.EROFS):
+        place = f"{Path(os.fsdecode(error.filename)).absolute()}: " if error.filename else ""
+        return f"{place}{error.strerror}. Check its owner and mode, or work in another folder."
+    # torch raises a RuntimeError.
+    if isinstance(error, MemoryError) or re.search("can't allocate memory|CUDA out of", str(error)):
+        return "it ran out of memory. Use a smaller model or fewer rows, or run fewer jobs at once."
+    # torch.save wraps the OSError.
+    return None if error is None else explain(error.__context__)

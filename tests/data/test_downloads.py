@@ -16,8 +16,7 @@ from samples import orders
 
 from noisyrec.config.datasets import DATASETS, Download
 from noisyrec.data import download
-from noisyrec.errors import UserError
-from noisyrec.files import explain
+from noisyrec.errors import UserError, explain
 
 STUDY = {
     "datasets": ["amazon-grocery"],

@@ -10,8 +10,7 @@ import pytest
 from inprocess import pending, plan, run
 from samples import SHOP, orders
 
-from noisyrec.errors import UserError
-from noisyrec.files import explain
+from noisyrec.errors import UserError, explain
 from noisyrec.pipeline.cache.execute import run_job
 from noisyrec.pipeline.cache.source_files import ROOT
 

@@ -16,8 +16,8 @@ import torch
 from inprocess import plan, run
 from samples import SHOP, orders
 
-from noisyrec.errors import UserError
-from noisyrec.files import explain, hash_of
+from noisyrec.errors import UserError, explain
+from noisyrec.files import hash_of
 from noisyrec.pipeline.cache import locking
 from noisyrec.pipeline.cache.execute import run_job
 from noisyrec.pipeline.cache.freshness import Freshness

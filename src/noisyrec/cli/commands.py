@@ -6,8 +6,7 @@ from importlib.metadata import version
 
 from noisyrec.cli import releasing, studies
 from noisyrec.cli.init import flags
-from noisyrec.errors import UserError
-from noisyrec.files import explain
+from noisyrec.errors import UserError, explain
 
 
 def main() -> None:

@@ -18,8 +18,7 @@ from scipy.sparse import csr_array
 
 from noisyrec.cost import FLOPS, Cost, DataSize
 from noisyrec.data.matrix import lengths
-from noisyrec.errors import UserError
-from noisyrec.files import explain
+from noisyrec.errors import UserError, explain
 from noisyrec.lazy import torch
 from noisyrec.models.epochs import EpochModel, factor_cost
 from noisyrec.models.recbole import settings as recbole

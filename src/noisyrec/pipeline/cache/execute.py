@@ -12,7 +12,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
 
-from noisyrec.files import PARTIAL, explain, publish, shortened
+from noisyrec.errors import explain, shortened
+from noisyrec.files import PARTIAL, publish
 from noisyrec.loading import load, load_module, search_in
 from noisyrec.pipeline.cache import backup_links, locking
 from noisyrec.pipeline.cache.recipes import checked_needs, version_of, watched, write_recipe

@@ -9,8 +9,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from noisyrec.errors import UserError
-from noisyrec.files import atomic, shortened
+from noisyrec.errors import UserError, shortened
+from noisyrec.files import atomic
 from noisyrec.pipeline.cache import locking
 from noisyrec.pipeline.cache.freshness import Freshness
 from noisyrec.pipeline.plan.job import CACHE, ERROR, PLANS, RESULTS, JobFiles

@@ -10,8 +10,7 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from noisyrec.errors import UserError
-from noisyrec.files import explain
+from noisyrec.errors import UserError, explain
 
 _VARIABLE = "NOISYREC_CALLER"
 # The number of a pipe that the caller keeps open for as long as it waits for the run.
