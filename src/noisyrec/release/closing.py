@@ -12,12 +12,12 @@ import pyarrow.parquet as pq
 
 from noisyrec.config.datasets import DATASETS
 from noisyrec.config.lookup import model_named
-from noisyrec.config.release_obstacles import release_obstacles
 from noisyrec.config.schema import Config
 from noisyrec.errors import UserError
 from noisyrec.models.building import reads_ages
 from noisyrec.pipeline.plan.job import RESULTS
 from noisyrec.release.ledger import Ledger, entry_for
+from noisyrec.release.obstacles import release_obstacles
 
 # How decision.txt starts the line of a command.
 _RUN = "  Run:  "

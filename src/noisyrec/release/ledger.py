@@ -13,7 +13,6 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from noisyrec.config.release import Allowance, rounded_down
-from noisyrec.config.release_obstacles import has_public_catalogue
 from noisyrec.config.schema import Config
 from noisyrec.errors import UserError
 from noisyrec.files import atomic
@@ -21,6 +20,7 @@ from noisyrec.pipeline.cache.locking import lock
 from noisyrec.pipeline.plan.job import RESULTS
 from noisyrec.privacy.budgets.accounting import gaussian_epsilon, gaussian_mu
 from noisyrec.privacy.guarantees.risk import Risk, safe_delta
+from noisyrec.release.obstacles import has_public_catalogue
 
 _Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 

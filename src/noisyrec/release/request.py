@@ -13,13 +13,13 @@ from noisyrec.analysis.results.study import Study
 from noisyrec.config.lookup import is_own, model_named
 from noisyrec.config.names import MODELS
 from noisyrec.config.release import USUAL_PLANNED, Allowance
-from noisyrec.config.release_obstacles import release_obstacles
 from noisyrec.config.schema import Config
 from noisyrec.errors import UserError, unknown
 from noisyrec.models.contract import releasable
 from noisyrec.pipeline.cache.freshness import Freshness
 from noisyrec.pipeline.cache.status import as_last_run
 from noisyrec.pipeline.plan.grid import plan_study
+from noisyrec.release.obstacles import release_obstacles
 
 _BY_HAND = "To choose a setting yourself, add --model Hybrid and an --epsilon."
 

@@ -10,7 +10,6 @@ import pandas as pd
 
 from noisyrec.config import resolve
 from noisyrec.config.protocols import PROTOCOLS
-from noisyrec.config.release_obstacles import has_public_catalogue
 from noisyrec.config.schema import Config
 from noisyrec.data.interactions import Interactions
 from noisyrec.data.items.features import Encoding
@@ -24,6 +23,7 @@ from noisyrec.errors import UserError, naming
 from noisyrec.pipeline.cache.execute import run_job
 from noisyrec.pipeline.plan.plan import Planner
 from noisyrec.pipeline.plan.split_jobs import SplitJobs
+from noisyrec.release.obstacles import has_public_catalogue
 from noisyrec.serving.histories import Histories
 
 # Of the rows. Where a public catalogue lacks the items of more, the files are unlikely to match.
