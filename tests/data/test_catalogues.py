@@ -14,8 +14,8 @@ import pyarrow.parquet as pq
 import pytest
 from exports import flags_in, init, read, refusal, strictly, triples, written, written_source
 
+from noisyrec.data.items.features import PublicItems
 from noisyrec.data.items.matching import mismatch
-from noisyrec.data.items.public_items import PublicItems
 
 pytestmark = pytest.mark.usefixtures("folder")
 N = np.arange(30)

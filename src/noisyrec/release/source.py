@@ -12,9 +12,8 @@ from noisyrec.config import resolve
 from noisyrec.config.protocols import PROTOCOLS
 from noisyrec.config.schema import Config
 from noisyrec.data.interactions import Interactions
-from noisyrec.data.items.features import Encoding
+from noisyrec.data.items.features import Encoding, PublicItems
 from noisyrec.data.items.matching import mismatch
-from noisyrec.data.items.public_items import PublicItems
 from noisyrec.data.reading.times import microseconds
 from noisyrec.data.sources import load_source
 from noisyrec.data.splits.by_time import histories_until

@@ -13,7 +13,7 @@ from scipy.sparse import csr_array
 from noisyrec.config import resolve
 from noisyrec.config.lookup import is_own, model_named
 from noisyrec.config.schema import Config
-from noisyrec.data.items.public_items import PublicItems
+from noisyrec.data.items.features import PublicItems
 from noisyrec.errors import UserError
 from noisyrec.models.building import build, needs_ages, reads_ages, reads_items
 from noisyrec.privacy.budgets.budget import USER, Budget

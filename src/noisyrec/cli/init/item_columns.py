@@ -12,10 +12,9 @@ from noisyrec.cli.init.flags import spelled
 from noisyrec.config.locations import DataFile
 from noisyrec.data.interactions import Interactions
 from noisyrec.data.items import terms
-from noisyrec.data.items.features import numbers_in
+from noisyrec.data.items.features import PublicItems, numbers_in
 from noisyrec.data.items.item_file import ItemFile, open_items, read_item_file
 from noisyrec.data.items.matching import best_match, best_respelling, both_spellings, respelled
-from noisyrec.data.items.public_items import PublicItems
 from noisyrec.data.items.suggestions import describes_an_item, followers, kind_of, suggest
 from noisyrec.data.reading.columns import MAX_LISTED, listed, matches, plain_name, shown
 from noisyrec.data.reading.layout import setting

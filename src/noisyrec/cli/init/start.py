@@ -26,8 +26,8 @@ from noisyrec.cost import DataSize
 from noisyrec.data.attributes import read_groups, read_providers
 from noisyrec.data.groups import NA
 from noisyrec.data.interactions import Interactions
+from noisyrec.data.items.features import PublicItems, gaps_warning
 from noisyrec.data.items.item_file import read_item_file
-from noisyrec.data.items.public_items import PublicItems, gaps_warning
 from noisyrec.data.reading import warning_signs
 from noisyrec.data.reading.columns import shown
 from noisyrec.data.reading.layout import as_yaml, config_lines

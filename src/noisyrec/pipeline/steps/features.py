@@ -1,7 +1,7 @@
 """Turn the public columns of the items file into numbers. It reads no user's rows."""
 
 from noisyrec.data.checksums import verified
-from noisyrec.data.items.public_items import PublicItems
+from noisyrec.data.items.features import PublicItems
 from noisyrec.data.sources import load_items
 from noisyrec.errors import naming
 from noisyrec.pipeline.specs.reading import Features

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from noisyrec.data.items.public_items import PublicItems
+from noisyrec.data.items.features import PublicItems
 from noisyrec.data.splits.split import Split, Stage
 from noisyrec.models.building import model_class, reads_items, scorer_for
 from noisyrec.models.contract import Model, RankerModel

@@ -14,7 +14,7 @@ from noisyrec.analysis.results.cell import RUN, Cell
 from noisyrec.analysis.results.notice import Notice
 from noisyrec.analysis.results.study import SPLIT
 from noisyrec.data.groups import NA
-from noisyrec.data.items.public_items import PublicItems, gaps_warning
+from noisyrec.data.items.features import PublicItems, gaps_warning
 from noisyrec.data.matrix import lengths
 from noisyrec.data.splits.split import PARTS, Split
 from noisyrec.pipeline.specs.results import Aggregate, RunRecord, SplitRecord
