@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from noisyrec.analysis.decision import rule
-from noisyrec.analysis.decision.forecast import ABOUT, users_needed
+from noisyrec.analysis.decision.curves import ABOUT, users_needed
 from noisyrec.analysis.decision.option_tables import MIN_TEST_USERS
 from noisyrec.analysis.decision.rule import SHIP, Decision, Option, Wishes
 from noisyrec.analysis.decision.search_steps import LEAST_EPSILON, NARROW, NONE_ENOUGH

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from noisyrec.analysis.decision.forecast import forecast_table
+from noisyrec.analysis.decision.curves import forecast_table
 from noisyrec.analysis.decision.option_tables import decision_tables
 from noisyrec.analysis.decision.rule import as_table
 from noisyrec.analysis.decision.search_steps import search_table

@@ -7,8 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from noisyrec.analysis.decision.curves import Curve, Point
-from noisyrec.analysis.decision.forecast import ABOUT, MORE_THAN, NEVER, Need, users_needed
+from noisyrec.analysis.decision.curves import (
+    ABOUT,
+    MORE_THAN,
+    NEVER,
+    Curve,
+    Need,
+    Point,
+    users_needed,
+)
 from noisyrec.analysis.decision.rule import Decision, Wishes, rounded_up
 from noisyrec.analysis.decision.search_steps import FOUND, NONE_ENOUGH, UNFINISHED
 from noisyrec.analysis.results.study import SERIES
