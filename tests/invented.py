@@ -20,9 +20,8 @@ from noisyrec.analysis.statistics.contrasts import contrasts_table, paired
 from noisyrec.analysis.statistics.jackknife import MAX_BLOCKS
 from noisyrec.analysis.statistics.summary import by_seed, cell_figures
 from noisyrec.privacy.budgets.budget import Budget
-from noisyrec.privacy.guarantees.central import Central, Distributed
 from noisyrec.privacy.guarantees.guarantee import Evidence
-from noisyrec.privacy.guarantees.kinds import COLUMNS, Local, OwnRows, as_row
+from noisyrec.privacy.guarantees.kinds import COLUMNS, Central, Distributed, Local, OwnRows, as_row
 from noisyrec.report.choice import DecidedStudy
 from noisyrec.report.terminal import plain_lines
 

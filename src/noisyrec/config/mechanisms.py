@@ -15,9 +15,8 @@ from noisyrec.config.validate import schema_of, validate
 from noisyrec.errors import UserError, unknown
 from noisyrec.loading import load
 from noisyrec.privacy.budgets.skellam import DEFAULT_HONEST
-from noisyrec.privacy.guarantees.central import Central, Distributed
 from noisyrec.privacy.guarantees.guarantee import Guarantee
-from noisyrec.privacy.guarantees.kinds import Local
+from noisyrec.privacy.guarantees.kinds import Central, Distributed, Local
 from noisyrec.privacy.guarantees.setting import Privacy, Unit
 from noisyrec.values import Real, Settings
 

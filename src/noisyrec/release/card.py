@@ -10,9 +10,8 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from noisyrec.config.lookup import is_own
-from noisyrec.privacy.guarantees.central import Central
 from noisyrec.privacy.guarantees.guarantee import spelled_epsilon, spotted
-from noisyrec.privacy.guarantees.kinds import OwnRows
+from noisyrec.privacy.guarantees.kinds import Central, OwnRows
 from noisyrec.release.ledger import Entry, risk_of
 from noisyrec.release.source import ReleaseData
 from noisyrec.release.training import TrainedRelease

@@ -1,17 +1,156 @@
-"""The guarantees that a user's own device gives, and the table of all kinds of guarantee."""
+"""The kinds of guarantee: central, distributed, local, and of a model that reads no other user.
+
+Under central DP a trusted server adds noise to a training's sums. Under distributed DP the users'
+devices add it in shares, and the server sees only the noised sums.
+"""
 
 import math
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, fields, replace
 from typing import Any, Self
 
-from noisyrec.privacy.budgets.accounting import largest
-from noisyrec.privacy.guarantees.central import Central, Distributed
+from noisyrec.privacy.budgets.accounting import gaussian_epsilon, gaussian_mu, largest
 from noisyrec.privacy.guarantees.guarantee import UNCHECKED, Evidence, Guarantee
-from noisyrec.privacy.guarantees.risk import Risk, delta_for, of_pure_rows
+from noisyrec.privacy.guarantees.risk import Risk, delta_for, of_pure_rows, safe_delta
 
 # An attack's bound is wrong one time in 20, by a little.
 AUDIT_SLACK = 0.1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Central(Guarantee):
+    """A guarantee against whoever gets the model, but not against the server."""
+
+    trust = "central"
+    trusts_server = True
+    budget = "noisyrec.privacy.budgets.budget:Budget"
+    covered = "the model"
+    stored = "the true rows"
+    breach_shows = "everyone's true history"
+    check_name = "replay of the training"
+    reliance = "The server holds the true rows, and has to be trusted."
+    tuning_caveat = "the proof does not cover its tuning, which read true rows"
+    exclusions = (
+        "The proof starts at the training rows. It does not cover preprocessing, the catalogue, "
+        "choosing a setting from these results, or noise whose seed is known. A list is made from "
+        "its user's true profile, so only that user may see it."
+    )
+
+    @classmethod
+    def established(cls, evidence: Evidence) -> tuple[Self, list[str]]:
+        """Take the accountant's epsilon, unless the replay check refutes a stated sensitivity."""
+        largest, audited = evidence.largest, evidence.audited_epsilon
+        guaranteed, delta, notices = _spent(evidence), largest("delta"), []
+        if fault := _fault(evidence):
+            guaranteed, notices = math.inf, [fault]
+        found = cls(
+            epsilon=evidence.epsilon,
+            unit=evidence.unit,
+            delta=delta,
+            guaranteed_epsilon=guaranteed,
+            worst_audited_epsilon=audited,
+            no_finite_epsilon=math.isinf(audited),
+            user_delta=delta,
+            profile_items=evidence.profile_items,
+            protected_units=largest("protected"),
+            covers_model=not evidence.chose_on_validation,
+            more_users=largest("more_users"),
+        )
+        if not found.delta_is_safe:
+            notices.append(_large_delta(found))
+        if evidence.unit == "user" and guaranteed == largest("whole_epsilon"):
+            return found.with_risk(Risk(guaranteed, largest("max_tpr"))), notices
+        if not found.proven:
+            return found, notices
+        mu = gaussian_mu(guaranteed, delta) if guaranteed else 0.0
+        if evidence.unit != "user":
+            mu *= evidence.profile_items ** (largest("group_exponent") if evidence.proven else 1)
+        return found.with_risk(Risk.of_mu(mu, delta)), notices
+
+    def nominal_epsilon_for(self, user_epsilon: float) -> float:
+        if self.unit == "user":
+            return user_epsilon
+        wanted, now, own = (
+            gaussian_mu(one, self.delta)
+            for one in (user_epsilon, self.user_epsilon, self.guaranteed_epsilon)
+        )
+        return gaussian_epsilon(wanted * own / now, self.delta)
+
+    @property
+    def refuted(self) -> bool:
+        # A forecast's guarantee lies above its nominal epsilon.
+        proven = self.guaranteed_epsilon if math.isfinite(self.guaranteed_epsilon) else 0
+        return self.worst_audited_epsilon > max(self.epsilon, proven)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Distributed(Central):
+    """A guarantee against the server too. Its sums and its check are those of central DP."""
+
+    trust = "distributed"
+    trusts_server = False
+    budget = "noisyrec.privacy.budgets.skellam:SkellamBudget"
+    needs_parts = True
+    covered = "the model and all that the server sees"
+    stored = "noised sums only"
+    breach_shows = "who takes part, and totals with noise in them"
+
+    honest: float = 1.0
+    # For each user and training: the bytes of all rounds, and the most bits that a number takes.
+    upload_bytes: float = 0
+    rounds: float = 0
+    bits: float = 0
+    # If only that part of the `honest` users add their noise.
+    epsilon_at_half_honest: float = 0
+    epsilon_at_tenth_honest: float = 0
+
+    @classmethod
+    def established(cls, evidence: Evidence) -> tuple[Self, list[str]]:
+        found, notices = super().established(evidence)
+        own = (field.name for field in fields(cls)[len(fields(Central)) :])
+        return replace(found, **{name: evidence.largest(name) for name in own}), notices
+
+    @property
+    def reliance(self) -> str:  # type: ignore[override]
+        return (
+            f"The server need not be trusted, if {100 * self.honest:g}% of the users add their "
+            "noise and secure aggregation hides each one's part. That cryptography is assumed "
+            "here, and not implemented. The server does know who takes part, so a device without "
+            "rows has to upload too."
+        )
+
+
+def _spent(evidence: Evidence) -> float:
+    """Return the epsilon that is proven: the whole budget's, unless every run spent the same less.
+
+    What a run spent may have followed from its releases, and then only the whole budget is proven.
+    """
+    whole = evidence.largest("whole_epsilon")
+    probes = evidence.check["spent"] if evidence.check else [whole]
+    spent = [*probes, *(training["epsilon"] for training in evidence.trainings)]
+    is_fixed = math.isclose(min(spent), max(spent), rel_tol=1e-6)
+    return max(spent) if is_fixed and max(spent) < 0.99 * whole else whole
+
+
+def _fault(evidence: Evidence) -> str | None:
+    """Say why the accountant's epsilon cannot be taken, if it cannot."""
+    if evidence.check and evidence.audited_epsilon > evidence.largest("epsilon"):
+        cause = "understates a sensitivity"
+        if math.isinf(evidence.audited_epsilon):
+            cause = "reads rows outside its budget"
+        return f"it {cause}, so it has no guarantee. See {evidence.check['log']}."
+    if not (evidence.proven or evidence.check):
+        return UNCHECKED
+    return None
+
+
+def _large_delta(found: Guarantee) -> str:
+    units = "users" if found.unit == "user" else "rows"
+    return (
+        f"a delta of {found.delta:g} is above one over the {found.protected_units:,} training "
+        f"{units}, which allows for a few of them to be published whole. Remove `delta`, or set "
+        f"it to {safe_delta(found.protected_units):g} or less."
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

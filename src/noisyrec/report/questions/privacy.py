@@ -7,8 +7,7 @@ import pandas as pd
 
 from noisyrec.analysis.results.cell import Cell, cells_of
 from noisyrec.analysis.results.study import BY_EPSILON, SPLIT
-from noisyrec.privacy.guarantees.central import Distributed
-from noisyrec.privacy.guarantees.kinds import AUDIT_SLACK
+from noisyrec.privacy.guarantees.kinds import AUDIT_SLACK, Distributed
 from noisyrec.report.canvas import RULE, Drawing, looks
 from noisyrec.report.choice import DecidedStudy
 from noisyrec.report.labels import Heading, listed, opening
