@@ -38,7 +38,7 @@ from noisyrec.data.splits.ready_made import parts_of, refuse_other_spellings, un
 from noisyrec.data.splits.row_counts import lost_users_warning
 from noisyrec.data.splits.temporal import find_cuts
 from noisyrec.errors import UserError, naming
-from noisyrec.pipeline.plan.capacity import memory_gigabytes
+from noisyrec.pipeline.plan.resources import memory_gigabytes
 
 _USERS_HINT = "    # users: users.csv  # attributes such as age and gender, which become groups"
 _REMARKS = {

@@ -18,9 +18,9 @@ from noisyrec.loading import load, load_module, search_in
 from noisyrec.pipeline.cache import backup_links, locking
 from noisyrec.pipeline.cache.recipes import checked_needs, version_of, watched, write_recipe
 from noisyrec.pipeline.cache.source_files import PACKAGE
-from noisyrec.pipeline.plan.capacity import require_room
 from noisyrec.pipeline.plan.job import ERROR, RECIPE, REPORT_FILES, STAMP, Job, digest
 from noisyrec.pipeline.plan.plan import Plan
+from noisyrec.pipeline.plan.resources import require_room
 from noisyrec.pipeline.specs.results import Aggregate, Report
 from noisyrec.pipeline.steps.task import Task
 

@@ -14,10 +14,10 @@ from noisyrec.errors import UserError, naming
 from noisyrec.models.building import reads_items
 from noisyrec.models.contract import releasable
 from noisyrec.pipeline.plan.attack_jobs import attacks_on
-from noisyrec.pipeline.plan.capacity import require_room
 from noisyrec.pipeline.plan.job import REPORT_FILES, STAMP
 from noisyrec.pipeline.plan.model_jobs import ModelJobs
 from noisyrec.pipeline.plan.plan import Plan, Planner
+from noisyrec.pipeline.plan.resources import require_room
 from noisyrec.pipeline.plan.split_jobs import SplitJobs
 from noisyrec.pipeline.plan.suitability import suitable, unused_settings
 from noisyrec.pipeline.specs.base import Folder
