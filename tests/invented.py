@@ -12,8 +12,7 @@ from noisyrec.analysis.decision.curves import forecast_table
 from noisyrec.analysis.decision.option_tables import decision_tables
 from noisyrec.analysis.decision.rule import as_table
 from noisyrec.analysis.decision.search_steps import search_table
-from noisyrec.analysis.results.cell import CELL, Cell
-from noisyrec.analysis.results.notice import Notice
+from noisyrec.analysis.results.keys import CELL, Cell, Notice
 from noisyrec.analysis.results.study import Study
 from noisyrec.analysis.statistics import significance
 from noisyrec.analysis.statistics.contrasts import contrasts_table, paired

@@ -19,7 +19,7 @@ from noisyrec.analysis.decision.rule import (
     decide,
     ladder,
 )
-from noisyrec.analysis.results.group import Group
+from noisyrec.analysis.results.keys import Group
 from noisyrec.report import story
 from noisyrec.report.choice import DecidedStudy
 from noisyrec.report.questions import privacy, studied

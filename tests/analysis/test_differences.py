@@ -10,8 +10,7 @@ from samples import matrix
 from scipy import stats
 
 from noisyrec.analysis.metrics.popularity import popularity_recall
-from noisyrec.analysis.results.cell import CELL
-from noisyrec.analysis.results.group import ALL, Group
+from noisyrec.analysis.results.keys import ALL, CELL, Group
 from noisyrec.analysis.statistics.differences import Extremes, Interval, Population
 from noisyrec.report.questions.provenance import outlying_runs
 

@@ -12,7 +12,7 @@ from samples import matrix, random_rows
 from scipy import stats
 from sklearn.metrics import roc_auc_score
 
-from noisyrec.analysis.results.group import Group
+from noisyrec.analysis.results.keys import Group
 from noisyrec.analysis.statistics.attack_measures import measure
 from noisyrec.analysis.statistics.attack_summary import summarise
 from noisyrec.attacks import Guesses, Successes, Truth, attribute, membership, relink

@@ -13,7 +13,7 @@ import noisyrec
 from noisyrec.analysis.decision.curves import Point, crossing
 from noisyrec.analysis.decision.search_steps import next_values, smallest_enough
 from noisyrec.analysis.decision.searches import Search, write_searches
-from noisyrec.analysis.results.cell import Cell
+from noisyrec.analysis.results.keys import Cell
 from noisyrec.analysis.statistics.differences import Interval
 from noisyrec.cli.searching import search_with
 from noisyrec.errors import UserError

@@ -12,7 +12,7 @@ import pytest
 from inprocess import pending, run
 from samples import examples, orders, pair_set
 
-from noisyrec.analysis.results.cell import Cell
+from noisyrec.analysis.results.keys import Cell
 from noisyrec.pipeline.tables.records import _why_unchanged
 
 MODELS = [

@@ -21,7 +21,7 @@ from selenium.webdriver.support.select import Select
 
 from noisyrec.analysis.decision.rule import Wishes
 from noisyrec.analysis.decision.searches import Search
-from noisyrec.analysis.results.notice import Notice
+from noisyrec.analysis.results.keys import Notice
 from noisyrec.config.schema import ReportSettings
 from noisyrec.report import write
 from noisyrec.report.canvas import STYLE

@@ -7,9 +7,7 @@ import pandas as pd
 import pytest
 from invented import NUMBERS, USERS, Planted, both_kinds, results
 
-from noisyrec.analysis.results.cell import Cell, rows_of
-from noisyrec.analysis.results.group import Group
-from noisyrec.analysis.results.notice import Notice
+from noisyrec.analysis.results.keys import Cell, Group, Notice, rows_of
 from noisyrec.analysis.results.spreadsheet import write_csv
 from noisyrec.analysis.statistics.differences import Interval
 from noisyrec.report import markup, page

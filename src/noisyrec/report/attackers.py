@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from noisyrec.analysis.results.cell import Cell, cells_of
-from noisyrec.analysis.results.group import ALL, Group, groups_of
+from noisyrec.analysis.results.keys import ALL, Cell, Group, cells_of, groups_of
 from noisyrec.analysis.results.study import INTERVAL, Study
 from noisyrec.analysis.statistics.differences import Interval
 from noisyrec.data.groups import NA

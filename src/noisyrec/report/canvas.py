@@ -23,7 +23,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from PIL import Image
 
-from noisyrec.analysis.results.cell import Cell
+from noisyrec.analysis.results.keys import Cell
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart; markers survive grey print.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")

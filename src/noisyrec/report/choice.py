@@ -19,7 +19,7 @@ from noisyrec.analysis.decision.rule import (
     trusted,
 )
 from noisyrec.analysis.decision.search_steps import LEAST_EPSILON, NARROW
-from noisyrec.analysis.results.cell import Cell, Place, at
+from noisyrec.analysis.results.keys import Cell, Place, at
 from noisyrec.analysis.results.study import SERIES, Study
 
 

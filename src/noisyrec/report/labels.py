@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from noisyrec.analysis.metrics.lengths import UNCUT
-from noisyrec.analysis.results.group import ALL, BUCKETED, HIGH, LOW, Group
+from noisyrec.analysis.results.keys import ALL, BUCKETED, HIGH, LOW, Group
 from noisyrec.analysis.results.study import Study, of
 from noisyrec.analysis.statistics.differences import Interval
 from noisyrec.data.groups import NA

@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from noisyrec.analysis.results.cell import Cell, at, cells_of
-from noisyrec.analysis.results.group import ALL, groups_of
+from noisyrec.analysis.results.keys import ALL, Cell, at, cells_of, groups_of
 from noisyrec.analysis.results.study import INTERVAL, SERIES, Study
 from noisyrec.data.groups import NA
 from noisyrec.report.canvas import RULE, Drawing, Look, looks, view

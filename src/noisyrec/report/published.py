@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from noisyrec.analysis.results.group import HIGH, LOW
+from noisyrec.analysis.results.keys import HIGH, LOW
 from noisyrec.analysis.results.study import BY_MODEL, Study
 from noisyrec.report.labels import METRICS, Heading
 from noisyrec.report.questions.affected import floor_rows

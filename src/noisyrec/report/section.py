@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from noisyrec.analysis.results.cell import Cell
+from noisyrec.analysis.results.keys import Cell
 from noisyrec.report.canvas import Drawing
 from noisyrec.report.choice import DecidedStudy
 from noisyrec.report.table import ReportTable

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from noisyrec.analysis.decision import rule
 from noisyrec.analysis.decision.rule import NO_PROOF, SHIP, Decision, Option, Wishes
-from noisyrec.analysis.results.cell import Cell
+from noisyrec.analysis.results.keys import Cell
 from noisyrec.analysis.results.study import Study
 from noisyrec.analysis.statistics.differences import Interval
 from noisyrec.privacy.guarantees.guarantee import spelled_epsilon, spelled_share

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from noisyrec.analysis.results.group import ALL, GROUP, HIGH, LOW, groups_of
+from noisyrec.analysis.results.keys import ALL, GROUP, HIGH, LOW, groups_of
 from noisyrec.analysis.results.study import BY_EPSILON, NAMED, SPLIT, Study
 from noisyrec.analysis.statistics.differences import Interval
 from noisyrec.report.labels import (

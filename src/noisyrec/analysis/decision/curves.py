@@ -12,7 +12,7 @@ from scipy.optimize import isotonic_regression
 
 from noisyrec.analysis.decision.option_tables import Judge
 from noisyrec.analysis.decision.rule import rounded_up
-from noisyrec.analysis.results.cell import Cell, Series
+from noisyrec.analysis.results.keys import Cell, Series
 from noisyrec.analysis.results.study import SERIES, Study
 from noisyrec.analysis.statistics.differences import Interval
 from noisyrec.privacy.budgets.accounting import gaussian_mu

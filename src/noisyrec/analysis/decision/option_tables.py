@@ -8,8 +8,7 @@ import pandas as pd
 
 from noisyrec.analysis.decision import rule
 from noisyrec.analysis.decision.rule import Option, Wishes
-from noisyrec.analysis.results.cell import Cell, Place, cells_of
-from noisyrec.analysis.results.group import ALL, Group
+from noisyrec.analysis.results.keys import ALL, Cell, Group, Place, cells_of
 from noisyrec.analysis.results.study import SPLIT, Study
 from noisyrec.analysis.statistics.differences import Extremes, Figures, Interval
 

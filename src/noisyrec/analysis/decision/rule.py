@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from noisyrec.analysis.results.cell import CELL, Cell
-from noisyrec.analysis.results.group import Group
+from noisyrec.analysis.results.keys import CELL, Cell, Group
 from noisyrec.analysis.statistics.differences import Interval
 from noisyrec.config.release import Allowance
 from noisyrec.privacy.budgets.accounting import gaussian_epsilon, gaussian_mu

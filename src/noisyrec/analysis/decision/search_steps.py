@@ -10,7 +10,7 @@ from noisyrec.analysis.decision.curves import Curve, Point, crossing, curves_of
 from noisyrec.analysis.decision.option_tables import Judge
 from noisyrec.analysis.decision.rule import Wishes
 from noisyrec.analysis.decision.searches import Search
-from noisyrec.analysis.results.cell import Cell, Place, Series
+from noisyrec.analysis.results.keys import Cell, Place, Series
 from noisyrec.analysis.results.study import SERIES, Study
 from noisyrec.config.release import rounded_down
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.sparse import csr_array
 
-from noisyrec.analysis.results.group import HIGH, LOW, MIDDLE
+from noisyrec.analysis.results.keys import HIGH, LOW, MIDDLE
 from noisyrec.data.items.item_classes import item_classes
 from noisyrec.data.matrix import lengths, pairs
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from noisyrec.analysis.results.cell import RUN
+from noisyrec.analysis.results.keys import RUN
 from noisyrec.errors import UserError, no_such_file, unknown
 from noisyrec.files import hash_of
 

@@ -12,9 +12,7 @@ import pandas as pd
 import pyarrow.parquet as pq
 
 from noisyrec.analysis.metrics.accuracy import main_metric
-from noisyrec.analysis.results.cell import Cell, Place, at, cells_of
-from noisyrec.analysis.results.group import ALL
-from noisyrec.analysis.results.notice import Notice
+from noisyrec.analysis.results.keys import ALL, Cell, Notice, Place, at, cells_of
 from noisyrec.analysis.statistics.differences import Comparisons, Interval
 from noisyrec.config.schema import display_name
 from noisyrec.data.index import read_table

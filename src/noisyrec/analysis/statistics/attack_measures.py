@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import roc_curve
 
-from noisyrec.analysis.results.group import Group
+from noisyrec.analysis.results.keys import Group
 from noisyrec.analysis.statistics.jackknife import blocks_of, mean_of_cases
 from noisyrec.attacks.contract import Guesses, Successes
 

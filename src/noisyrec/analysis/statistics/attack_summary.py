@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from noisyrec.analysis.results.group import ALL
+from noisyrec.analysis.results.keys import ALL
 from noisyrec.analysis.statistics.jackknife import Samples
 
 KEYS = ["attribute", "group", "group_attribute", "member", "metric"]

@@ -8,8 +8,7 @@ import numpy as np
 import pandas as pd
 
 from noisyrec.analysis.metrics.accuracy import main_metric
-from noisyrec.analysis.results.cell import CELL, Cell
-from noisyrec.analysis.results.group import ALL, GROUP
+from noisyrec.analysis.results.keys import ALL, CELL, GROUP, Cell
 from noisyrec.analysis.statistics.jackknife import known_range
 from noisyrec.analysis.statistics.significance import holm
 from noisyrec.analysis.statistics.summary import CellFigures

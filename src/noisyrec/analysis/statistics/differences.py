@@ -15,8 +15,18 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from scipy.special import ndtri
 
-from noisyrec.analysis.results.cell import CELL, Cell, Place, at, cells_of
-from noisyrec.analysis.results.group import GROUP, HIGH, LOW, Group, groups_of
+from noisyrec.analysis.results.keys import (
+    CELL,
+    GROUP,
+    HIGH,
+    LOW,
+    Cell,
+    Group,
+    Place,
+    at,
+    cells_of,
+    groups_of,
+)
 from noisyrec.analysis.statistics.jackknife import GroupSums, Samples, known_range
 from noisyrec.analysis.statistics.summary import members_of
 from noisyrec.data.groups import NA

@@ -9,7 +9,7 @@ from scipy.special import stdtr
 
 from noisyrec.analysis.metrics.accuracy import ACCURACY
 from noisyrec.analysis.metrics.per_user import COMPARED
-from noisyrec.analysis.results.group import ALL
+from noisyrec.analysis.results.keys import ALL
 from noisyrec.analysis.statistics.jackknife import known_mean
 from noisyrec.data.groups import NA
 

@@ -9,7 +9,7 @@ import pandas as pd
 
 from noisyrec.analysis.metrics.lengths import named_at_length
 from noisyrec.analysis.metrics.per_user import RANGES, group_metrics
-from noisyrec.analysis.results.group import ALL, BUCKETED, GAP, GROUP, HIGH, LOW, Group
+from noisyrec.analysis.results.keys import ALL, BUCKETED, GAP, GROUP, HIGH, LOW, Group
 from noisyrec.analysis.statistics.jackknife import GroupSums, Samples, known_mean, known_range
 from noisyrec.data.groups import NA
 

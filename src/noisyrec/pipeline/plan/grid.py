@@ -5,7 +5,7 @@ from itertools import product
 from typing import Any
 
 from noisyrec.analysis.decision.searches import Search, read_searches
-from noisyrec.analysis.results.notice import Notice
+from noisyrec.analysis.results.keys import Notice
 from noisyrec.config import resolve
 from noisyrec.config.lookup import is_own, model_named
 from noisyrec.config.mechanisms import all_models, privacy_settings

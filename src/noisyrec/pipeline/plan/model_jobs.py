@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import product
 from typing import Any
 
-from noisyrec.analysis.results.cell import Cell
+from noisyrec.analysis.results.keys import Cell
 from noisyrec.config import resolve
 from noisyrec.config.lookup import metric_named, model_named
 from noisyrec.config.names import NO_RERANKER, RERANKERS

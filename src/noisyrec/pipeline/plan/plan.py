@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
-from noisyrec.analysis.results.notice import Notice
+from noisyrec.analysis.results.keys import Notice
 from noisyrec.errors import UserError
 from noisyrec.files import atomic
 from noisyrec.pipeline.cache.source_files import Sources

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from functools import cache, cached_property
 
-from noisyrec.analysis.results.notice import Notice
+from noisyrec.analysis.results.keys import Notice
 from noisyrec.config import resolve
 from noisyrec.config.datasets import DATASETS
 from noisyrec.config.locations import WHOLE, DataFile, data_files

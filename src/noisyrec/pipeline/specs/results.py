@@ -5,8 +5,7 @@ from dataclasses import field
 from typing import Any
 
 from noisyrec.analysis.decision.searches import Search
-from noisyrec.analysis.results.cell import Cell
-from noisyrec.analysis.results.notice import Notice
+from noisyrec.analysis.results.keys import Cell, Notice
 from noisyrec.pipeline.specs.base import Folder, Record, Spec
 from noisyrec.pipeline.specs.models import TrainedModel
 

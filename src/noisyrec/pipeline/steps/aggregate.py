@@ -12,7 +12,7 @@ from noisyrec.analysis.decision.curves import forecast_table
 from noisyrec.analysis.decision.option_tables import decision_tables
 from noisyrec.analysis.decision.rule import as_table
 from noisyrec.analysis.decision.search_steps import search_table
-from noisyrec.analysis.results.notice import Notice
+from noisyrec.analysis.results.keys import Notice
 from noisyrec.analysis.results.results import FORMAT_VERSION
 from noisyrec.analysis.results.spreadsheet import write_csv
 from noisyrec.analysis.results.study import Study

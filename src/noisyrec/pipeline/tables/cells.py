@@ -11,8 +11,7 @@ import pandas as pd
 
 from noisyrec.analysis.metrics import exposure
 from noisyrec.analysis.metrics.lengths import at_length, named_at_length
-from noisyrec.analysis.results.cell import CELL, Cell
-from noisyrec.analysis.results.group import ALL, Group
+from noisyrec.analysis.results.keys import ALL, CELL, Cell, Group
 from noisyrec.analysis.statistics import contrasts, significance
 from noisyrec.analysis.statistics.differences import Population
 from noisyrec.analysis.statistics.summary import CellFigures, by_seed, cell_figures

@@ -7,8 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from noisyrec.analysis.results.cell import CELL, Cell
-from noisyrec.analysis.results.notice import Notice
+from noisyrec.analysis.results.keys import CELL, Cell, Notice
 from noisyrec.analysis.results.study import BY_EPSILON, SPLIT
 from noisyrec.analysis.statistics.attack_summary import COLUMNS, summarise
 from noisyrec.pipeline.specs.results import Aggregate, PrivacyRecord

@@ -10,8 +10,7 @@ import numpy as np
 import pandas as pd
 
 from noisyrec.analysis.metrics.popularity import popularity_recall
-from noisyrec.analysis.results.cell import RUN, Cell
-from noisyrec.analysis.results.notice import Notice
+from noisyrec.analysis.results.keys import RUN, Cell, Notice
 from noisyrec.analysis.results.study import SPLIT
 from noisyrec.data.groups import NA
 from noisyrec.data.items.features import PublicItems, gaps_warning

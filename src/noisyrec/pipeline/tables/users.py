@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from scipy.sparse import csr_array
 
 from noisyrec.analysis.metrics.per_user import jaccard_distance
-from noisyrec.analysis.results.cell import RUN, Cell, Place
+from noisyrec.analysis.results.keys import RUN, Cell, Place
 from noisyrec.analysis.results.lists import read_ranks, read_top
 from noisyrec.analysis.results.user_groups import user_groups
 from noisyrec.data.splits.split import Split

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from noisyrec.analysis.metrics.accuracy import main_metric
-from noisyrec.analysis.results.cell import Cell
-from noisyrec.analysis.results.group import ALL, Group
+from noisyrec.analysis.results.keys import ALL, Cell, Group
 from noisyrec.analysis.results.study import BY_EPSILON, BY_MODEL, SERIES, of
 from noisyrec.report.choice import DecidedStudy
 from noisyrec.report.labels import METRICS, Heading, gain_or_loss, judged, with_ends

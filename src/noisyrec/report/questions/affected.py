@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pandas as pd
 
-from noisyrec.analysis.results.cell import Cell
+from noisyrec.analysis.results.keys import Cell
 from noisyrec.analysis.results.study import BY_EPSILON, SERIES, Study
 from noisyrec.report.choice import DecidedStudy
 from noisyrec.report.labels import with_ends

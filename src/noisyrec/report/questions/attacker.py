@@ -5,8 +5,7 @@ from itertools import cycle
 
 import pandas as pd
 
-from noisyrec.analysis.results.cell import CELL, Cell, cells_of
-from noisyrec.analysis.results.group import ALL, Group
+from noisyrec.analysis.results.keys import ALL, CELL, Cell, Group, cells_of
 from noisyrec.analysis.results.study import INTERVAL, SPLIT
 from noisyrec.analysis.statistics.differences import Interval
 from noisyrec.data.groups import NA

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from noisyrec.analysis.metrics.lengths import at_each_length
-from noisyrec.analysis.results.cell import CELL, Cell
+from noisyrec.analysis.results.keys import CELL, Cell
 from noisyrec.report.choice import DecidedStudy
 from noisyrec.report.labels import gain_or_loss, judged, metric_label
 from noisyrec.report.plots import against_epsilon

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from noisyrec.analysis.results.cell import CELL, Cell, rows_of
+from noisyrec.analysis.results.keys import CELL, Cell, rows_of
 from noisyrec.analysis.results.study import BY_EPSILON
 from noisyrec.data.groups import NA
 from noisyrec.report.choice import DecidedStudy

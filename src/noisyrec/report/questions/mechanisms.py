@@ -7,8 +7,7 @@ import pandas as pd
 
 from noisyrec.analysis.metrics.accuracy import main_metric
 from noisyrec.analysis.metrics.lengths import at_each_length
-from noisyrec.analysis.results.cell import CELL, Cell, cells_of
-from noisyrec.analysis.results.group import ALL, GAP
+from noisyrec.analysis.results.keys import ALL, CELL, GAP, Cell, cells_of
 from noisyrec.analysis.results.study import BY_EPSILON, BY_MODEL
 from noisyrec.analysis.statistics.contrasts import LEVEL
 from noisyrec.report.choice import DecidedStudy

@@ -6,8 +6,7 @@ from itertools import cycle, product
 import numpy as np
 import pandas as pd
 
-from noisyrec.analysis.results.cell import CELL, Cell
-from noisyrec.analysis.results.group import ALL, Group
+from noisyrec.analysis.results.keys import ALL, CELL, Cell, Group
 from noisyrec.analysis.results.study import BY_EPSILON
 from noisyrec.report.canvas import RULE, Drawing, looks, view
 from noisyrec.report.choice import DecidedStudy

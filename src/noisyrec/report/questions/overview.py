@@ -10,7 +10,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from noisyrec.analysis.decision.rule import rounded_up
-from noisyrec.analysis.results.cell import CELL, Cell
+from noisyrec.analysis.results.keys import CELL, Cell
 from noisyrec.analysis.results.study import BY_EPSILON
 from noisyrec.privacy.guarantees.guarantee import spelled_epsilon, spelled_share
 from noisyrec.report.attackers import AUC, overall

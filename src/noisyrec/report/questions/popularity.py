@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from noisyrec.analysis.results.cell import Cell, at, cells_of
-from noisyrec.analysis.results.group import HIGH, LOW
+from noisyrec.analysis.results.keys import HIGH, LOW, Cell, at, cells_of
 from noisyrec.analysis.results.study import of
 from noisyrec.report.choice import DecidedStudy
 from noisyrec.report.labels import gap_change, judged, with_ends

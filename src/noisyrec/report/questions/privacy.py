@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from noisyrec.analysis.results.cell import Cell, cells_of
+from noisyrec.analysis.results.keys import Cell, cells_of
 from noisyrec.analysis.results.study import BY_EPSILON, SPLIT
 from noisyrec.privacy.guarantees.kinds import AUDIT_SLACK, Distributed
 from noisyrec.report.canvas import RULE, Drawing, looks

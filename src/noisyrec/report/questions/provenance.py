@@ -5,8 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from noisyrec.analysis.results.cell import CELL, RUN, cells_of
-from noisyrec.analysis.results.group import ALL
+from noisyrec.analysis.results.keys import ALL, CELL, RUN, cells_of
 from noisyrec.analysis.results.study import SPLIT
 from noisyrec.report.choice import DecidedStudy
 from noisyrec.report.labels import Heading, listed

@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 
 from noisyrec.analysis.metrics.accuracy import main_metric
-from noisyrec.analysis.results.cell import Cell, Place, at
-from noisyrec.analysis.results.group import ALL, BUCKETED, GAP, Group, groups_of
+from noisyrec.analysis.results.keys import ALL, BUCKETED, GAP, Cell, Group, Place, at, groups_of
 from noisyrec.analysis.results.study import BY_EPSILON, BY_MODEL, INTERVAL, SPLIT
 from noisyrec.analysis.statistics.differences import Extremes, Figures, Interval, combined
 from noisyrec.analysis.statistics.jackknife import known_mean

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from noisyrec.analysis.results.cell import CELL, Cell
-from noisyrec.analysis.results.group import ALL, HIGH, LOW, Group
+from noisyrec.analysis.results.keys import ALL, CELL, HIGH, LOW, Cell, Group
 from noisyrec.analysis.results.study import BY_EPSILON
 from noisyrec.analysis.statistics.differences import Extremes, Figures, Interval
 from noisyrec.data.groups import NA
