@@ -88,6 +88,9 @@ def test_a_config_and_plug_ins_of_format_1_give_the_same_figures(earlier):
         if "group" in old:
             keys = [key for key in old if key not in ("value", "ci_low", "ci_high")]
             new = old[keys].merge(new, how="left")
+        if name == "summary":  # Format 1 gave an empty or a full share an interval of no width.
+            false = (old["ci_low"] == old["ci_high"]) & old["value"].isin([0, 1, 100])
+            old.loc[false & new["ci_low"].isna(), ["ci_low", "ci_high"]] = None
         pd.testing.assert_frame_equal(new[old.columns], old, rtol=1e-4, atol=1e-6)
 
 
