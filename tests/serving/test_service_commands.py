@@ -260,6 +260,17 @@ def test_a_release_that_was_made_under_the_mean_threshold_takes_the_configs_numb
     assert lists_in("l.parquet") == {"ann": ["108"]}
 
 
+def test_a_threshold_of_zero_in_the_config_keeps_dislikes_out_of_a_history(command):
+    by_genre(epsilon=0, card={"dataset": "shop"})
+    Path("r.csv").write_text("user,item,rating\nann,101,-1\nann,102,1\n")
+    Path("config.yaml").write_text(
+        "{datasets: [shop], models: [EASE], epsilons: [], "
+        "sources: {shop: {path: r.csv, threshold: 0}}}"
+    )
+    assert "Scores from 0 up count" in command("recommend m r.csv --to l.parquet -k 1")
+    assert lists_in("l.parquet") == {"ann": ["108"]}
+
+
 def test_a_comparison_worked_by_hand(command):
     before = "a,x a,y b,x b,z c,x c,y d,w".split()
     later = "a,x a,z b,y b,w c,v c,w e,x".split()

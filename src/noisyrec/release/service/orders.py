@@ -107,7 +107,7 @@ class Orders:
         threshold = card.get("filters", {}).get("threshold")
         # Only a model that reads no rows is released with `mean`, and then the config decides.
         if threshold in (None, "mean"):
-            threshold = source.threshold or threshold or "none"
+            threshold = (threshold or "none") if source.threshold is None else source.threshold
         if data.feedback == "events" or threshold == "none":
             threshold = None
         elif threshold == "mean":
