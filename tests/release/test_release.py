@@ -288,6 +288,13 @@ def test_an_old_export_is_refused_unless_a_day_is_given(release, timed, model):
     assert "--as-of" in obstacles(config, "shop", "temporal", model, 1)[0]
 
 
+def test_an_old_export_only_gets_a_warning_where_nothing_is_charged(release, timed):
+    configure(timed | {"drop": {"item": "new"}}, protocols=["temporal"])
+    said = release("--to out --first --model History")
+    assert re.search("(?s)Released.*Warning: hardly any user.*nothing as recent\\. ", said)
+    assert "mere noise" not in said
+
+
 def test_ages_are_counted_from_today_for_a_fresh_export(release, timed):
     configure(timed | {"drop": {"item": "new"}}, protocols=["temporal"])
     today = str(datetime.now(UTC).date())

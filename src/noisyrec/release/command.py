@@ -53,9 +53,10 @@ def release(
         stale = (
             f"hardly any user has a row from the {FRESH_DAYS} days before "
             f"{recipe.data.as_of:%Y-%m-%d}, which {request.model} counts ages from. It would see "
-            "nothing as recent, and its lists could be mere noise."
+            f"nothing as recent{', and its lists could be mere noise' if new.rho else ''}."
         )
-        if not as_of:
+        # Whether a release at ε = 0 exists must not depend on the rows.
+        if new.rho and not as_of:
             raise UserError(
                 f"{stale} Nothing was spent. Give the day on which the export was made as --as-of. "
                 "The card shows that day, so do not take it from the latest row."
