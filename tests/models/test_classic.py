@@ -2,6 +2,7 @@
 
 import math
 import pickle
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from samples import fit_outright, matrix, random_rows, score_everyone, two_taste
 
 from noisyrec.data.matrix import pairs, with_values
 from noisyrec.errors import Diverged
+from noisyrec.models.classic import neighbours
 
 NO = -np.inf
 # Nobody has the last item.
@@ -159,3 +161,13 @@ def test_scores_equal_lenskits(model):
     np.testing.assert_allclose(
         scores(model, rows.toarray(), **settings), expected, atol=2e-3 if "MF" in model else 1e-5
     )
+
+
+@pytest.mark.parametrize(("model", "times"), [(neighbours.ItemItem, 1), (neighbours.UserUser, 2)])
+def test_other_profiles_share_the_items_cosines_but_not_the_users(model, times):
+    rows = matrix(np.tri(4))
+    trained = model(rows, None)
+    with patch.object(neighbours, "Cosines", wraps=neighbours.Cosines) as made:
+        first, second = (trained.for_profiles(rows[[at]]).scores(np.arange(1)) for at in (0, 2))
+    assert made.call_count == times
+    assert not np.array_equal(first, second)

@@ -113,6 +113,11 @@ class ItemItem(Neighbourhood):
         self.rows = self.profiles = rows
         self.limit, self._pruning = neighbours, (min_common_users, stored_neighbours)
 
+    def for_profiles(self, profiles: csr_array) -> Self:
+        other = super().for_profiles(profiles)
+        other._prepared = self._prepared  # The items' cosines do not depend on who is scored.
+        return other
+
     @cached_property
     def _prepared(self) -> list[tuple[slice, Sparse]]:
         cosines = Cosines(self._weighted(self.rows).T.tocsr(), *self._pruning)
