@@ -11,6 +11,7 @@ import yaml
 from exports import flags_in, init, ratings, strictly, written, written_source
 
 from noisyrec.cli.init.study import StudyProposal, threshold_for
+from noisyrec.cli.init.timeline import period_of
 from noisyrec.config.release import Allowance
 from noisyrec.cost import DataSize
 
@@ -156,6 +157,25 @@ def test_a_large_study_by_time_is_lean_and_plans_without_a_notice(rows, models):
     assert (len(config["models"]), config["temporal"]) == (models, {"test_users": 5_000})
     assert ("leaves out EASE" in "\n".join(study.notes())) == (models == 2)
     assert not inprocess.plan(**config).notices
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "fresh", "share"),
+    [(200_000, 1.0, 0.1), (200_000, 0.1, 0.03), (200_000, 0.001, 0.1), (20_000, 0.1, 0.1)],
+)
+def test_periods_are_short_where_that_keeps_most_of_their_items_known(n_rows, fresh, share):
+    # An item is had for `fresh` of the time, so share / (2 fresh) of a period's rows are new.
+    random = np.random.default_rng(0)
+    times = random.random(n_rows)
+    items = ((times + 1 - fresh * random.random(n_rows)) * 500).astype(int)
+    assert period_of((times * 1e13).astype(int), items) == share
+
+
+def test_short_periods_are_written_and_explained(monkeypatch):
+    ROWS.assign(date=START + 86_400 * 5 * STEP, item=STEP % 6).to_csv("shop.csv", index=False)
+    monkeypatch.setattr("noisyrec.cli.init.start.period_of", lambda times, items: 0.05)
+    assert "Each period has only 5% of the rows" in init("shop.csv")
+    assert written()["temporal"] == {"valid": 0.05, "test": 0.05}
 
 
 def test_it_asks_about_the_catalogue_and_plans_twelve_releases():

@@ -13,11 +13,10 @@ import pandas as pd
 from noisyrec.cli.init import describe, item_columns
 from noisyrec.cli.init.flags import with_flags
 from noisyrec.cli.init.study import StudyProposal, threshold_for
-from noisyrec.cli.init.timeline import Habits, habits_of
+from noisyrec.cli.init.timeline import PERIODS, Habits, habits_of, period_of
 from noisyrec.config.datasets import DATASETS
 from noisyrec.config.locations import DataFiles, data_files, with_item_filters_moved
 from noisyrec.config.names import MODELS
-from noisyrec.config.protocols import Temporal
 from noisyrec.config.resolve import MIN_USER_INTERACTIONS
 from noisyrec.config.source import Source
 from noisyrec.config.unused_source_settings import settings_without_effect
@@ -106,7 +105,7 @@ def start(
     draft.warnings += data.warnings
     draft.add({key: value for key, value in data.guesses.items() if key not in data.disputed})
     threshold = "none" if source.train else threshold_for(data.feedback, data.rows.values)
-    protocol = _protocol(draft, data, is_named)
+    protocol, period = _protocol(draft, data, is_named)
     # A cut in time takes no row from a user, so even one row is of use there.
     minimum = 0 if source.train or protocol == "temporal" else MIN_USER_INTERACTIONS
     chosen = _selected(draft, data, threshold, minimum)
@@ -121,6 +120,7 @@ def start(
         DataSize(*chosen.index.shape, len(chosen.rows)),
         memory_gigabytes(None),
         protocol,
+        period,
         has_attributes=bool(files.users),
         ready_made=bool(source.train),
         has_items=bool(files.items),
@@ -184,24 +184,34 @@ def _selected(draft: _Draft, data: Interactions, threshold: str | float, minimum
     return chosen
 
 
-def _protocol(draft: _Draft, data: Interactions, is_named: bool) -> str:
-    """Choose the protocol, say why, and keep only the settings that it reads."""
-    habits = Habits("holdout", False, "no column of times is read")
+def _protocol(draft: _Draft, data: Interactions, is_named: bool) -> tuple[str, float | None]:
+    """Choose the protocol, say why, and keep only the settings that it reads.
+
+    The second value is the share of each held-out period, if that is not the usual one.
+    """
+    habits, period = Habits("holdout", False, "no column of times is read"), None
     if data.times is not None or data.order is not None:
         habits = habits_of(data)
     draft.lines.append(
         f"Protocol: {habits.protocol}, {_PROTOCOLS[habits.protocol]}, because {habits.reason}."
     )
     if habits.protocol == "temporal" and data.times is not None:
-        valid, test = map(spelled, find_cuts(data.times, Temporal().valid, Temporal().test))
+        share = period_of(data.times, data.rows.items)
+        valid, test = map(spelled, find_cuts(data.times, share, share))
         draft.lines.append(f"  Its validation starts on {valid} and testing on {test}.")
+        if share != PERIODS[0]:
+            period = share
+            draft.lines.append(
+                f"  Each period has only {share:.0%} of the rows, since new items come fast and no "
+                "model can list them. A release will be stale after about as long."
+            )
     if habits.repeats:
         draft.add({"repeats": True})
     if habits.protocol == "holdout" and not is_named:
         for role in ("time", "order"):
             draft.settings["columns"].pop(role, None)
         draft.settings.pop("time_format", None)
-    return habits.protocol
+    return habits.protocol, period
 
 
 def _describe_items(

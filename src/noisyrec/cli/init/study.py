@@ -59,6 +59,8 @@ class StudyProposal:
     size: DataSize
     memory_gb: float
     protocol: str = "holdout"
+    # Under `temporal`, the share of each held-out period, if it is not the default.
+    period: float | None = None
     has_attributes: bool = False
     ready_made: bool = False
     has_items: bool = False
@@ -114,9 +116,13 @@ class StudyProposal:
     def config_lines(self) -> Iterator[str]:
         each = self.allowance.each_epsilon
         yield f"protocols: [{self.protocol}]"
+        if self.period or self.samples_users:
+            yield f"{PROTOCOLS[self.protocol].key}:"
+        if self.period:
+            yield f"  valid: {self.period}  # short periods, since new items come fast"
+            yield f"  test: {self.period}"
         if self.samples_users:
-            key = PROTOCOLS[self.protocol].key
-            yield f"{key}: {{test_users: {TEST_USERS}}}  # all other users only train"
+            yield f"  test_users: {TEST_USERS}  # all other users only train"
         # Hybrid knows all items, so a capped EASE does not weaken the reference.
         models = "Hybrid, Pop-B" if self.is_lean else "Hybrid, EASE, iALS, Pop-B"
         yield f"models: [{models}{', Content' if self.has_features else ''}]"

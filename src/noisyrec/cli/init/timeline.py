@@ -6,6 +6,7 @@ import numpy as np
 
 from noisyrec.data.interactions import Interactions
 from noisyrec.data.reading.columns import shown
+from noisyrec.data.splits.temporal import find_cuts
 
 DAY = 86_400 * 10**6
 # A visit lasts a day, or this part of a shorter file's whole time.
@@ -15,6 +16,10 @@ VISITS_IN_A_FILE = 20
 MOST_RETURN, SOME_RETURN = 0.5, 0.05
 # Users buy again if this share of their later rows is of an item that they had.
 MANY_REPEAT = 0.1
+# The shares of the rows that a held-out period may have, and the fewest rows of a shortened one.
+PERIODS, FEWEST_ROWS = (0.1, 0.05, 0.03, 0.02, 0.01), 5_000
+# A period is too long if a larger share of its rows is of items that came during it.
+MOST_NEW = 0.2
 
 
 @dataclass(frozen=True)
@@ -59,6 +64,23 @@ def habits_of(data: Interactions) -> Habits:
     verdict = "so buying again counts (`repeats`)" if repeats else "so only new items count"
     had = f"Of users' later rows, {again:.0%} are of an item that they had, {verdict}"
     return Habits(protocol, repeats, f"{reason}. {had}")
+
+
+def period_of(times: np.ndarray, items: np.ndarray) -> float:
+    """Choose the share of the rows for each of the two held-out periods of `temporal`.
+
+    No model can list an item that came after its training, so news needs shorter periods.
+    """
+    arrivals = times - _since_first(times, items)
+    for share in PERIODS:
+        if share * len(times) < FEWEST_ROWS:
+            break
+        valid, test = find_cuts(times, share, share)
+        periods = (valid, (times >= valid) & (times < test)), (test, times >= test)
+        new = [np.sum(arrivals[rows] >= cut) / max(rows.sum(), 1) for cut, rows in periods]
+        if max(new) <= MOST_NEW:
+            return share
+    return PERIODS[0]
 
 
 def _since_first(clock: np.ndarray, groups: np.ndarray) -> np.ndarray:
