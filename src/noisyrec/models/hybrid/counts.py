@@ -10,7 +10,7 @@ from noisyrec.serving.histories import Histories
 
 # The sensitivity of a sum in which each user's part has a norm of at most 1, whatever their rows.
 PER_USER = {USER: 1.0, INTERACTION: 2.0}
-# Counts whose norm is this many deviations of the noise take half of the share that is offered.
+# Counts whose norm is this many deviations of the noise take half of the largest share.
 COUNTS_SIGNAL = {USER: 100, INTERACTION: 200}
 
 
@@ -22,18 +22,18 @@ def item_counts(histories: Histories, weights: np.ndarray, budget: Budget) -> np
 
 
 def release_counts(
-    histories: Histories, weights: np.ndarray, budget: Budget, offered: float
+    histories: Histories, weights: np.ndarray, budget: Budget, max_share: float
 ) -> tuple[np.ndarray, np.ndarray]:
     """Release the counts twice, and return the mean of both releases and the likely counts.
 
     The weaker the first release's signal, the less sweeps could find, and the more of the
-    `offered` share the second release takes.
+    `max_share` the second release takes.
     """
     total = item_counts(histories, weights, budget)
-    first = offered * count_share(budget.users(histories.rows), budget)
+    first = max_share * count_share(budget.users(histories.rows), budget)
     released = budget.release(total, sensitivity=1, share=first)
     signal = np.linalg.norm(likely_counts(released, budget.noise(first))) / budget.noise()
-    both = offered * min(1 / (1 + signal / COUNTS_SIGNAL[budget.unit]), 0.9)
+    both = max_share * min(1 / (1 + signal / COUNTS_SIGNAL[budget.unit]), 0.9)
     second = max(both - first, 0.001)
     released = first * released + second * budget.release(total, sensitivity=1, share=second)
     released /= first + second

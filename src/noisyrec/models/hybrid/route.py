@@ -112,8 +112,8 @@ def fit(
     lists = blend.Shortlists.of(ranker, histories, hidden, too_new, random)
     ranker = blend.fitted(ranker, lists, budget, for_blend, BLEND_STEPS)
     sweeps.sweep(histories, row_weights(histories, period, budget), SWEEPS_AFTER)
-    final = {"weights": _final_weights(ranker.weights), "rare_count": RARE * budget.noise()}
-    ranker = extend(replace(ranker, **per_item(counts, 0) | final), histories)
+    ranker = replace(ranker, weights=_final_weights(ranker.weights), **per_item(counts, 0))
+    ranker = extend(replace(ranker, rare_count=RARE * budget.noise()), histories)
 
     chosen: dict[str, Any] = {"kept_items": sweeps.n_kept, "rank": ranker.places.shape[1]}
     if period:
