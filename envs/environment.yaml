@@ -24,7 +24,6 @@ dependencies:
       - pyarrow==27.0.0
       - pydantic==2.14.4
       - python-calamine==0.11.0
-      - PyYAML==6.0.5
       - recbole==1.2.0
       - requests==2.34.2
       - rich==15.0.0
