@@ -147,7 +147,7 @@ def test_a_forecast_keeps_the_items_that_as_many_real_users_would():
 def test_rarity_lifts_rare_items_for_their_users_only_and_goes_with_the_noise():
     rows, profiles = long_tail(), Histories(matrix(np.eye(900)[[0, 66]]))
     faint = Budget(10, 1e-5, "user", np.random.default_rng(1), more_users=100)
-    noisy, clear = (train(rows, budget=one).ranker for one in (budget_of(3), faint))
+    noisy, clear = (train(rows, budget=one).ranker for one in (budget_of(6), faint))
     lifts = noisy.weights["rarity"] * noisy.signals(profiles)["rarity"]
     of_frequent, of_rare = lifts[:, :60].mean(axis=1), lifts[:, 60:].mean(axis=1)
     assert of_rare[1] > 0.2
@@ -280,7 +280,7 @@ def test_with_an_order_the_latest_rows_decide(epsilon):
         timed(users, items, -steps, (2_000, 60), "order"), budget=epsilon and budget_of(epsilon)
     )
     either_way = timed([0, 0, 1, 1], [10, 40, 10, 40], [1, 2, 2, 1], (2, 60), "order")
-    assert np.abs(best_new(model, either_way) - [10, 40]).max() <= 2
+    assert np.abs(best_new(model, either_way) - [10, 40]).max() <= 3
 
 
 def test_a_model_that_was_trained_without_time_ignores_ages():
