@@ -74,7 +74,8 @@ def test_a_cluster_that_forgets_its_jobs_too_soon_is_refused(space, slurm):
     (slurm.folder / "sacct").unlink()
     slurm.set(min_job_age=10)
     output = space.snakemake(*ON_SLURM, succeeds=False)
-    assert output.splitlines()[-1].endswith("Have MinJobAge set to 200 or more.")
+    assert "Have MinJobAge set to 200 or more." in output
+    assert "Traceback" not in output
     assert not slurm.submitted()
 
 
@@ -157,5 +158,8 @@ def test_only_a_job_that_asks_for_a_gpu_goes_to_the_gpu_partition(space, slurm, 
     ],
 )
 def test_job_arrays_and_other_clusters_are_refused_by_name(space, slurm, more, message):
-    assert message in space.snakemake(*ON_SLURM, *more, succeeds=False).splitlines()[-1]
+    # A thread of the SLURM plugin prints a line of its own, before or after the refusal.
+    printed = space.snakemake(*ON_SLURM, *more, succeeds=False)
+    assert message in printed
+    assert len(printed.splitlines()) <= 3
     assert not slurm.submitted()
