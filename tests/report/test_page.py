@@ -199,7 +199,9 @@ def test_each_question_is_answered_from_the_results(opened, ran):
     for anchor in ("accuracy", "who-pays", "privacy", "popularity", "affected", "mitigation"):
         for part in (".answer", "img", "table"):
             assert each(page, f"#{anchor} {part}", "1"), (anchor, part)
-    assert f"the list of {value('impacted_pct'):.1f}% (95%" in texts(page, "#affected")[0]
+    # A share that is full for every user has no interval.
+    assert value("impacted_pct") == 100
+    assert "the list of 100.0% of users" in texts(page, "#affected")[0]
     assert f"{value('delta_mean_recall_pct'):+.1f}% (95%" in texts(page, "#accuracy")[0]
     assert "It leaks more than its ε says." in texts(page, "#privacy")[0]
     assert f"Read\t{len(orders()):,}" in texts(page, "#data")[0]
