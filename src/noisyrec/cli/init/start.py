@@ -13,7 +13,7 @@ import pandas as pd
 from noisyrec.cli.init import describe, item_columns
 from noisyrec.cli.init.flags import with_flags
 from noisyrec.cli.init.study import StudyProposal, threshold_for
-from noisyrec.cli.init.timeline import PERIODS, Habits, habits_of, period_of
+from noisyrec.cli.init.timeline import USUAL_PERIOD, Habits, habits_of, period_of
 from noisyrec.config.datasets import DATASETS
 from noisyrec.config.locations import DataFiles, data_files, with_item_filters_moved
 from noisyrec.config.names import MODELS
@@ -199,7 +199,7 @@ def _protocol(draft: _Draft, data: Interactions, is_named: bool) -> tuple[str, f
         share = period_of(data.times, data.rows.items)
         valid, test = map(spelled, find_cuts(data.times, share, share))
         draft.lines.append(f"  Its validation starts on {valid} and testing on {test}.")
-        if share != PERIODS[0]:
+        if share != USUAL_PERIOD:
             period = share
             draft.lines.append(
                 f"  Each period has only {share:.0%} of the rows, since new items come fast and no "

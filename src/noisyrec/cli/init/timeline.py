@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from noisyrec.config.protocols import Temporal
 from noisyrec.data.interactions import Interactions
 from noisyrec.data.reading.columns import shown
 from noisyrec.data.splits.temporal import find_cuts
@@ -16,8 +17,10 @@ VISITS_IN_A_FILE = 20
 MOST_RETURN, SOME_RETURN = 0.5, 0.05
 # Users buy again if this share of their later rows is of an item that they had.
 MANY_REPEAT = 0.1
-# The shares of the rows that a held-out period may have, and the fewest rows of a shortened one.
-PERIODS, FEWEST_ROWS = (0.1, 0.05, 0.03, 0.02, 0.01), 5_000
+# The share of the rows that a held-out period has where the config gives none.
+USUAL_PERIOD = float(Temporal().test)
+# The shares that a shortened period may have, and its fewest rows.
+SHORT_PERIODS, FEWEST_ROWS = (0.05, 0.03, 0.02, 0.01), 5_000
 # A period is too long if a larger share of its rows is of items that came during it.
 MOST_NEW = 0.2
 
@@ -72,7 +75,7 @@ def period_of(times: np.ndarray, items: np.ndarray) -> float:
     No model can list an item that came after its training, so news needs shorter periods.
     """
     arrivals = times - _since_first(times, items)
-    for share in PERIODS:
+    for share in (USUAL_PERIOD, *SHORT_PERIODS):
         if share * len(times) < FEWEST_ROWS:
             break
         valid, test = find_cuts(times, share, share)
@@ -80,7 +83,7 @@ def period_of(times: np.ndarray, items: np.ndarray) -> float:
         new = [np.sum(arrivals[rows] >= cut) / max(rows.sum(), 1) for cut, rows in periods]
         if max(new) <= MOST_NEW:
             return share
-    return PERIODS[0]
+    return USUAL_PERIOD
 
 
 def _since_first(clock: np.ndarray, groups: np.ndarray) -> np.ndarray:
