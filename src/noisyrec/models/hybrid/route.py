@@ -37,6 +37,7 @@ ORDER_FADING, FADING_BY_ORDER, FADING_BY_DAYS = 0.7, 0.9, 0.4
 AFTER_SWEEPS = {"together": 0.15, "popularity": -0.07, "rarity": 0.48}
 # An item is rare below so many deviations of the noise.
 RARE = 20
+# The signals that follow a user's taste, and not their repeats.
 OF_TASTE = {"together", *blend.WITH_CONTENT}
 # f(a ranker, the rows that it has learnt from): the ranker with more signals
 Extend = Callable[[HybridRanker, Histories], HybridRanker]
@@ -112,8 +113,9 @@ def fit(
     lists = blend.Shortlists.of(ranker, histories, hidden, too_new, random)
     ranker = blend.fitted(ranker, lists, budget, for_blend, BLEND_STEPS)
     sweeps.sweep(histories, row_weights(histories, period, budget), SWEEPS_AFTER)
-    ranker = replace(ranker, weights=_final_weights(ranker.weights), **per_item(counts, 0))
-    ranker = extend(replace(ranker, rare_count=RARE * budget.noise()), histories)
+    final, rare_count = _final_weights(ranker.weights), RARE * budget.noise()
+    ranker = replace(ranker, weights=final, rare_count=rare_count, **per_item(counts, 0))
+    ranker = extend(ranker, histories)
 
     chosen: dict[str, Any] = {"kept_items": sweeps.n_kept, "rank": ranker.places.shape[1]}
     if period:
